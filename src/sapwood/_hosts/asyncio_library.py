@@ -1,0 +1,111 @@
+"""sapwood as ordinary asyncio tasks see it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from .._runtime.scheduler import Scheduler
+from .asyncio_host import AsyncioHost
+from .clocked import DEFAULT_SLOW_LEAF
+
+
+class _Shared(threading.local):
+    host: AsyncioHost | None = None
+
+
+_shared = _Shared()
+
+
+async def _wait_out(wait: Callable[[], Awaitable[object]]) -> asyncio.CancelledError | None:
+    """Wait to the end through any number of cancellations, and give the last of them."""
+    cancelled = None
+    while True:
+        try:
+            await wait()
+            return cancelled
+        except asyncio.CancelledError as error:
+            cancelled = error
+
+
+class _AsyncioWaker:
+    __slots__ = ("_event", "wake")
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+        self.wake = self._event.set
+
+    async def wait(self) -> None:
+        await self._event.wait()
+
+    async def wait_shielded(self) -> None:
+        await _wait_out(self._event.wait)
+
+
+class _AsyncioLibrary:
+    def now(self) -> float:
+        return asyncio.get_running_loop().time()
+
+    def sleep(self, seconds: float) -> Awaitable[None]:
+        return asyncio.sleep(seconds)
+
+    async def check_cancelled(self) -> None:
+        """asyncio has no lasting state of cancellation to check."""
+
+    def shield(self, grace: float) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()  # a task's cancellation fires once, so its cleanup may wait anyway
+
+    def waker(self) -> _AsyncioWaker:
+        return _AsyncioWaker()
+
+    def shared_scheduler(self) -> Scheduler:
+        if _shared.host is None or _shared.host.event_loop is not asyncio.get_running_loop():
+            _shared.host = AsyncioHost(Scheduler(), DEFAULT_SLOW_LEAF)
+        return _shared.host.world
+
+
+_ASYNCIO = _AsyncioLibrary()
+
+
+def find() -> _AsyncioLibrary | None:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+    return _ASYNCIO
+
+
+@contextlib.asynccontextmanager
+async def run_on_asyncio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
+    host = AsyncioHost(world, slow_leaf)
+    owner = asyncio.current_task()
+    assert owner is not None
+    cancels = 0
+    cancelled: BaseException | None = None
+
+    def cancel_body() -> None:
+        nonlocal cancels
+        cancels += owner.cancel()
+
+    host.on_failure = cancel_body
+    try:
+        yield
+    except asyncio.CancelledError as error:
+        cancelled = error
+    except BaseException as error:
+        world._failures.insert(0, error)
+
+    async def agents_end() -> None:
+        await host.done.wait()
+        if host.tasks:
+            await asyncio.wait(host.tasks)
+
+    host.stop()
+    cancelled = await _wait_out(agents_end) or cancelled
+    if cancels:
+        owner.uncancel()
+    world._raise_failures()
+    if cancelled is not None:
+        raise cancelled

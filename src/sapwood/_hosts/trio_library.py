@@ -1,0 +1,81 @@
+"""sapwood as ordinary trio tasks see it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable
+
+import trio
+from trio.lowlevel import enable_ki_protection
+
+from .._runtime.scheduler import Scheduler
+from .clocked import DEFAULT_SLOW_LEAF
+from .trio_host import TrioHost
+
+_shared = trio.lowlevel.RunVar[Scheduler]("sapwood_scheduler")
+
+
+class _TrioWaker:
+    __slots__ = ("_event", "wait", "wake")
+
+    def __init__(self) -> None:
+        self._event = event = trio.Event()
+        self.wake = event.set
+        self.wait = event.wait
+
+    async def wait_shielded(self) -> None:
+        with trio.CancelScope(shield=True):
+            await self._event.wait()
+
+
+class _TrioLibrary:
+    def now(self) -> float:
+        return trio.current_time()
+
+    def sleep(self, seconds: float) -> Awaitable[None]:
+        return trio.sleep(seconds)
+
+    def check_cancelled(self) -> Awaitable[None]:
+        return trio.lowlevel.checkpoint_if_cancelled()
+
+    def shield(self, grace: float) -> trio.CancelScope:
+        return trio.move_on_after(grace, shield=True)
+
+    def waker(self) -> _TrioWaker:
+        return _TrioWaker()
+
+    def shared_scheduler(self) -> Scheduler:
+        """One for all bare `run()` calls of this trio run: a private one each costs ten times as much."""
+        try:
+            return _shared.get()
+        except LookupError:
+            world = Scheduler()
+            trio.lowlevel.spawn_system_task(TrioHost(world, DEFAULT_SLOW_LEAF).supervise, name="sapwood")
+            _shared.set(world)
+            return world
+
+
+TRIO = _TrioLibrary()
+
+
+@contextlib.asynccontextmanager
+@enable_ki_protection
+async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
+    host = TrioHost(world, slow_leaf)
+    failures = world._failures
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(host.supervise, name="sapwood")
+        # Errors are collected, and raised outside the nursery, so that a single one is not wrapped.
+        try:
+            with trio.CancelScope() as body:
+                host.on_failure = body.cancel
+                yield
+        except BaseException as error:
+            if (rest := host.without_cancellation(error)) is not None:
+                failures.insert(0, rest)
+        host.stop()
+        with trio.CancelScope(shield=True):
+            await host.done.wait()
+        if failures:
+            nursery.cancel_scope.shield = True
+    world._raise_failures()

@@ -1,0 +1,142 @@
+"""Fuses a subtree into one coroutine function.
+
+Each node writes statements that leave its result in the local `ok`. Functions, numbers and nodes reach
+the code as globals with made-up names, so nothing that a user wrote enters the source.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Coroutine, Iterator
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from trio.lowlevel import disable_ki_protection
+
+from .context import Context
+from .status import FAILURE, SUCCESS, Status
+from .waits import rest
+from .walk import node_result
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .position import Position
+
+POSITIONS = "positions_by_line"  # the global through which a frame tells where it is
+
+# Python refuses 100 indents and 20 nested loops, so deeper subtrees get functions of their own.
+_MAX_LEVELS = 24
+_MAX_INDENT = 48
+_MAX_LOOPS = 12
+
+
+class Source:
+    """The body of one function, as it is being written."""
+
+    def __init__(self, root: Position) -> None:
+        self._root = self._position = root
+        self._lines: list[str] = []
+        self._positions: list[Position] = [root]  # lines count from 1
+        self._globals: dict[str, Any] = {
+            "SUCCESS": SUCCESS,
+            "FAILURE": FAILURE,
+            "Context": Context,
+            "node_result": node_result,
+            "rest": rest,
+            POSITIONS: self._positions,
+        }
+        self._indent = 0
+        self._loops = 0
+
+    def line(self, *lines: str) -> None:
+        for text in lines:
+            self._lines.append("    " * self._indent + text)
+            self._positions.append(self._position)
+
+    @contextlib.contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(header)
+        self._indent += 1
+        yield
+        self._indent -= 1
+
+    def constant(self, value: object) -> str:
+        name = f"c{len(self._globals)}"
+        self._globals[name] = value
+        return name
+
+    def start(self) -> None:
+        """No node starts in a cancelled branch. Only those with an effect of their own need to ask."""
+        self.line("if fiber.cancelled: fiber.checkpoint()")
+
+    def child(self, position: Position) -> None:
+        outer, self._position = self._position, position
+        too_deep = position.depth - self._root.depth > _MAX_LEVELS
+        if too_deep or self._indent > _MAX_INDENT or self._loops >= _MAX_LOOPS:
+            self._await_position(position)
+        else:
+            position._runs._fuse(self, position)
+        self._position = outer
+
+    def chain(self, children: tuple[Position, ...], while_: str) -> None:
+        """Run children one after another for as long as `while_` is true."""
+        indent = self._indent
+        self.child(children[0])
+        for child in children[1:]:
+            if self._indent - indent >= 4:  # nesting skips the rest in one jump, but only so much fits
+                self._indent = indent
+            self.line(f"if {while_}:")
+            self._indent += 1
+            self.child(child)
+        self._indent = indent
+
+    def repeat(self, child: Position, times: int | None, until: str | None, exhausted: bool) -> None:
+        """Run `child` until the expression is true, or else `times` times and give `exhausted`."""
+        self._loops += 1
+        tick, wakes = f"tick{self._loops}", f"wakes{self._loops}"
+        header = "while True:" if times is None else f"for _ in {self.constant(range(times))}:"
+        if times == 0:
+            self.start()
+        with self.block(header):
+            if times is None:
+                self.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
+            with self.block("if agent._observers:"):  # tracing was switched on since the last pass
+                self._await_position(child)
+            with self.block("else:"):
+                self.child(child)
+            if until is not None:
+                self.line(f"if {until}: break")
+            if times is None:
+                self.line(f"if loop.tick == {tick}: await rest(fiber, {wakes})")
+        if times is not None:
+            self.line(f"else: ok = {exhausted}")
+        self._loops -= 1
+
+    def call_node(self, position: Position) -> None:
+        run, here = self.constant(position._runs.run), self.constant(position)
+        self.start()
+        self.line(
+            f"ok = await {run}(Context(agent, {here}))",
+            f"if ok is not SUCCESS and ok is not FAILURE: ok = node_result(ok, {here})",
+        )
+
+    def _await_position(self, position: Position) -> None:
+        self.line(f"ok = await {self.constant(position._start)}(agent)")
+
+
+def compile_position(position: Position) -> Callable[[Agent[Any]], Coroutine[Any, Any, Status]]:
+    source = Source(position)
+    with source.block("async def sapwood_tree(agent):"):
+        source.line("loop = agent._loop", "fiber = loop.current", "subject = agent._subject")
+        source.child(position)
+        source.line("return SUCCESS if ok else FAILURE")
+    # A copy of the code, because the interpreter tunes each code object to one set of globals.
+    function = FunctionType(_compile("\n".join(source._lines)).replace(), source._globals)
+    return disable_ki_protection(function)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(text: str) -> CodeType:
+    module = compile(text, "<sapwood tree>", "exec")
+    return next(constant for constant in module.co_consts if isinstance(constant, CodeType))

@@ -1,0 +1,112 @@
+"""A tree, unfolded: a node that appears twice has two positions."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Coroutine, Iterator
+from typing import TYPE_CHECKING, Any
+
+from .checks import as_text, brief
+from .compiler import compile_position
+from .node import Node, check_node, children_of, given_fields, measure, replace_nodes
+from .status import Status
+from .walk import walk
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+
+class Position:
+    """A place in a tree. `Position.of(tree)` is the root, and iterating gives all beneath it too."""
+
+    __slots__ = ("_by_node", "_compiled", "_index", "_runs", "children", "depth", "node", "parent")
+
+    def __init__(self, node: Node[Any], parent: Position | None, index: int) -> None:
+        self.node = self._runs = node
+        self.parent = parent
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        self.children: tuple[Position, ...] = ()
+        self._index = index
+        self._by_node: dict[int, Position] = {}
+        self._compiled: Callable[[Agent[Any]], Coroutine[Any, Any, Status]] | None = None
+
+    @staticmethod
+    def of(tree: Node[Any]) -> Position:
+        """The root position of a tree: the same object for every agent that runs this tree."""
+        try:
+            return tree._plan
+        except AttributeError:
+            check_node(tree, "a tree")
+        measure(tree)
+        root = Position(tree, None, 0)
+        unfinished = [root]
+        while unfinished:
+            position = unfinished.pop()
+            position._unfold()
+            unfinished += position.children
+        object.__setattr__(tree, "_plan", root)
+        return root
+
+    @property
+    def id(self) -> str:
+        """The child numbers from the root down, such as "0.2.1". The root is "0"."""
+        return ".".join(str(position._index) for position in self._lineage())
+
+    @property
+    def path(self) -> str:
+        """The labels from the root down, such as "Repeater > hunt > attack"."""
+        return " > ".join(as_text(position.node.label) for position in self._lineage())
+
+    def __iter__(self) -> Iterator[Position]:
+        stack = [self]
+        while stack:
+            position = stack.pop()
+            yield position
+            stack += reversed(position.children)
+
+    def __repr__(self) -> str:
+        return f"<Position {self.id} {as_text(self.node.label)}>"
+
+    def _lineage(self) -> list[Position]:
+        lineage = [self]
+        while (parent := lineage[-1].parent) is not None:
+            lineage.append(parent)
+        return lineage[::-1]
+
+    def _unfold(self) -> None:
+        children = running = children_of(self.node)
+        if len(set(map(id, children))) < len(children):
+            self._runs = _with_distinct_children(self._runs)
+            running = children_of(self._runs)
+        elif self._runs is not self.node:
+            running = children_of(self._runs)
+        self.children = tuple(Position(child, self, index) for index, child in enumerate(children))
+        for position, node in zip(self.children, running, strict=True):
+            position._runs = node
+            self._by_node[id(node)] = position
+
+    def _child(self, node: Node[Any]) -> Position:
+        try:
+            return self._by_node[id(node)]
+        except KeyError:
+            check_node(node, "a child")
+            raise ValueError(
+                f"{brief(node.label)} is not a child of {brief(self.node.label)}: "
+                "keep each child in an attrs field of the node, alone or in a tuple"
+            ) from None
+
+    def _start(self, agent: Agent[Any]) -> Coroutine[Any, Any, Status]:
+        if agent._observers:
+            return walk(agent, self)
+        compiled = self._compiled
+        if compiled is None:
+            compiled = self._compiled = compile_position(self)
+        return compiled(agent)
+
+
+def _with_distinct_children(node: Node[Any]) -> Node[Any]:
+    """`ctx.run(child)` finds the position by the child's identity, so twins need one each."""
+    twin = copy.copy(node)
+    for field in given_fields(type(node)):
+        object.__setattr__(twin, field.name, replace_nodes(getattr(node, field.name), copy.copy))
+    return twin

@@ -1,0 +1,255 @@
+"""A scope is a stretch of one fiber that can be interrupted. It costs no fiber and no task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from trio.lowlevel import enable_ki_protection
+
+from .checks import check_amount, refuse_awaitable
+from .fiber import NOBODY, Fiber
+from .timers import Timer
+from .watch import Sources, Watch
+
+if TYPE_CHECKING:
+    import trio
+
+    from .agent import Agent
+    from .node import Node
+    from .position import Position
+
+
+class Scope:
+    """`with ctx.scope() as scope:` ends early, and quietly, when it is interrupted."""
+
+    __slots__ = (
+        "_agent",
+        "_attached",
+        "_cause",
+        "_error",
+        "_fiber",
+        "_fibers",
+        "_holds",
+        "_open",
+        "_parent",
+        "_position",
+        "_shield",
+        "_twin",
+        "interrupted",
+    )
+    _twin: trio.CancelScope | None
+    _cause: tuple[str, Position, Any]
+
+    def __init__(self, agent: Agent[Any], position: Position) -> None:
+        self._agent = agent
+        self._position = position
+        self._open = self._shield = self.interrupted = False
+        self._attached: list[Watch | _Alarm] = []
+        self._fibers: dict[Fiber, None] | None = None
+        self._error: BaseException | None = None
+
+    @enable_ki_protection
+    def __enter__(self) -> Self:
+        loop = self._agent._loop
+        self._fiber = fiber = loop.current
+        if fiber is NOBODY:
+            fiber.checkpoint()
+        self._parent: Scope | None = fiber.scope
+        self._holds = fiber.holds
+        self._open = True
+        host = loop.host
+        self._twin = host.open_twin(fiber, self._shield) if host.has_tasks else None
+        fiber.scope = self
+        if self._shield and fiber.cancelled:
+            self._refresh()
+        return self
+
+    @enable_ki_protection
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        self._open = False
+        if self._attached:
+            for attachment in self._attached:
+                attachment.cancel()
+            self._attached.clear()
+        fiber = self._fiber
+        fiber.scope = self._parent
+        fiber.holds = self._holds
+        if self._twin is None and not self.interrupted and not self._shield:
+            return False
+        left = self._absorb(error)
+        if self._error is not None:
+            if left is not None and left is not self._error:
+                raise BaseExceptionGroup("several errors in one branch", [self._error, left]) from None
+            raise self._error from self._error.__cause__
+        if left is None or left is error:
+            return left is None
+        raise left from left.__cause__
+
+    def _absorb(self, error: BaseException | None) -> BaseException | None:
+        """Take this scope's own cancellation out of `error`."""
+        if self._twin is not None:
+            try:
+                if self._twin.__exit__(None if error is None else type(error), error, None):
+                    error = None
+            except BaseException as rest:
+                error = rest
+        self._refresh()
+        if error is not None and self._twin is None and self.interrupted and not self._fiber.cancelled:
+            return self._agent._loop.host.without_cancellation(error)
+        return error
+
+    def interrupt(self) -> None:
+        """Cancel what runs in the block. Its cleanup runs, and then the block ends."""
+        self._interrupt("interrupted", self._position)
+
+    def interrupt_after(self, seconds: float) -> None:
+        """Interrupt at a deadline, once the block has done all that it can at that instant."""
+        self._attach(_Alarm(self, check_amount(seconds, "the time to the deadline"), self._time_out, True))
+
+    def interrupt_when(
+        self,
+        condition: Callable[[Any], object],
+        *,
+        watch: Sources = (),
+        every: float | None = None,
+        by: Node[Any] | None = None,
+    ) -> Callable[[], None]:
+        """Interrupt once `condition(subject)` is true.
+
+        It is checked when something in `watch` fires and each `every` seconds; with neither, each frame.
+        Traces name the child `by` as the cause. Gives a function that asks for one more check.
+        """
+        position = self._position if by is None else self._position._child(by)
+        watcher = Watch(self, condition, True, watch, every, position)
+        self._attach(watcher)
+        return watcher.recheck
+
+    def interrupt_unless(
+        self, condition: Callable[[Any], object], *, watch: Sources = (), every: float | None = None
+    ) -> None:
+        """Interrupt once `condition(subject)` is false. It is also checked before the block resumes."""
+        watcher = Watch(self, condition, False, watch, every, self._position)
+        self._attach(watcher)
+        self._fiber.holds += (watcher,)
+
+    def call_after(self, seconds: float, fn: Callable[[], object]) -> None:
+        """Call `fn()` after that time, if the block is still running. Its errors leave the block."""
+        self._attach(_Alarm(self, check_amount(seconds, "the time to the call") or 1e-300, fn, False))
+
+    def _attach(self, attachment: Watch | _Alarm) -> None:
+        if not self._open:
+            attachment.cancel()
+            raise RuntimeError("this scope is not open: use it inside `with ctx.scope() as scope:`")
+        self._attached.append(attachment)
+
+    def _time_out(self) -> None:
+        self._interrupt("timeout", self._position)
+
+    @enable_ki_protection
+    def _interrupt(self, reason: str, by: Position, trigger: Any = None) -> None:
+        if self._open and not self.interrupted:
+            self.interrupted = True
+            self._cause = (reason, by, trigger)
+            self._fiber.spread()
+            if self._twin is not None:
+                self._twin.cancel()
+            self._agent._loop.host.update(self._fiber)
+
+    def _crash(self, error: BaseException) -> None:
+        """Unwind the block, and then raise `error` from it."""
+        earlier = self._error
+        self._error = error if earlier is None else BaseExceptionGroup("several errors", [earlier, error])
+        self._interrupt("error", self._position)
+
+    def _refresh(self) -> None:
+        self._fiber.spread()
+        self._agent._loop.host.update(self._fiber)
+
+    def _timers(self) -> Iterator[Timer]:
+        return (item._timer for item in self._attached if item._timer is not None)
+
+
+class Shield(Scope):
+    """Keeps interrupts from outside away, for at most `grace` seconds."""
+
+    __slots__ = ("_grace",)
+
+    def __init__(self, agent: Agent[Any], grace: float | None) -> None:
+        super().__init__(agent, agent._root)
+        self._shield = True
+        self._grace = grace
+
+    @enable_ki_protection
+    def __enter__(self) -> Self:
+        super().__enter__()
+        if self._grace is not None:
+            self._attach(_Alarm(self, self._grace, self._lower, True))
+        return self
+
+    @enable_ki_protection
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        lowered, self._shield = not self._shield, True
+        super().__exit__(kind, error, traceback)
+        # The rest of a `finally` should still run. The branch stays cancelled, so nothing is lost.
+        cancel_type = self._agent._loop.host.cancel_type
+        return lowered and self._fiber.cancelled and isinstance(error, cancel_type)
+
+    def _lower(self) -> None:
+        self._shield = False
+        self._fiber.spread()
+        if self._twin is not None:
+            self._twin.shield = False
+        self._agent._loop.host.update(self._fiber)
+
+
+class _Alarm:
+    """A call that a scope makes later: with the instant's timers, or `late`, when all else has run."""
+
+    __slots__ = ("_fn", "_late", "_scope", "_timer")
+
+    def __init__(self, scope: Scope, seconds: float, fn: Callable[[], object], late: bool) -> None:
+        self._scope = scope
+        self._fn = fn
+        self._late = late
+        self._timer: Timer | None = None
+        agent = scope._agent
+        if seconds:
+            self._timer = Timer(agent, agent._loop.timers.ticks(seconds), self._due)
+        else:
+            self._due()
+
+    def cancel(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def _due(self) -> None:
+        scope = self._scope
+        if self._late:
+            scope._agent._loop.decide_late(self, scope._agent._depth(scope._position))
+        else:
+            self._call()
+
+    def run(self) -> None:
+        agent = self._scope._agent
+        if agent._pause is None:
+            self._call()
+        else:
+            agent._pause.hold(self)
+
+    def _call(self) -> None:
+        scope = self._scope
+        if not scope._open:
+            return
+        self.cancel()
+        scope._attached.remove(self)  # a block may set alarms for ever
+        scope._agent._loop.current = scope._fiber
+        try:
+            refuse_awaitable(scope._fiber.context.run(self._fn), self._fn)
+        except BaseException as error:
+            scope._crash(error)
