@@ -1,0 +1,219 @@
+"""`sapwood run`."""
+
+import contextlib
+import enum
+import json
+import math
+import sys
+import types
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import click
+import trio
+import trio.testing
+
+from .. import Agent, Repeater, Scheduler, open_scheduler, sleep
+from ._tree_files import (
+    import_leaves,
+    include_option,
+    leaves_option,
+    registry_of,
+    reporting_file_errors,
+    tree_option,
+)
+
+if TYPE_CHECKING:
+    from ..xml import TreeFile
+
+_DRY_RUN_WAKEUPS = 20_000  # after which a fast dry run with no --seconds is taken to be endless
+_JSON_DEPTH = 20
+
+
+def _seconds(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 <= value < math.inf:
+        raise click.BadParameter(f"expected a finite number, 0 or more, got {value}")
+    return value
+
+
+def _entries(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
+    entries = {}
+    for value in values:
+        key, equals, text = value.partition("=")
+        if not key or not equals:
+            raise click.BadParameter(f"expected KEY=VALUE, got {value!r}")
+        entries[key] = text
+        with contextlib.suppress(ValueError, RecursionError):
+            entries[key] = json.loads(text)
+    return entries
+
+
+@click.command()
+@click.argument("file")
+@leaves_option
+@click.option("--stub", is_flag=True, help="A dry run: nodes that are not in --leaves succeed.")
+@click.option("--subject", metavar="NAME", help="A class or function in --leaves that makes the subject.")
+@tree_option
+@include_option
+@click.option(
+    "--set", "entries", metavar="KEY=VALUE", multiple=True, callback=_entries, help="Fill a blackboard entry."
+)
+@click.option("--fast", is_flag=True, help="Skip the waiting: run on game time.")
+@click.option("--seconds", type=float, callback=_seconds, help="Stop after this much game time.")
+@click.option("--repeat", is_flag=True, help="Start the tree again whenever it ends.")
+@click.option("--watch", is_flag=True, help="Swap in the tree whenever its file changes.")
+@click.option("--seed", type=int, help="Seed the agent's random generator.")
+@click.option("--inspect", is_flag=True, help="Serve the live inspector while the tree runs.")
+@click.option("--json", "as_json", is_flag=True, help="Print the status and the root blackboard as JSON.")
+def run(
+    file: str,
+    leaves: str | None,
+    stub: bool,
+    subject: str | None,
+    main: str | None,
+    include: tuple[str, ...],
+    repeat: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run the tree of an XML file.
+
+    The status is SUCCESS, FAILURE, or RUNNING if the tree was stopped. Exits with 1 only on an error.
+    """
+    from .. import xml
+
+    if options["fast"] and (options["watch"] or options["inspect"]):
+        raise click.UsageError("--watch and --inspect need real time; leave out --fast")
+    play = _Play(dry=stub, **options)
+    try:
+        module = import_leaves(leaves) if leaves else None
+        registry = registry_of(module) if module else None
+        # What the leaves print must not end up in the JSON.
+        with reporting_file_errors(), contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            try:
+                wrap: Any = Repeater if repeat else lambda tree: tree
+                source = xml.TreeFile(file, registry, main=main, include=include, stub=stub, wrap=wrap)
+            except xml.TreeFileError as error:
+                advice = "\nGive the leaves with --leaves MODULE, or try a dry run with --stub."
+                lacks_leaves = not leaves and "unknown node type" in str(error)
+                raise click.ClickException(f"{error}{advice if lacks_leaves else ''}") from None
+            play.start(source, _make_subject(module, subject))
+    except click.ClickException as error:
+        if as_json:
+            click.echo(json.dumps({**play.summary(), "status": "ERROR", "error": error.message}))
+        raise
+    click.echo(json.dumps(play.summary()) if as_json else _describe(play.summary()))
+    if play.interrupted:
+        raise SystemExit(130)
+
+
+def _make_subject(module: types.ModuleType | None, name: str | None) -> object:
+    if name is None:
+        return types.SimpleNamespace()
+    if not callable(factory := getattr(module, name, None)):
+        raise click.ClickException(f"--subject: there is no class or function {name!r} in --leaves")
+    return factory()
+
+
+@attrs.define
+class _Play:
+    dry: bool
+    entries: dict[str, Any]
+    fast: bool
+    seconds: float | None
+    watch: bool
+    seed: int | None
+    inspect: bool
+    agent: Agent[Any] | None = None
+    elapsed: float = 0.0
+    interrupted: bool = False
+
+    def start(self, source: "TreeFile", subject: object) -> None:
+        clock = trio.testing.MockClock(autojump_threshold=0) if self.fast else None
+        try:
+            trio.run(self._play, source, subject, clock=clock)
+        except* KeyboardInterrupt:
+            self.interrupted = True
+
+    async def _play(self, source: "TreeFile", subject: object) -> None:
+        from ..xml import blackboard
+
+        async with contextlib.AsyncExitStack() as stack:
+            world = await stack.enter_async_context(open_scheduler(seed=self.seed))
+            if self.inspect:
+                from ..inspector import open_inspector
+
+                click.echo(f"Inspector: {await stack.enter_async_context(open_inspector(world))}", err=True)
+            started = world.now
+            self.agent = world.spawn(source.tree, subject, name="main")
+            blackboard(self.agent).update(self.entries)
+            try:
+                async with trio.open_nursery() as nursery:
+                    if self.watch:
+                        nursery.start_soon(_watch, source, world)
+                    nursery.start_soon(self._stop_in_time, world, nursery.cancel_scope)
+                    await self.agent.wait()
+                    nursery.cancel_scope.cancel()
+            finally:
+                self.elapsed = world.now - started
+
+    async def _stop_in_time(self, world: Scheduler, scope: trio.CancelScope) -> None:
+        if self.seconds is not None:
+            await sleep(self.seconds)
+        elif self.dry and self.fast:
+            while world.statistics().wakeups < _DRY_RUN_WAKEUPS:
+                await sleep(1 + world.now // 10)
+            click.echo("The tree seems endless, so the dry run stops here. --seconds sets its length.", err=True)
+        else:
+            return
+        await world.settle()
+        scope.cancel()
+
+    def summary(self) -> dict[str, Any]:
+        from ..xml import blackboard
+
+        status = self.agent.status if self.agent else None
+        return {
+            "status": "RUNNING" if status is None else status.name,
+            "seconds": round(self.elapsed, 3),
+            "blackboard": _as_json(blackboard(self.agent)) if self.agent else {},
+        }
+
+
+async def _watch(source: "TreeFile", world: Scheduler) -> None:
+    from ..xml import TreeFileError
+
+    while True:
+        await sleep(0.25)
+        try:
+            if source.reload(world):
+                click.echo("Reloaded.", err=True)
+        except TreeFileError as error:
+            click.echo(f"{error}\nThe old tree runs on.", err=True)
+
+
+def _as_json(value: Any, above: tuple[int, ...] = ()) -> Any:
+    """Plain data as it is, and the repr of all else."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if id(value) in above or len(above) > _JSON_DEPTH:
+        return "..."
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item, (*above, id(value))) for key, item in value.items()}
+    if isinstance(value, Collection) and not isinstance(value, bytes | bytearray):
+        return [_as_json(item, (*above, id(value))) for item in value]
+    return repr(value)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    from ..xml._errors import printable
+
+    colour = {"SUCCESS": "green", "FAILURE": "red", "RUNNING": "yellow"}[summary["status"]]
+    lines = [f"{click.style(summary['status'], fg=colour, bold=True)} after {summary['seconds']:g} s"]
+    lines += [printable(f"  {key} = {value!r}") for key, value in summary["blackboard"].items()]
+    return "\n".join(lines)

@@ -1,0 +1,49 @@
+"""What the nodes of this package share.
+
+A skipped node gives SUCCESS and leaves a mark in the agent's memory. A parent from this package reads the
+mark before anything else can run. No other parent knows of it.
+"""
+
+from typing import Any
+
+import attrs
+
+from .. import Context, Node, Status
+from ._blackboard import memory_of
+from ._results import SKIPPED, SUCCESS, Result
+from ._ticks import take_turn
+
+
+@attrs.frozen(eq=False)
+class FileNode(Node[Any]):
+    """A node of BehaviorTree.CPP that no node of sapwood's own can stand in for."""
+
+    children: tuple[Node[Any], ...]
+    title: str
+
+    @property
+    def label(self) -> str:
+        return self.title
+
+    def conclude(self, ctx: Context[Any], result: Result) -> Status:
+        if result is SKIPPED:
+            memory_of(ctx.agent).skipped = self
+            return SUCCESS
+        return result
+
+
+async def run_child(ctx: Context[Any], child: Node[Any]) -> Result:
+    """The child's result, once the nodes above have had their chance to halt this branch."""
+    memory = memory_of(ctx.agent)
+    memory.skipped = None
+    status = await ctx.run(child)
+    skipped = memory.skipped is child
+    await take_turn()
+    return SKIPPED if skipped else status
+
+
+def is_halt(error: BaseException) -> bool:
+    """Whether this is an interrupt on any host, and not a bug or the end of the process."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_halt, error.exceptions))
+    return not isinstance(error, Exception | GeneratorExit | KeyboardInterrupt | SystemExit)

@@ -1,0 +1,68 @@
+"""A checked project to a tree of nodes, with every SubTree expanded."""
+
+from typing import Any
+
+import attrs
+
+from .. import Action, Condition, Node, Sequence
+from ._blackboard import Scope
+from ._builtins import BUILDERS, ticking, ticks_its_children
+from ._check import CheckedProject
+from ._hooks import Hooked, HookedWhile, Hooks
+from ._operators import Constants, Placeholder
+from ._resolve import Use
+from ._site import Site, describe_attributes, shorten
+from ._traits import Survey
+from ._values import UNSET, Key
+
+
+def build_tree(project: CheckedProject, tree_id: str, constants: Constants) -> Node[Any]:
+    root = project.trees[tree_id].root
+    assert root is not None
+    return _Builder(Survey(project.trees), constants).build(root, Scope(tree_id), ticked=False)
+
+
+@attrs.frozen
+class _Builder:
+    survey: Survey
+    constants: Constants
+
+    def build(self, use: Use, scope: Scope, *, ticked: bool) -> Node[Any]:
+        traits = self.survey.bare(use)
+        ticked = ticked or "_while" in use.hooks
+        ticked_below = ticks_its_children(use, traits, ticked=ticked)
+        inner = scope
+        if use.subtree and not use.shares_blackboard:
+            inner = Scope(use.subtree, scope, use.ports, autoremap=use.autoremap)
+        uses, children = self.survey.children(use), []
+        for child in uses:  # not a comprehension, which would double the depth of the stack
+            children.append(self.build(child, inner, ticked=ticked_below))
+        child_traits = tuple(map(self.survey.whole, uses))
+        site = Site(use, scope, self.constants, ticked, traits, tuple(children), child_traits)
+        node = (BUILDERS[use.type.name] if use.type.built_in else use.type.build or _stub)(site)
+        return _add_hooks(attrs.evolve(site, children=(node,), child_traits=(traits,))) if use.hooks else node
+
+
+def _add_hooks(site: Site) -> Node[Any]:
+    sources = site.use.hooks
+    hooks = Hooks({name: site.script(source) for name, source in sources.items()})
+    title = shorten(describe_attributes(sources))
+    if "_while" not in sources:
+        return Hooked(site.children, title, hooks)
+    children, _, instant, pure = ticking(site)
+    return HookedWhile(children, title, instant, pure, hooks)
+
+
+def _stub(site: Site) -> Node[Any]:
+    """Stands in for a type that nobody registered."""
+    for value in site.use.ports.values():
+        # Any of its ports may be an output, and the nodes that read the entry should not stumble.
+        if isinstance(value, Key) and (slot := site.scope.slot(value.name)).initial is UNSET:
+            slot.initial = Placeholder(1)
+    if site.children:
+        return Sequence(*site.children, name=site.title)
+    return (Condition if site.use.type.kind == "Condition" else Action)(_succeed, name=site.title)
+
+
+def _succeed(subject: object) -> bool:
+    return True

@@ -1,0 +1,111 @@
+"""Control nodes that run one child at a time."""
+
+from typing import Any
+
+import attrs
+
+from .. import Context, Status, shield
+from ._base import FileNode, is_halt, run_child
+from ._blackboard import memory_of
+from ._errors import Place
+from ._ports import Binding
+from ._results import FAILURE, SKIPPED, SUCCESS, Result
+from ._ticks import Stopwatch, yield_turn
+
+
+@attrs.frozen(eq=False)
+class Chain(FileNode):
+    """A Sequence or a Fallback. With `yields`, the nodes above get a turn after each instant child."""
+
+    stop_at: Status
+    yields: bool = False
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        overall: Result = SKIPPED
+        for child in self.children:
+            watch = Stopwatch()
+            result = await run_child(ctx, child)
+            if result is self.stop_at:
+                return result
+            if result is not SKIPPED:
+                overall = result
+                if self.yields and watch.same_turn and child is not self.children[-1]:
+                    await yield_turn()
+        return self.conclude(ctx, overall)
+
+
+@attrs.define
+class _Bookmark:
+    index: int = 0
+
+
+@attrs.frozen(eq=False)
+class SequenceWithMemory(FileNode):
+    """Starts at the child that failed last time. Version 3 forgets it when halted, and never yields."""
+
+    version: int
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        state = ctx.state(_Bookmark)
+        index, skipped = state.index, 0
+        state.index = 0
+        while index < len(self.children):
+            if self.version == 4:
+                state.index = index
+            watch = Stopwatch()
+            result = await run_child(ctx, self.children[index])
+            if result is FAILURE:
+                state.index = index
+                return FAILURE
+            index += 1
+            skipped += result is SKIPPED
+            if self.version == 4 and result is SUCCESS and watch.same_turn and index < len(self.children):
+                state.index = index
+                await yield_turn()
+        state.index = 0
+        return self.conclude(ctx, SKIPPED if skipped == len(self.children) else SUCCESS)
+
+
+def branch_for(condition: Result, place: Place) -> int:
+    if condition is SKIPPED:
+        raise place.error("the first child was skipped, so there is no branch to choose")
+    return 1 if condition is SUCCESS else 2
+
+
+@attrs.frozen(eq=False)
+class IfThenElse(FileNode):
+    place: Place
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        branch = branch_for(await run_child(ctx, self.children[0]), self.place)
+        if branch == len(self.children):
+            return FAILURE
+        return self.conclude(ctx, await run_child(ctx, self.children[branch]))
+
+
+@attrs.frozen(eq=False)
+class TryCatch(FileNode):
+    catch_on_halt: Binding
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        overall: Result = SKIPPED
+        try:
+            for child in self.children[:-1]:
+                result = await run_child(ctx, child)
+                overall = overall if result is SKIPPED else result
+                if result is FAILURE:
+                    break
+        except BaseException as error:
+            if is_halt(error) and self.catch_on_halt.read(memory_of(ctx.agent)):
+                await self._start_handler(ctx)
+            raise
+        if overall is FAILURE:
+            await run_child(ctx, self.children[-1])
+        return self.conclude(ctx, overall)
+
+    async def _start_handler(self, ctx: Context[Any]) -> None:
+        """Run the handler up to its first real wait, which is the nearest thing to one tick."""
+        with shield():
+            async with ctx.group() as group:
+                group.start(self.children[-1])
+                await group.settle()

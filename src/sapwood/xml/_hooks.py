@@ -1,0 +1,90 @@
+"""Pre- and post-conditions, as a node around the one that carries them."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from .. import Context, Status
+from ._base import FileNode, is_halt, run_child
+from ._blackboard import Memory, memory_of
+from ._reactive import Ticking
+from ._results import FAILURE, RUNNING, SKIPPED, SUCCESS, Result
+from ._script import Script
+from ._ticks import Ticker
+
+_OVERRIDES: dict[str, Result] = {"_failureIf": FAILURE, "_successIf": SUCCESS, "_skipIf": SKIPPED}
+
+
+@attrs.frozen(eq=False)
+class Hooks:
+    scripts: Mapping[str, Script]
+
+    def before(self, memory: Memory) -> Result | None:
+        """The result that stands in for running the node, if any."""
+        for name, result in _OVERRIDES.items():
+            if name in self.scripts and self.scripts[name].test(memory):
+                return result
+        return None
+
+    def after(self, memory: Memory, result: Result) -> None:
+        if result is not SKIPPED:
+            self.run("_onSuccess" if result is SUCCESS else "_onFailure", memory)
+            self.run("_post", memory)
+
+    @contextlib.contextmanager
+    def noticing_halt(self, memory: Memory) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if is_halt(error):
+                self.run("_onHalted", memory)
+            raise
+
+    def run(self, name: str, memory: Memory) -> None:
+        if name in self.scripts:
+            self.scripts[name].run(memory)
+
+
+@attrs.frozen(eq=False)
+class Hooked(FileNode):
+    hooks: Hooks
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        memory = memory_of(ctx.agent)
+        if (result := self.hooks.before(memory)) is None:
+            with self.hooks.noticing_halt(memory):
+                result = await run_child(ctx, self.children[0])
+        self.hooks.after(memory, result)
+        return self.conclude(ctx, result)
+
+
+@attrs.frozen(eq=False)
+class HookedWhile(Ticking):
+    """The same, where one of the scripts is `_while`."""
+
+    hooks: Hooks
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        memory = memory_of(ctx.agent)
+        if (result := self.hooks.before(memory)) is None:
+            with self.hooks.noticing_halt(memory):
+                result = await self.run_ticks(ctx)
+        self.hooks.after(memory, result)
+        return self.conclude(ctx, result)
+
+    async def drive(self, ticker: Ticker) -> Result:
+        condition = self.hooks.scripts["_while"]
+        while True:
+            with ticker.watching():
+                holds = condition.test(ticker.memory)
+            if not holds:
+                if ticker.lanes:
+                    await ticker.halt_all()
+                    self.hooks.run("_onHalted", ticker.memory)
+                return SKIPPED
+            if (progress := await ticker.tick(0)) is not RUNNING:
+                return progress
+            ticker.clock.wants_frame |= condition.assigns
+            await ticker.next_tick()

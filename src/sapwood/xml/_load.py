@@ -1,0 +1,69 @@
+"""From a file to a report, or to a tree."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from .. import Node, Sequence
+from ._build import build_tree
+from ._check import CheckedProject, Report
+from ._project import Project, StrPath, read_project, read_text
+from ._registry import Registry, contents
+
+
+def load(
+    path: StrPath,
+    registry: Registry | None = None,
+    *,
+    main: str | None = None,
+    include: Iterable[StrPath] = (),
+    stub: bool = False,
+) -> Node[Any]:
+    """The main tree of a BehaviorTree.CPP file or a Groot2 project. Raises TreeFileError.
+
+    `main` is the ID of another tree to load. `include` names more files whose trees may be used as subtrees.
+    With `stub`, a type that is not registered succeeds, or runs its children as a Sequence.
+    """
+    return build(read_project(path, include), registry, main, stub)
+
+
+def loads(
+    text: str | bytes,
+    registry: Registry | None = None,
+    *,
+    main: str | None = None,
+    include: Iterable[StrPath] = (),
+    stub: bool = False,
+) -> Node[Any]:
+    """Like `load`, for the content of a file. Its includes are relative to the working directory."""
+    return build(read_text(text, include), registry, main, stub)
+
+
+def check(path: StrPath, registry: Registry | None = None, *, include: Iterable[StrPath] = ()) -> Report:
+    """Every problem in a file and its includes. Unknown types are problems only if there is a registry."""
+    types, _ = contents(registry)
+    return CheckedProject(read_project(path, include), types, strict=registry is not None).report()
+
+
+def build(project: Project, registry: Registry | None, main: str | None, stub: bool) -> Node[Any]:
+    types, constants = contents(registry)
+    checked = CheckedProject(project, types, strict=not stub)
+    return build_tree(checked, checked.entry(main), constants)
+
+
+def load_for_display(
+    path: StrPath, registry: Registry | None, main: str | None, include: Iterable[StrPath]
+) -> Node[Any]:
+    """The tree with stubs, under its ID. If none is the main one, all trees that are not subtrees of others."""
+    types, constants = contents(registry)
+    checked = CheckedProject(read_project(path, include), types, strict=False)
+    chosen: list[str | None] = [main]
+    if main is None and checked.project.main is None:
+        candidates = [tree.id for tree in checked.project.own] or list(checked.trees)
+        used = {use.subtree for tree_id in candidates for use in checked.trees[tree_id].subtrees}
+        chosen = [tree_id for tree_id in candidates if tree_id not in used] or [*candidates] or chosen
+    trees = [
+        Sequence(build_tree(checked, tree_id, constants), name=f"BehaviorTree {tree_id}")
+        for tree_id in map(checked.entry, chosen)
+    ]
+    return trees[0] if len(trees) == 1 else Sequence(*trees, name=Path(path).name)

@@ -1,0 +1,266 @@
+"""Nodes that look at more than their running child: reactive nodes, Parallel and Timeout."""
+
+import abc
+from typing import Any
+
+import attrs
+
+from .. import Context, Status
+from ._base import FileNode
+from ._blackboard import Memory
+from ._catalog import counts_are_reachable, threshold
+from ._controls import branch_for
+from ._errors import Place, TreeRunError
+from ._operators import Constants, compare, number_in
+from ._ports import Binding
+from ._results import FAILURE, RUNNING, SKIPPED, SUCCESS, Progress, Result
+from ._ticks import Ticker
+from ._values import UNSET
+
+
+@attrs.frozen(eq=False)
+class Ticking(FileNode):
+    """`instant` has the children that never wait, and `pure` those that only read the blackboard."""
+
+    instant: frozenset[int]
+    pure: frozenset[int]
+
+    async def run(self, ctx: Context[Any]) -> Status:
+        return self.conclude(ctx, await self.run_ticks(ctx))
+
+    async def run_ticks(self, ctx: Context[Any]) -> Result:
+        async with ctx.group() as group:
+            ticker = Ticker(ctx, group, self.children, self.instant)
+            try:
+                result = await self.drive(ticker)
+                await ticker.halt_all()
+            finally:
+                ticker.close()
+        return result
+
+    @abc.abstractmethod
+    async def drive(self, ticker: Ticker) -> Result:
+        """Tick children until the result is known. Those that still run are then halted."""
+
+
+@attrs.define
+class _Checks:
+    """The children that one tick ran to their end, and that the next will run again."""
+
+    ticker: Ticker
+    pure: frozenset[int]
+    _runs: list[tuple[int, set[str], range]] = attrs.Factory(list)
+
+    async def tick(self, index: int) -> Progress:
+        ticker, memory = self.ticker, self.ticker.memory
+        before = memory.writes
+        with memory.recording() as names:
+            # An async condition is awaited to its end, or it would halt the other children on every tick.
+            while (progress := await ticker.tick(index)) is RUNNING:
+                if len(ticker.lanes) == 1 or not ticker.lanes[index].checking:
+                    return RUNNING
+                await ticker.next_tick()
+        self._runs.append((index, names, range(before + 1, memory.writes + 1)))
+        return progress
+
+    async def next_tick(self) -> None:
+        clock = self.ticker.clock
+        for index, names, writes in self._runs:
+            clock.watch(names, writes.stop - 1)
+            if index not in self.pure:
+                clock.wants_frame = True
+                clock.routine.append(writes)
+        self._runs.clear()
+        await self.ticker.next_tick()
+
+
+@attrs.frozen(eq=False)
+class ReactiveChain(Ticking):
+    stop_at: Status
+
+    async def drive(self, ticker: Ticker) -> Result:
+        checks = _Checks(ticker, self.pure)
+        while True:
+            overall: Result = SKIPPED
+            for index in range(len(self.children)):
+                progress = await checks.tick(index)
+                if progress is RUNNING:
+                    break
+                if progress is self.stop_at:
+                    return progress
+                overall = overall if progress is SKIPPED else progress
+            else:
+                return overall
+            await ticker.halt_all(but=index)
+            await checks.next_tick()
+
+
+@attrs.frozen(eq=False)
+class WhileDoElse(Ticking):
+    place: Place
+
+    async def drive(self, ticker: Ticker) -> Result:
+        checks = _Checks(ticker, self.pure)
+        while True:
+            if (condition := await checks.tick(0)) is not RUNNING:
+                branch = branch_for(condition, self.place)
+                await ticker.halt_all(but=branch)
+                progress = await ticker.tick(branch) if branch < len(self.children) else FAILURE
+                if progress is not RUNNING:
+                    return progress
+            await checks.next_tick()
+
+
+@attrs.frozen(eq=False)
+class Choosing(Ticking):
+    """Runs the child that the blackboard selects, for as long as it does."""
+
+    @abc.abstractmethod
+    def choose(self, memory: Memory) -> int | Progress:
+        """The index of a child, or else what to give instead."""
+
+    async def drive(self, ticker: Ticker) -> Result:
+        while True:
+            with ticker.watching():
+                choice = self.choose(ticker.memory)
+            await ticker.halt_all(but=choice if isinstance(choice, int) else None)
+            progress = await ticker.tick(choice) if isinstance(choice, int) else choice
+            if progress is not RUNNING:
+                return progress
+            await ticker.next_tick()
+
+
+@attrs.frozen(eq=False)
+class Switch(Choosing):
+    variable: Binding
+    cases: tuple[Binding, ...]
+    constants: Constants
+    text_only: bool
+
+    def choose(self, memory: Memory) -> int:
+        if (value := self.variable.find(memory)) is not UNSET:
+            for index, case in enumerate(self.cases):
+                if self._matches(value, case.find(memory)):
+                    return index
+        return len(self.cases)
+
+    def _matches(self, value: object, case: object) -> bool:
+        if case is UNSET:
+            return False
+        if any(getattr(one, "name", UNSET) == other for one, other in ((value, case), (case, value))):
+            return True  # an enum member and its name
+        if isinstance(value, str) and isinstance(case, str) and value != case and not self.text_only:
+            value = number_in(value, self.constants)
+        try:
+            return compare("==", value, case, self.constants)
+        except (ValueError, OverflowError):
+            return False
+
+
+@attrs.frozen(eq=False)
+class BlackboardCheck(Choosing):
+    value_a: Binding
+    value_b: Binding
+    on_mismatch: Binding
+
+    def choose(self, memory: Memory) -> int | Progress:
+        try:
+            if self.value_a.read(memory) == self.value_b.read(memory):
+                return 0
+        except TreeRunError:
+            pass  # a value that cannot be read is a mismatch
+        mismatch: Progress = self.on_mismatch.read(memory)
+        return mismatch
+
+
+@attrs.frozen(eq=False)
+class _Counting(Ticking):
+    def _thresholds(self, ticker: Ticker, *ports: Binding) -> list[int]:
+        with ticker.watching():
+            counts = {port.port.name: port.read(ticker.memory) for port in ports}
+        if complaint := counts_are_reachable(counts, len(self.children)):
+            raise ports[0].place.error(f"{ports[0].owner}: {complaint}")
+        return list(counts.values())
+
+
+@attrs.frozen(eq=False)
+class Parallel(_Counting):
+    success_count: Binding
+    failure_count: Binding
+
+    async def drive(self, ticker: Ticker) -> Result:
+        total, ended, successes = len(self.children), set(), 0
+        while True:
+            counts = self._thresholds(ticker, self.success_count, self.failure_count)
+            needed, allowed = (threshold(count, total) for count in counts)
+            skipped = 0
+            for index in range(total):
+                if index not in ended:
+                    progress = await _tick_or_skip(ticker, index)
+                    skipped += progress is SKIPPED
+                    successes += progress is SUCCESS
+                    if isinstance(progress, Status):
+                        ended.add(index)
+                failures = len(ended) - successes
+                if successes + (skipped if counts[0] < 0 else 0) >= needed:
+                    return SUCCESS
+                if total - failures < needed or failures == allowed:
+                    return FAILURE
+            if skipped == total:
+                return SKIPPED
+            await ticker.next_tick()
+
+
+@attrs.frozen(eq=False)
+class ParallelAll(_Counting):
+    max_failures: Binding
+
+    async def drive(self, ticker: Ticker) -> Result:
+        total, ended, failures = len(self.children), set(), 0
+        while True:
+            [count] = self._thresholds(ticker, self.max_failures)
+            skipped = 0
+            for index in range(total):
+                if index not in ended:
+                    progress = await _tick_or_skip(ticker, index)
+                    skipped += progress is SKIPPED
+                    failures += progress is FAILURE
+                    if isinstance(progress, Status):
+                        ended.add(index)
+            if skipped == total:
+                return SKIPPED
+            if skipped + len(ended) == total:
+                return FAILURE if failures >= threshold(count, total) else SUCCESS
+            await ticker.next_tick()
+
+
+async def _tick_or_skip(ticker: Ticker, index: int) -> Progress:
+    """A skipped child of a Parallel is tried again on every tick."""
+    with ticker.memory.recording() as names:
+        progress = await ticker.tick(index)
+    if progress is SKIPPED:
+        ticker.clock.watch(names, ticker.memory.writes)
+        ticker.clock.wants_frame = True
+    return progress
+
+
+@attrs.frozen(eq=False)
+class Timeout(Ticking):
+    msec: Binding
+
+    async def drive(self, ticker: Ticker) -> Result:
+        expired = False
+
+        def expire() -> None:
+            nonlocal expired
+            expired = True
+            ticker.clock.wake()
+
+        with ticker.ctx.scope() as scope:
+            if msec := self.msec.read(ticker.memory):
+                scope.call_after(msec / 1000, expire)
+            while (progress := await ticker.tick(0)) is RUNNING:
+                if expired:
+                    return FAILURE
+                await ticker.next_tick()
+        return progress

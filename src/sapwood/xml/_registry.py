@@ -1,0 +1,141 @@
+"""The names that a file may use besides the built-in ones."""
+
+import enum
+import inspect
+import re
+import types
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, overload
+
+from .. import Node
+from ._catalog import BUILTINS
+from ._custom import factory_type, leaf_type, tree_type
+from ._emit import model_element, serialize
+from ._operators import plain
+from ._ports import NodeType
+from ._project import KINDS
+
+F = TypeVar("F", bound=Callable[..., Any])
+N = TypeVar("N", bound=Callable[..., Node[Any]] | Node[Any])
+E = TypeVar("E", bound=type[enum.Enum])
+
+_NAME = re.compile(r"[^\W\d][\w-]*")
+_RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
+
+
+class Registry:
+    """Python functions and nodes, by the names that tree files use for them.
+
+    Each method works as a call or as a decorator, and gives back what it was given.
+    """
+
+    def __init__(self) -> None:
+        self._types: dict[str, NodeType] = {}
+        self._constants: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"<Registry of {', '.join(self._types) or 'nothing'}>"
+
+    @classmethod
+    def from_module(cls, module: types.ModuleType) -> "Registry":
+        """The public functions, node classes, trees and enums that a module defines.
+
+        `move_to` also answers to `MoveTo`. A plain function annotated `-> bool` is a condition.
+        """
+        registry = cls()
+        members = {name: value for name, value in vars(module).items() if is_free_name(name) and name[0] != "_"}
+        for name, value in members.items():
+            if isinstance(value, Node) or getattr(value, "__module__", None) == module.__name__:
+                camel_case = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+                registry._adopt(name, value)
+                if is_free_name(camel_case) and camel_case not in members and camel_case not in registry._types:
+                    registry._adopt(camel_case, value)
+        return registry
+
+    def _adopt(self, name: str, value: Any) -> None:
+        if isinstance(value, Node) or (isinstance(value, type) and issubclass(value, Node)):
+            self.node(value, name=name)
+        elif isinstance(value, enum.EnumType):
+            self.enum(value)
+        elif inspect.isfunction(value):
+            asks = value.__annotations__.get("return") in (bool, "bool") and not inspect.iscoroutinefunction(value)
+            (self.condition if asks else self.action)(value, name=name)
+
+    @overload
+    def action(self, fn: F, /, *, name: str | None = None) -> F: ...
+    @overload
+    def action(self, /, *, name: str) -> Callable[[F], F]: ...
+    def action(self, fn: Any = None, /, *, name: str | None = None) -> Any:
+        """Register a plain or async function. It takes the subject, and its other parameters are ports."""
+        return self._add(fn, name, lambda name, fn: leaf_type(name, "Action", _function(fn)))
+
+    @overload
+    def condition(self, fn: F, /, *, name: str | None = None) -> F: ...
+    @overload
+    def condition(self, /, *, name: str) -> Callable[[F], F]: ...
+    def condition(self, fn: Any = None, /, *, name: str | None = None) -> Any:
+        """Like `action`, for a function whose truth is the result."""
+        return self._add(fn, name, lambda name, fn: leaf_type(name, "Condition", _function(fn)))
+
+    @overload
+    def node(self, node: N, /, *, name: str | None = None) -> N: ...
+    @overload
+    def node(self, /, *, name: str) -> Callable[[N], N]: ...
+    def node(self, node: Any = None, /, *, name: str | None = None) -> Any:
+        """Register a node class, a function that builds a node, or a finished tree.
+
+        Parameters that take nodes receive the element's children, and the others are ports.
+        """
+        return self._add(node, name, tree_type if isinstance(node, Node) else factory_type)
+
+    def enum(self, members: E, /) -> E:
+        """Let scripts and Switch cases use the names of this enum's members."""
+        if not isinstance(members, enum.EnumType):
+            raise TypeError(f"expected an Enum class, got {members!r}")
+        for name, member in members.__members__.items():
+            if self._constants.setdefault(name, plain(member)) != plain(member):
+                raise ValueError(f"the constant {name} is already registered as {self._constants[name]!r}")
+        return members
+
+    def model(self) -> str:
+        """A file with the <TreeNodesModel> of these types. Import it in Groot2 to fill the palette."""
+        return serialize([model_element(self._types.values())])
+
+    def _add(self, origin: Any, name: str | None, make: Callable[[str, Any], NodeType]) -> Any:
+        if origin is None:
+            return lambda origin: self._add(origin, name, make)
+        if isinstance(origin, str):
+            raise TypeError(f"give the name by keyword, as in name={origin!r}")
+        if name is None:
+            name = origin.name if isinstance(origin, Node) else getattr(origin, "__name__", None)
+        if name is None or not _NAME.fullmatch(name):
+            raise ValueError(
+                f"{name or origin!r} cannot be the name of a node type; pass name= with letters, digits and _"
+            )
+        if name in _RESERVED:
+            raise ValueError(f"{name!r} is built into the file format; pass another name=")
+        if name in self._types:
+            raise ValueError(f"{name!r} is already registered; pass another name=")
+        self._types[name] = make(name, origin)
+        return origin
+
+
+def _function(fn: Any) -> Any:
+    if isinstance(fn, Node) or (isinstance(fn, type) and issubclass(fn, Node)):
+        raise TypeError("that is a node and not a function; register it with node()")
+    if not callable(fn):
+        raise TypeError(f"expected a function, got {fn!r}")
+    return fn
+
+
+def is_free_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and name not in _RESERVED
+
+
+def contents(registry: Registry | None) -> tuple[Mapping[str, NodeType], Mapping[str, Any]]:
+    """The types and the script constants, as they are now."""
+    if registry is None:
+        return {}, {}
+    if not isinstance(registry, Registry):
+        raise TypeError(f"expected a Registry, got {registry!r}; for a module, use Registry.from_module()")
+    return dict(registry._types), dict(registry._constants)

@@ -1,0 +1,92 @@
+"""Hot reload."""
+
+import logging
+import weakref
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import Node, Scheduler, sleep
+from ._errors import TreeFileError
+from ._load import build
+from ._project import StrPath, as_paths, read_bytes, read_project
+from ._registry import Registry
+
+_logger = logging.getLogger("sapwood.xml")
+
+
+class TreeFile:
+    """A tree that follows its file. The arguments are those of `load`, and so are the errors.
+
+    `wrap` builds the agents' whole tree around each version of the loaded one, as in `wrap=Repeater`.
+    """
+
+    def __init__(
+        self,
+        path: StrPath,
+        registry: Registry | None = None,
+        *,
+        main: str | None = None,
+        include: Iterable[StrPath] = (),
+        stub: bool = False,
+        wrap: Callable[[Node[Any]], Node[Any]] = lambda tree: tree,
+    ) -> None:
+        self._path = Path(path).absolute()
+        self._include = [extra.absolute() for extra in as_paths(include)]
+        self._build = lambda project: wrap(build(project, registry, main, stub))
+        self._contents: dict[Path, bytes | None] = {}
+        self._versions: weakref.WeakValueDictionary[int, Node[Any]] = weakref.WeakValueDictionary()
+        self._load()
+
+    @property
+    def tree(self) -> Node[Any]:
+        """The last version that loaded. Spawn agents with this."""
+        return self._tree
+
+    def reload(self, world: Scheduler) -> bool:
+        """If the file or an include has changed, swap the new tree into the agents that run an older one.
+
+        Gives whether it had. A broken edit raises TreeFileError, once, and changes nothing.
+        """
+        if all(_read(path) == content for path, content in self._contents.items()):
+            return False
+        self._load()
+        for agent in list(world.agents):
+            if id(agent.tree) in self._versions:
+                agent.swap(self._tree)
+        return True
+
+    async def watch(
+        self,
+        world: Scheduler,
+        *,
+        every: float = 0.5,
+        on_error: Callable[[TreeFileError], object] | None = None,
+    ) -> NoReturn:
+        """Call `reload` every so many seconds until cancelled. Without `on_error`, broken edits are logged."""
+        if not every > 0:
+            raise ValueError(f"every must be above 0, not {every!r}")
+        while True:
+            await sleep(every)
+            try:
+                if self.reload(world):
+                    _logger.info("reloaded %s", self._path)
+            except TreeFileError as error:
+                if on_error is None:
+                    _logger.warning("the old tree runs on, because the new one is broken:\n%s", error)
+                else:
+                    on_error(error)
+
+    def _load(self) -> None:
+        project = read_project(self._path, self._include)
+        self._contents = project.contents
+        self._tree: Node[Any] = self._build(project)
+        self._versions[id(self._tree)] = self._tree
+
+
+def _read(path: Path) -> bytes | None:
+    """Content and not time stamps, which miss a second save within the file system's resolution."""
+    try:
+        return read_bytes(path) if path.is_file() else None
+    except OSError:
+        return None
