@@ -167,7 +167,9 @@ class ClockedHost(Host):
         if threading.get_ident() == self._thread:
             ticks = await self._visit(Visitor(self, agent, library.waker()), ticks)
         if ticks:  # the scheduler closed first, or this is a thread with an event loop of its own
-            await library.sleep((self.loop.frame_ticks if ticks == FRAME else ticks) / self.loop.timers.per_second)
+            await library.sleep(
+                (self.loop.frame_ticks if ticks == FRAME else ticks) / self.loop.timers.per_second
+            )
 
     async def _visit(self, visitor: Visitor, ticks: int) -> int:
         """Gives the ticks that are left to wait."""

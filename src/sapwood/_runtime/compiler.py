@@ -79,19 +79,38 @@ class Source:
             position._runs._fuse(self, position)
         self._position = outer
 
-    def chain(self, children: tuple[Position, ...], while_: str) -> None:
-        """Run children one after another for as long as `while_` is true."""
+    def chain(self, children: tuple[Position, ...], go_on: bool) -> None:
+        """Run children one after another for as long as each gives `go_on`."""
+        if not children:
+            self.start()
+            self.line(f"ok = {go_on}")
+            return
         indent = self._indent
         self.child(children[0])
         for child in children[1:]:
             if self._indent - indent >= 4:  # nesting skips the rest in one jump, but only so much fits
                 self._indent = indent
-            self.line(f"if {while_}:")
+            self.line("if ok:" if go_on else "if not ok:")
             self._indent += 1
             self.child(child)
         self._indent = indent
 
-    def repeat(self, child: Position, times: int | None, until: str | None, exhausted: bool) -> None:
+    def switch(self, index: str, children: tuple[Position, ...]) -> None:
+        """Run the one child whose number the expression gives."""
+        self.line(f"choice = {index}")
+        self._bisect(children, 0, len(children))
+
+    def _bisect(self, children: tuple[Position, ...], low: int, high: int) -> None:
+        if high - low == 1:
+            self.child(children[low])
+            return
+        middle = (low + high) // 2
+        with self.block(f"if choice < {middle}:"):
+            self._bisect(children, low, middle)
+        with self.block("else:"):
+            self._bisect(children, middle, high)
+
+    def repeat(self, child: Position, times: int | None, until: str, exhausted: bool) -> None:
         """Run `child` until the expression is true, or else `times` times and give `exhausted`."""
         self._loops += 1
         tick, wakes = f"tick{self._loops}", f"wakes{self._loops}"
@@ -105,7 +124,7 @@ class Source:
                 self._await_position(child)
             with self.block("else:"):
                 self.child(child)
-            if until is not None:
+            if until:
                 self.line(f"if {until}: break")
             if times is None:
                 self.line(f"if loop.tick == {tick}: await rest(fiber, {wakes})")

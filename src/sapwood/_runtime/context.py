@@ -60,6 +60,12 @@ class Context(Generic[S_co]):
             more.agent_state = {}
         return _get_or_make(more.agent_state, key, factory)
 
+    def checkpoint(self) -> None:
+        """Raise here if this branch has been interrupted. It never waits."""
+        fiber = self.agent._loop.current
+        if fiber.cancelled:
+            fiber.checkpoint()
+
     def scope(self) -> Scope:
         return Scope(self.agent, self._position)
 

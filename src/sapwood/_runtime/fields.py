@@ -86,6 +86,8 @@ def _check_watched(kind: type, name: str) -> None:
     fields = attrs.fields_dict(kind)
     if name not in fields:
         close = difflib.get_close_matches(str(name), fields, 1)
-        raise TypeError(f"{problem}: there is no such field; " + (f"did you mean {close[0]!r}?" if close else fix))
+        raise TypeError(
+            f"{problem}: there is no such field; " + (f"did you mean {close[0]!r}?" if close else fix)
+        )
     if _WATCHED not in fields[name].metadata:
         raise TypeError(f"{problem}: its writes are not announced; {fix}, or poll with every=")

@@ -55,7 +55,9 @@ class Scheduler:
         if on_error is not None:
             check_plain_function(on_error, "on_error=")
         host = SteppedHost(None if slow_leaf is None else check_positive(slow_leaf, "slow_leaf="))
-        host.loop = Loop(self, host, check_positive(resolution, "resolution="), check_positive(frame, "frame="))
+        host.loop = Loop(
+            self, host, check_positive(resolution, "resolution="), check_positive(frame, "frame=")
+        )
         self._loop = host.loop
         self._seed = int.from_bytes(os.urandom(8)) if seed is None else int(seed)
         self._on_error = on_error
@@ -176,7 +178,9 @@ class Scheduler:
 
     def statistics(self) -> Statistics:
         loop = self._loop
-        return Statistics(self.now, len(self._agents), loop.wakeups, loop.host.lag, loop.host.bound, self._errors)
+        return Statistics(
+            self.now, len(self._agents), loop.wakeups, loop.host.lag, loop.host.bound, self._errors
+        )
 
     def close(self) -> None:
         """Cancel all agents. A stepped scheduler also runs their cleanup, and lets time pass for it."""
@@ -271,7 +275,9 @@ class Scheduler:
     def _raise_failures(self) -> None:
         failures, self._failures = self._failures, []
         if failures:
-            raise failures[0] if len(failures) == 1 else BaseExceptionGroup("several agents crashed", failures)
+            raise (
+                failures[0] if len(failures) == 1 else BaseExceptionGroup("several agents crashed", failures)
+            )
 
 
 def _check_span(seconds: float, what: str) -> float:

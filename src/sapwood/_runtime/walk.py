@@ -41,8 +41,12 @@ async def walk(agent: Agent[Any], position: Position) -> Status:
         raise
     except BaseException as raised:
         error = loop.host.without_cancellation(raised)
-        kind, cause = (EventKind.INTERRUPT, cause_of_interrupt(fiber)) if error is None else (EventKind.ERROR, None)
+        kind, cause = (
+            (EventKind.INTERRUPT, cause_of_interrupt(fiber)) if error is None else (EventKind.ERROR, None)
+        )
         emit(observers, Event(kind, agent, position, loop.world.now, cause, error))
         raise
-    emit(observers, Event(EventKind.SUCCESS if status else EventKind.FAILURE, agent, position, loop.world.now))
+    emit(
+        observers, Event(EventKind.SUCCESS if status else EventKind.FAILURE, agent, position, loop.world.now)
+    )
     return status

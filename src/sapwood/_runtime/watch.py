@@ -87,7 +87,9 @@ class Watch:
         self._timer: Timer | None = None
         self._signals = signals_of(sources, agent._subject) if sources else ()
         if every is not None or not sources:
-            self._period = FRAME if every is None else agent._loop.timers.ticks(check_positive(every, "every="))
+            self._period = (
+                FRAME if every is None else agent._loop.timers.ticks(check_positive(every, "every="))
+            )
             self._timer = Timer(agent, self._period, self._poll)
         for signal in self._signals:
             signal._listeners[self] = None

@@ -55,7 +55,12 @@ class Watchdog:
                     return
                 self._sampling = True  # a run began just as we were leaving
             fiber = NOBODY if loop is None else loop.current
-            step = (self._runs, id(fiber), 0 if loop is None else loop.tick, 0 if loop is None else loop.wakeups)
+            step = (
+                self._runs,
+                id(fiber),
+                0 if loop is None else loop.tick,
+                0 if loop is None else loop.wakeups,
+            )
             if step != last or _collections() != collections:
                 last, since, reported = step, time.perf_counter(), False
             # A call into C that holds the interpreter lock keeps this thread out until it returns.

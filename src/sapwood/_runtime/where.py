@@ -85,7 +85,10 @@ def _wait_of(fiber: Fiber) -> tuple[str, float | None]:
             return "the next frame", None
         if waiting.tick == NEVER:
             return _wait_in_scopes(fiber), None
-        return "its start" if fiber.coro is None else "a timer", waiting.tick / fiber.agent._loop.timers.per_second
+        return (
+            "its start" if fiber.coro is None else "a timer",
+            waiting.tick / fiber.agent._loop.timers.per_second,
+        )
     if type(waiting) is Pause or fiber.agent.paused:
         return "resume()", None
     if type(waiting) is Park:

@@ -1,0 +1,95 @@
+"""Nodes that draw from the agent's own generator."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, final
+
+import attrs
+
+from .._runtime.checks import brief
+from .._runtime.compiler import Source
+from .._runtime.context import Context
+from .._runtime.node import Node, S, check_node
+from .._runtime.position import Position
+from .._runtime.status import FAILURE, SUCCESS, Status
+from .fields import Amount, Composite, amount_for, check_amount_or_function
+
+if TYPE_CHECKING:
+    from .._runtime.agent import Agent
+
+_WEIGHT = "a weight of Probability"
+
+
+def _are_options(node: object, field: object, options: tuple[Any, ...]) -> None:
+    for number, option in enumerate(options, 1):
+        if not isinstance(option, tuple) or len(option) != 2 or isinstance(option[0], Node):
+            raise TypeError(
+                f"option {number} of Probability must be a pair (weight, child), "
+                f"as in Probability((3, patrol), (1, stand)); got {brief(option)}"
+            )
+        check_amount_or_function(option[0], f"weight {number} of Probability")
+        check_node(option[1], f"child {number} of Probability")
+
+
+def _bounds(weights: Iterable[float]) -> tuple[float, ...]:
+    """Where each option ends on the line from 0 to 1."""
+    sums = list(accumulate(map(float, weights)))
+    if not sums or not 0 < sums[-1] < math.inf:
+        raise ValueError(
+            f"the weights of Probability add up to {sums[-1] if sums else 0:g}: "
+            "give at least one child a weight above zero, and keep all finite"
+        )
+    return tuple([partial / sums[-1] for partial in sums])
+
+
+@final
+@attrs.frozen(init=False)
+class Probability(Node[S]):
+    """Draws one child by weight, and gives its result."""
+
+    options: tuple[tuple[Amount[S], Node[S]], ...] = attrs.field(validator=_are_options)
+    _fixed: tuple[float, ...] | None = attrs.field(init=False, repr=False, eq=False)
+
+    def __init__(self, *options: tuple[Amount[S], Node[S]], name: str | None = None) -> None:
+        self.__attrs_init__(options, name=name)  # type: ignore[attr-defined]
+
+    def __attrs_post_init__(self) -> None:
+        weights: list[Any] = [weight for weight, _ in self.options]
+        object.__setattr__(self, "_fixed", None if any(map(callable, weights)) else _bounds(weights))
+        super().__attrs_post_init__()
+
+    @property
+    def label(self) -> str:
+        weights = " : ".join(brief(weight) for weight, _ in self.options)
+        return f"Probability({weights})" if self.name is None else self.name
+
+    async def run(self, ctx: Context[S]) -> Status:
+        return await ctx.run(self.options[self._draw(ctx.agent)][1])
+
+    def _draw(self, agent: Agent[Any]) -> int:
+        bounds = self._fixed or _bounds(
+            [amount_for(agent.subject, weight, _WEIGHT) for weight, _ in self.options]
+        )
+        return bisect_right(bounds, agent.random.random())
+
+    def _fuse(self, source: Source, position: Position) -> None:
+        source.start()
+        source.switch(f"{source.constant(self._draw)}(agent)", position.children)
+
+
+@final
+@attrs.frozen(init=False)
+class RandomSelector(Composite[S]):
+    """A Selector that tries its children in a new random order each time."""
+
+    async def run(self, ctx: Context[S]) -> Status:
+        order = list(self.children)
+        ctx.agent.random.shuffle(order)
+        for child in order:
+            if await ctx.run(child):
+                return SUCCESS
+        return FAILURE

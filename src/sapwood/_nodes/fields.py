@@ -1,0 +1,77 @@
+"""Kinds of field that several nodes have, each with its check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+
+from .._runtime.checks import (
+    check_amount,
+    check_function,
+    check_plain_function,
+    check_positive,
+    refuse_awaitable,
+)
+from .._runtime.node import Node, S, check_node
+
+T = TypeVar("T")
+Amount: TypeAlias = float | Callable[[T], float]
+Validator: TypeAlias = Callable[[Any, "attrs.Attribute[Any]", Any], None]
+
+
+def checked_by(check: Callable[[Any, str], object], *, optional: bool = False) -> Validator:
+    def validate(owner: Any, field: attrs.Attribute[Any], value: Any) -> None:
+        if value is not None or not optional:
+            check(value, f"{type(owner).__name__}'s `{field.alias}`")
+
+    return validate
+
+
+def check_amount_or_function(value: Any, what: str) -> None:
+    if isinstance(value, Node):
+        raise TypeError(f"{what} must be a number, but it is a node; the child comes first")
+    if callable(value):
+        check_plain_function(value, what)
+    else:
+        check_amount(value, what)
+
+
+is_node = checked_by(check_node)
+is_amount = checked_by(check_amount_or_function)
+is_function = checked_by(check_function)
+is_plain_function = checked_by(check_plain_function)
+maybe_amount = checked_by(check_amount_or_function, optional=True)
+maybe_interval = checked_by(check_positive, optional=True)
+maybe_plain_function = checked_by(check_plain_function, optional=True)
+
+
+def amount_for(subject: T, amount: Amount[T], what: str) -> float:
+    """Read a duration or a weight, which may be a function of the subject."""
+    if not callable(amount):
+        return amount
+    value = amount(subject)
+    if type(value) is float and value >= 0:
+        return value
+    refuse_awaitable(value, amount)
+    return check_amount(value, what)
+
+
+def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:
+    for number, child in enumerate(children, 1):
+        if not isinstance(child, Node):
+            check_node(child, f"child {number} of {type(owner).__name__}")
+
+
+@attrs.frozen(init=False)
+class Composite(Node[S]):
+    children: tuple[Node[S], ...] = attrs.field(converter=tuple, validator=_are_nodes)
+
+    def __init__(self, *children: Node[S], name: str | None = None) -> None:
+        self.__attrs_init__(children, name=name)  # type: ignore[attr-defined]
+
+
+@attrs.frozen
+class Decorator(Node[S]):
+    child: Node[S] = attrs.field(validator=is_node)

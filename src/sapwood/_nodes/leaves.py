@@ -1,0 +1,144 @@
+"""Leaves that call the user's functions."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeAlias, final
+
+import attrs
+
+from .._runtime.checks import brief, check_function, function_name, is_awaitable, refuse_awaitable
+from .._runtime.compiler import Source
+from .._runtime.context import Context
+from .._runtime.node import Node, S
+from .._runtime.position import Position
+from .._runtime.status import FAILURE, SUCCESS, Status
+from .fields import checked_by, is_function
+
+Result: TypeAlias = Status | bool | None
+ErrorTypes: TypeAlias = type[Exception] | Iterable[type[Exception]]
+
+
+def _error_types(given: ErrorTypes) -> tuple[type[Exception], ...]:
+    kinds: tuple[Any, ...] = tuple(given) if isinstance(given, tuple | list | set) else (given,)
+    for kind in kinds:
+        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+            raise TypeError(f"fail_on= takes subclasses of Exception, such as OSError; got {brief(kind)}")
+    return kinds
+
+
+@final
+@attrs.frozen
+class Action(Node[S]):
+    """Calls `fn(subject)`, and awaits what it gives if that is awaitable. None and True succeed."""
+
+    fn: Callable[[S], Result | Awaitable[Result]] = attrs.field(validator=is_function)
+    precondition: Callable[[S], object] | None = attrs.field(
+        default=None, kw_only=True, validator=checked_by(check_function, optional=True)
+    )
+    fail_on: tuple[type[Exception], ...] = attrs.field(default=(), kw_only=True, converter=_error_types)
+
+    @property
+    def label(self) -> str:
+        return function_name(self.fn) if self.name is None else self.name
+
+    async def run(self, ctx: Context[S]) -> Status:
+        if self.precondition is not None and not await _ask(self.precondition, ctx.subject):
+            return FAILURE
+        try:
+            result: Any = self.fn(ctx.subject)
+            if is_awaitable(result):
+                result = await result
+        except self.fail_on:
+            return FAILURE
+        return SUCCESS if self._succeeded(result) else FAILURE
+
+    def _succeeded(self, result: object) -> bool:
+        if result is None:
+            return True
+        numpy = sys.modules.get("numpy")
+        if isinstance(result, bool | Status) or (numpy is not None and isinstance(result, numpy.bool_)):
+            return bool(result)
+        fix = "to test a value for truth, use a Condition"
+        if is_awaitable(result):
+            fix = "await it before you return"
+            if inspect.iscoroutine(result):
+                result.close()
+        raise TypeError(
+            f"the action {function_name(self.fn)} must give None, a bool or a Status, "
+            f"but it gave {brief(result)}; {fix}"
+        )
+
+    def _fuse(self, source: Source, position: Position) -> None:
+        source.start()
+        if self.precondition is None:
+            self._fuse_body(source)
+        else:
+            _fuse_question(source, self.precondition)
+            with source.block("if ok:"):
+                self._fuse_body(source)
+
+    def _fuse_body(self, source: Source) -> None:
+        if self.fail_on:
+            with source.block("try:"):
+                _fuse_call(source, self.fn)
+            source.line(f"except {source.constant(self.fail_on)}: ok = False")
+        else:
+            _fuse_call(source, self.fn)
+        source.line(
+            "if ok is None: ok = True",
+            f"elif ok is not True and ok is not False: ok = {source.constant(self._succeeded)}(ok)",
+        )
+
+
+@final
+@attrs.frozen
+class Condition(Node[S]):
+    """The truth of `fn(subject)`, which is awaited if it is awaitable."""
+
+    fn: Callable[[S], object] = attrs.field(validator=is_function)
+
+    @property
+    def label(self) -> str:
+        return function_name(self.fn) if self.name is None else self.name
+
+    async def run(self, ctx: Context[S]) -> Status:
+        return SUCCESS if await _ask(self.fn, ctx.subject) else FAILURE
+
+    def _fuse(self, source: Source, position: Position) -> None:
+        source.start()
+        _fuse_question(source, self.fn)
+
+
+async def _ask(fn: Callable[[Any], Any], subject: Any) -> bool:
+    answer = fn(subject)
+    return _awaited_truth(await answer, fn) if is_awaitable(answer) else bool(answer)
+
+
+def _awaited_truth(answer: object, fn: Callable[..., object]) -> bool:
+    refuse_awaitable(answer, fn)  # a forgotten `await` would count as true
+    return bool(answer)
+
+
+def _fuse_call(source: Source, fn: Callable[[Any], object]) -> None:
+    if inspect.iscoroutinefunction(fn):
+        source.line(f"ok = await {source.constant(fn)}(subject)")
+    else:
+        source.line(
+            f"ok = {source.constant(fn)}(subject)",
+            f"if ok is not None and ok is not True and ok is not False and {source.constant(is_awaitable)}(ok):"
+            " ok = await ok",
+        )
+
+
+def _fuse_question(source: Source, fn: Callable[[Any], object]) -> None:
+    call = source.constant(fn)
+    source.line(f"ok = {call}(subject)")
+    with source.block("if ok is not True and ok is not False:"):
+        source.line(
+            f"if ok is not None and {source.constant(is_awaitable)}(ok):"
+            f" ok = {source.constant(_awaited_truth)}(await ok, {call})",
+            "else: ok = not not ok",
+        )

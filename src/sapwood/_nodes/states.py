@@ -1,0 +1,119 @@
+"""What a state machine is declared with."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, Generic, final
+
+import attrs
+
+from .._runtime.checks import brief
+from .._runtime.context import Context
+from .._runtime.node import Node, S, check_node
+from .._runtime.status import SUCCESS, Status
+from .._runtime.waits import sleep
+from .._runtime.watch import Source, Sources, as_sources
+from .fields import Amount, checked_by, maybe_amount, maybe_interval, maybe_plain_function
+
+
+def _check_key(key: object, what: str) -> None:
+    if not isinstance(key, str | Enum):
+        raise TypeError(
+            f'{what} must name a state with a string, such as "idle", or an Enum; got {brief(key)}'
+        )
+
+
+def _check_status(result: object, what: str) -> None:
+    if not isinstance(result, Status):
+        raise TypeError(f"{what} must be Status.SUCCESS or Status.FAILURE; got {brief(result)}")
+
+
+def _as_trigger(on: Status | Sources) -> Status | tuple[Source, ...]:
+    return on if isinstance(on, Status) else as_sources(on)
+
+
+def key_text(key: str | Enum) -> str:
+    return key.name if isinstance(key, Enum) else key
+
+
+@final
+@attrs.frozen
+class Transition(Generic[S]):
+    """A way into the state `to`: `on` an event or on the tree's result, `when` a condition holds, or `after` a time.
+
+    Beside `on` or `after`, `when` must hold as well.
+    """
+
+    to: str | Enum = attrs.field(validator=checked_by(_check_key))
+    on: Status | tuple[Source, ...] = attrs.field(default=(), kw_only=True, converter=_as_trigger)
+    when: Callable[[S], object] | None = attrs.field(
+        default=None, kw_only=True, validator=maybe_plain_function
+    )
+    watch: tuple[Source, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
+    every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+    after: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
+
+    def __attrs_post_init__(self) -> None:
+        this = f"the Transition to {key_text(self.to)!r}"
+        has_event, looks = self.on != (), bool(self.watch) or self.every is not None
+        if not has_event and self.when is None and self.after is None:
+            raise ValueError(f"{this} has no cause: give it on=, when= or after=")
+        if has_event and (looks or self.after is not None):
+            raise ValueError(f"{this} has on=, so it takes no after=, watch= or every=: make two Transitions")
+        if isinstance(self.on, Status) and self.when is not None:
+            raise ValueError(f"{this} follows the tree's result, so it takes no when=: test that in the tree")
+        if looks and self.when is None:
+            raise ValueError(f"{this} has nothing to check: add when=, or use on= for an event")
+
+
+def _are_transitions(state: State[Any], field: object, transitions: tuple[object, ...]) -> None:
+    for transition in transitions:
+        if not isinstance(transition, Transition):
+            fix = "pass a tree as tree=" if isinstance(transition, Node) else 'write Transition("name", ...)'
+            raise TypeError(
+                f"State {key_text(state.key)!r} takes Transitions, not {brief(transition)}; {fix}"
+            )
+        if isinstance(transition.on, Status) and (state.tree is None or state.result is not None):
+            raise ValueError(
+                f"State {key_text(state.key)!r} has a Transition on its tree's result, "
+                "so it needs tree= and cannot have result="
+            )
+
+
+@final
+@attrs.frozen(init=False)
+class State(Node[S]):
+    """One state of a StateMachine. With `result`, it ends the machine once its tree has run."""
+
+    key: str | Enum = attrs.field(validator=checked_by(_check_key))
+    transitions: tuple[Transition[S], ...] = attrs.field(validator=_are_transitions)
+    tree: Node[S] | None = attrs.field(validator=checked_by(check_node, optional=True))
+    enter: Callable[[S], object] | None = attrs.field(validator=maybe_plain_function)
+    exit: Callable[[S], object] | None = attrs.field(validator=maybe_plain_function)
+    result: Status | None = attrs.field(validator=checked_by(_check_status, optional=True))
+
+    def __init__(
+        self,
+        key: str | Enum,
+        *transitions: Transition[S],
+        tree: Node[S] | None = None,
+        enter: Callable[[S], object] | None = None,
+        exit: Callable[[S], object] | None = None,
+        result: Status | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.__attrs_init__(key, transitions, tree, enter, exit, result, name=name)  # type: ignore[attr-defined]
+
+    @property
+    def label(self) -> str:
+        return key_text(self.key) if self.name is None else self.name
+
+    async def run(self, ctx: Context[S]) -> Status:
+        status = SUCCESS if self.tree is None else await ctx.run(self.tree)
+        if self.result is not None:
+            return self.result
+        if not any(transition.on is status for transition in self.transitions):
+            await sleep(math.inf)
+        return status

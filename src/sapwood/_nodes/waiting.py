@@ -1,0 +1,88 @@
+"""Leaves that wait: for a time, a signal or a condition."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, final
+
+import attrs
+
+from .._runtime.checks import holds, refuse_awaitable
+from .._runtime.compiler import Source
+from .._runtime.context import Context
+from .._runtime.node import Node, S
+from .._runtime.position import Position
+from .._runtime.signals import Signal
+from .._runtime.status import SUCCESS, Status
+from .._runtime.waits import sleep
+from .._runtime.watch import Source as Watchable
+from .._runtime.watch import as_sources, signals_of
+from .fields import Amount, amount_for, is_amount, is_plain_function, maybe_interval, maybe_plain_function
+
+
+@final
+@attrs.frozen
+class Wait(Node[S]):
+    """Succeeds after that much game time."""
+
+    seconds: Amount[S] = attrs.field(validator=is_amount)
+
+    async def run(self, ctx: Context[S]) -> Status:
+        await sleep(self._seconds_for(ctx.subject))
+        return SUCCESS
+
+    def _seconds_for(self, subject: S) -> float:
+        return amount_for(subject, self.seconds, "Wait's `seconds`")
+
+    def _fuse(self, source: Source, position: Position) -> None:
+        if callable(self.seconds):
+            seconds = f"{source.constant(self._seconds_for)}(subject)"
+        else:
+            seconds = source.constant(float(self.seconds))
+        source.start()
+        source.line(f"await {source.constant(sleep)}({seconds})", "ok = True")
+
+
+@final
+@attrs.frozen
+class WaitUntil(Node[S]):
+    """Succeeds once `condition(subject)` is true. `watch` and `every` are as for a Guard."""
+
+    condition: Callable[[S], object] = attrs.field(validator=is_plain_function)
+    watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
+    every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+
+    async def run(self, ctx: Context[S]) -> Status:
+        if not holds(self.condition, ctx.subject):
+            with ctx.scope() as scope:
+                scope.interrupt_when(self.condition, watch=self.watch, every=self.every)
+                await sleep(math.inf)
+        return SUCCESS
+
+
+def _one_source(node: object, field: object, signal: Any) -> None:
+    if as_sources(signal) != (signal,):
+        raise TypeError(
+            "WaitForSignal takes one signal; to wait for any of several, put one for each in a Race"
+        )
+
+
+@final
+@attrs.frozen
+class WaitForSignal(Node[S]):
+    """Succeeds when the signal next fires, after a call of `receive(subject, payload)`."""
+
+    signal: str | Signal[Any] | Callable[[S], Signal[Any]] = attrs.field(validator=_one_source)
+    receive: Callable[[S, Any], object] | None = attrs.field(
+        default=None, kw_only=True, validator=maybe_plain_function
+    )
+
+    async def run(self, ctx: Context[S]) -> Status:
+        signals = signals_of((self.signal,), ctx.subject)
+        if len(signals) != 1:
+            raise TypeError(f"WaitForSignal takes one signal, but its function gave {len(signals)}")
+        payload = await signals[0].wait()
+        if self.receive is not None:
+            refuse_awaitable(self.receive(ctx.subject, payload), self.receive)
+        return SUCCESS
