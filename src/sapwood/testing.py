@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import attrs
 
@@ -20,7 +20,6 @@ from ._runtime.waits import current_agent, now, shield, sleep
 
 __all__ = ["Entry", "Stage", "scripted"]
 
-T = TypeVar("T")
 _Outcome = Status | bool | Exception
 
 _LONGEST_RUN = 3600.0
@@ -77,8 +76,8 @@ class Stage:
         return " ".join(str(entry) for entry in self.entries if entry.agent == agent.name)
 
     def spawn(
-        self, tree: Node[T], subject: T = None, *, name: str | None = None, delay: float = 0
-    ) -> Agent[T]:  # type: ignore[assignment]
+        self, tree: Node[Any], subject: Any = None, *, name: str | None = None, delay: float = 0
+    ) -> Agent[Any]:
         token = _entries.set(self.entries)
         try:
             agent = self.world.spawn(tree, subject, name=name, delay=delay)

@@ -40,7 +40,7 @@ async def open_scheduler(
     on_error: ErrorHandler | None = None,
     slow_leaf: float | None = DEFAULT_SLOW_LEAF,
 ) -> AsyncIterator[Scheduler]:
-    """A scheduler on the clock of trio or asyncio. Leaving the block cancels the agents and waits for them."""
+    """A scheduler on the clock of trio or asyncio. Leaving the block cancels and awaits the agents."""
     world = Scheduler(seed=seed, resolution=resolution, frame=frame, on_error=on_error)
     if slow_leaf is not None:
         slow_leaf = check_positive(slow_leaf, "slow_leaf=")

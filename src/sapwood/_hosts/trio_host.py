@@ -35,7 +35,7 @@ def can_see_scopes() -> bool:
     task = trio.lowlevel.current_task()
     try:
         outside = _innermost_scope(task)
-        with trio.CancelScope():
+        with trio.CancelScope():  # noqa: ASYNC100
             inside = _innermost_scope(task)
         return inside is not outside and _innermost_scope(task) is outside
     except AttributeError:

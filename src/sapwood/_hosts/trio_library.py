@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 
 import trio
 from trio.lowlevel import enable_ki_protection
@@ -32,11 +32,11 @@ class _TrioLibrary:
     def now(self) -> float:
         return trio.current_time()
 
-    def sleep(self, seconds: float) -> Awaitable[None]:
-        return trio.sleep(seconds)
+    async def sleep(self, seconds: float) -> None:
+        await trio.sleep(seconds)
 
-    def check_cancelled(self) -> Awaitable[None]:
-        return trio.lowlevel.checkpoint_if_cancelled()
+    async def check_cancelled(self) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
 
     def shield(self, grace: float) -> trio.CancelScope:
         return trio.move_on_after(grace, shield=True)

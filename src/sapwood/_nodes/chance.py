@@ -55,7 +55,7 @@ class Probability(Node[S]):
     _fixed: tuple[float, ...] | None = attrs.field(init=False, repr=False, eq=False)
 
     def __init__(self, *options: tuple[Amount[S], Node[S]], name: str | None = None) -> None:
-        self.__attrs_init__(options, name=name)  # type: ignore[attr-defined]
+        self.__attrs_init__(options, name=name)
 
     def __attrs_post_init__(self) -> None:
         weights: list[Any] = [weight for weight, _ in self.options]

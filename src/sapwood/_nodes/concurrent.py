@@ -37,7 +37,7 @@ class Parallel(Composite[S]):
         min_failure: int | None = None,
         name: str | None = None,
     ) -> None:
-        self.__attrs_init__(children, min_success=min_success, min_failure=min_failure, name=name)  # type: ignore[attr-defined]
+        self.__attrs_init__(children, min_success=min_success, min_failure=min_failure, name=name)
 
     async def run(self, ctx: Context[S]) -> Status:
         needed = self.min_success or len(self.children)

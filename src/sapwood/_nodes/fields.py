@@ -66,10 +66,10 @@ def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:
 
 @attrs.frozen(init=False)
 class Composite(Node[S]):
-    children: tuple[Node[S], ...] = attrs.field(converter=tuple, validator=_are_nodes)
+    children: tuple[Node[S], ...] = attrs.field(validator=_are_nodes)
 
     def __init__(self, *children: Node[S], name: str | None = None) -> None:
-        self.__attrs_init__(children, name=name)  # type: ignore[attr-defined]
+        self.__attrs_init__(children, name=name)
 
 
 @attrs.frozen

@@ -128,8 +128,8 @@ def _fuse_call(source: Source, fn: Callable[[Any], object]) -> None:
     else:
         source.line(
             f"ok = {source.constant(fn)}(subject)",
-            f"if ok is not None and ok is not True and ok is not False and {source.constant(is_awaitable)}(ok):"
-            " ok = await ok",
+            "if ok is not None and ok is not True and ok is not False"
+            f" and {source.constant(is_awaitable)}(ok): ok = await ok",
         )
 
 

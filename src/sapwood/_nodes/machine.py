@@ -48,7 +48,7 @@ class StateMachine(Node[S]):
         states = tuple(part for part in parts if isinstance(part, State))
         transitions = tuple(part for part in parts if isinstance(part, Transition))
         _check_wiring(states, transitions)
-        self.__attrs_init__(states, transitions, field=field, name=name)  # type: ignore[attr-defined]
+        self.__attrs_init__(states, transitions, field=field, name=name)
 
     async def run(self, ctx: Context[S]) -> Status:
         subject, state = ctx.subject, self.states[0]

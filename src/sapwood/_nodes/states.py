@@ -41,7 +41,7 @@ def key_text(key: str | Enum) -> str:
 @final
 @attrs.frozen
 class Transition(Generic[S]):
-    """A way into the state `to`: `on` an event or on the tree's result, `when` a condition holds, or `after` a time.
+    """A way into the state `to`: `on` an event or the tree's result, `when` a test holds, or `after` a time.
 
     Beside `on` or `after`, `when` must hold as well.
     """
@@ -104,7 +104,7 @@ class State(Node[S]):
         result: Status | None = None,
         name: str | None = None,
     ) -> None:
-        self.__attrs_init__(key, transitions, tree, enter, exit, result, name=name)  # type: ignore[attr-defined]
+        self.__attrs_init__(key, transitions, tree, enter, exit, result, name=name)
 
     @property
     def label(self) -> str:

@@ -243,7 +243,7 @@ class Agent(Generic[T]):
         return tuple(activities(self))
 
     def observe(self, observer: Observer) -> None:
-        """Call `observer(event)` as nodes start and end, from the next pass through the tree at the latest."""
+        """Call `observer(event)` as nodes start and end, from the next pass of the tree at the latest."""
         check_plain_function(observer, "an observer")
         if observer not in self._observers:
             self._observers += (observer,)

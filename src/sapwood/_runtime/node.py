@@ -35,7 +35,7 @@ class _Derived:
     _plan: Position
 
 
-def _check_name(node: object, field: object, name: object) -> None:
+def _check_name(node: Any, field: Any, name: Any) -> None:
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name= must be a string; got {brief(name)}")
 
@@ -83,7 +83,7 @@ class Node(_Derived, Generic[S]):
 
 
 def _settings(node: Node[Any]) -> Iterator[str]:
-    for field in given_fields(type(node)):
+    for field in given_fields(node):
         value = getattr(node, field.name)
         is_default = value is field.default or (type(value) is type(field.default) and value == field.default)
         if not field.repr or is_default or (type(value) is tuple and not value) or any(nodes_in(value)):
@@ -97,8 +97,12 @@ def _settings(node: Node[Any]) -> Iterator[str]:
         yield f"{field.alias}={text}" if field.kw_only else text
 
 
+def given_fields(node: Any) -> tuple[attrs.Attribute[Any], ...]:
+    return _init_fields(node.__class__)
+
+
 @functools.lru_cache(maxsize=1024)
-def given_fields(kind: Any) -> tuple[attrs.Attribute[Any], ...]:
+def _init_fields(kind: Any) -> tuple[attrs.Attribute[Any], ...]:
     return tuple(field for field in attrs.fields(kind) if field.init)
 
 
@@ -111,7 +115,7 @@ def nodes_in(value: object) -> Iterator[Node[Any]]:
 
 
 def children_of(node: Node[Any]) -> list[Node[Any]]:
-    return [child for field in given_fields(type(node)) for child in nodes_in(getattr(node, field.name))]
+    return [child for field in given_fields(node) for child in nodes_in(getattr(node, field.name))]
 
 
 def measure(node: Node[Any]) -> tuple[int, int]:

@@ -107,6 +107,6 @@ class Position:
 def _with_distinct_children(node: Node[Any]) -> Node[Any]:
     """`ctx.run(child)` finds the position by the child's identity, so twins need one each."""
     twin = copy.copy(node)
-    for field in given_fields(type(node)):
+    for field in given_fields(node):
         object.__setattr__(twin, field.name, replace_nodes(getattr(node, field.name), copy.copy))
     return twin
