@@ -1,0 +1,19 @@
+"""See what agents do, and why: pictures of trees, histories, traces and profiles."""
+
+from ._chrome_trace import ChromeTrace
+from ._diagrams import to_dot, to_mermaid, to_text
+from ._history import History
+from ._interrupts import Explanation
+from ._svg import to_svg
+
+__all__ = [
+    # Pictures
+    "to_text",
+    "to_mermaid",
+    "to_dot",
+    "to_svg",
+    # Observers
+    "History",
+    "Explanation",
+    "ChromeTrace",
+]

@@ -1,0 +1,135 @@
+"""Traces in Chrome's Trace Event format, which Perfetto opens."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Self, final
+
+import attrs
+
+from .._runtime.agent import Agent
+from .._runtime.checks import as_text
+from .._runtime.events import Event, EventKind
+from .._runtime.fiber import Fiber
+from .._runtime.position import Position
+from ._values import error_text, trigger_text
+
+
+@attrs.define
+class _Track:
+    process: int
+    number: int
+    depth: int = 0  # slices that are open
+
+
+@final
+class ChromeTrace:
+    """An observer that streams to a file: a process for each agent, a track for each parallel branch.
+
+    Times are game time. Use it in a `with` block, or call `close()`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._file = open(os.fspath(path), "w", encoding="ascii")  # noqa: SIM115
+        self._file.write('{"displayTimeUnit":"ms","traceEvents":[')
+        self._separator = "\n"
+        self._failure: OSError | None = None
+        # A fiber runs one node at a time, so the slices of its track nest, as the format demands.
+        self._open: dict[Fiber, _Track] = {}
+        self._tracks: dict[Agent[Any], dict[Position | None, list[_Track]]] = {}
+        self._sweep_at = 64
+        self._last_id = 0  # viewers want each process and thread to have a number of its own
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __call__(self, event: Event) -> None:
+        if self._file.closed:
+            event.agent.unobserve(self)
+            return
+        fiber = event.agent._loop.current
+        track = self._open.get(fiber)
+        if event.kind is EventKind.START:
+            track = self._open[fiber] = track or self._free_track(fiber)
+            track.depth += 1
+            node, details = event.position.node, {"position": event.position.id}
+            self._write("B", track, event.time, name=node.label, cat=type(node).__name__, args=details)
+        elif track is not None:
+            track.depth -= 1
+            if not track.depth:
+                del self._open[fiber]
+            details = _details_of_ending(event)
+            self._write("E", track, event.time, args=details)
+            if not event.position.children and len(details) > 1:
+                self._write("i", track, event.time, name=event.kind.value, s="t", args=details)
+
+    def close(self) -> None:
+        """End the slices of nodes that still run, and finish the file. A failed write is raised here."""
+        if self._file.closed:
+            return
+        with self._file:
+            for fiber, track in self._open.items():
+                for _ in range(track.depth):
+                    self._write("E", track, fiber.agent.scheduler.now, args={"result": "unfinished"})
+            for agent in self._tracks:
+                agent.unobserve(self)
+            self._open.clear()
+            self._tracks.clear()
+            if self._failure is not None:
+                raise self._failure
+            self._file.write("\n]}\n")
+
+    def _free_track(self, fiber: Fiber) -> _Track:
+        """Each run of a branch goes on the same track, unless that is still in use."""
+        tracks = self._tracks.get(fiber.agent) or self._add_process(fiber.agent)
+        branch = None if fiber.branch is None else fiber.branch._position
+        lanes = tracks.setdefault(branch, [])
+        for track in lanes:
+            if not track.depth:
+                return track
+        self._last_id += 1
+        lanes.append(_Track(tracks[None][0].process, self._last_id))
+        name = "tree" if branch is None else f"{branch.node.label} ({branch.id})"
+        self._write("M", lanes[-1], 0, name="thread_name", args={"name": name})
+        return lanes[-1]
+
+    def _add_process(self, agent: Agent[Any]) -> dict[Position | None, list[_Track]]:
+        if len(self._tracks) >= self._sweep_at:
+            self._tracks = {other: tracks for other, tracks in self._tracks.items() if not other.done}
+            self._sweep_at = 2 * len(self._tracks) + 64
+        self._last_id += 1
+        main = _Track(self._last_id, self._last_id)
+        self._write("M", main, 0, name="process_name", args={"name": agent.name})
+        self._write("M", main, 0, name="thread_name", args={"name": "tree"})
+        self._tracks[agent] = {None: [main]}
+        return self._tracks[agent]
+
+    def _write(self, phase: str, track: _Track, time: float, **fields: object) -> None:
+        if self._failure is not None:
+            return
+        record = {"ph": phase, "ts": round(time * 1e6), "pid": track.process, "tid": track.number, **fields}
+        try:
+            self._file.write(self._separator + _encode(record))
+        except OSError as error:  # the runtime would only log it, once for every agent
+            self._failure = error
+        self._separator = ",\n"
+
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def _details_of_ending(event: Event) -> dict[str, str]:
+    details = {"result": event.kind.value}
+    if (cause := event.cause) is not None:
+        details["cause"] = as_text(cause.reason)
+        if cause.position is not None:
+            details["decided_by"] = cause.position.path
+        if cause.signal is not None:
+            details["trigger"] = trigger_text(cause)
+    if event.error is not None:
+        details["error"] = error_text(event.error)
+    return details

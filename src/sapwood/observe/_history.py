@@ -1,0 +1,75 @@
+"""The recent past of traced agents."""
+
+from __future__ import annotations
+
+from typing import Any, final
+
+from .._runtime.agent import Agent
+from .._runtime.checks import brief, check_count
+from .._runtime.events import Event
+from .._runtime.node import Node
+from .._runtime.position import Position
+from ._interrupts import Explanation, Log
+
+
+@final
+class History:
+    """An observer that keeps the last `limit` events, and as many interrupts, of each agent it sees.
+
+    Of agents that are done it keeps the `finished` that were active last, and drops others in batches.
+    Methods need no `agent` while it has seen only one.
+    """
+
+    def __init__(self, limit: int = 1000, *, finished: int = 100) -> None:
+        self._limit = check_count(limit, "a History's limit", 1)
+        self._finished = check_count(finished, "finished=")
+        self._logs: dict[Agent[Any], Log] = {}
+        self._sweep_at = self._finished + 1
+
+    def __call__(self, event: Event) -> None:
+        log = self._logs.get(event.agent)
+        if log is None:
+            if len(self._logs) >= self._sweep_at:
+                self._forget_finished()
+            log = self._logs[event.agent] = Log(self._limit)
+        log.add(event)
+
+    def events(self, agent: Agent[Any] | None = None) -> tuple[Event, ...]:
+        """Oldest first."""
+        return tuple(self._log_of(agent).events)
+
+    def interrupts(self, agent: Agent[Any] | None = None) -> tuple[Explanation, ...]:
+        """Oldest first."""
+        return tuple(case.explanation() for case in self._log_of(agent).cases)
+
+    def why(
+        self, node: str | Node[Any] | Position | None = None, agent: Agent[Any] | None = None
+    ) -> Explanation | None:
+        """The last interrupt that ended `node`, which may be given by its label; by default, any node."""
+        if not isinstance(node, str | Node | Position | None):
+            fix = "; write why(agent=...)" if isinstance(node, Agent) else ""
+            raise TypeError(f"why() takes a node, its label or its Position; got {brief(node)}{fix}")
+        for case in reversed(self._log_of(agent).cases):
+            explanation = case.explanation()
+            if node is None or any(_is(event.position, node) for event in explanation.ended):
+                return explanation
+        return None
+
+    def _log_of(self, agent: Agent[Any] | None) -> Log:
+        if agent is None:
+            if len(self._logs) > 1:
+                raise ValueError(f"this History holds {len(self._logs)} agents: say which, with agent=")
+            agent = next(iter(self._logs), None)
+        elif not isinstance(agent, Agent):
+            raise TypeError(f"agent= must be an Agent; got {brief(agent)}")
+        return Log(1) if agent not in self._logs else self._logs[agent]
+
+    def _forget_finished(self) -> None:
+        done = sorted((a for a in self._logs if a.done), key=lambda agent: self._logs[agent].events[-1].time)
+        for agent in done[: max(0, len(done) - self._finished)]:
+            del self._logs[agent]
+        self._sweep_at = 2 * len(self._logs) + 1
+
+
+def _is(position: Position, node: str | Node[Any] | Position) -> bool:
+    return position.node.label == node if isinstance(node, str) else node is position or node is position.node

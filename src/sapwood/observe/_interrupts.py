@@ -1,0 +1,117 @@
+"""Gathers the events of one agent into explanations of its interrupts."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import final
+
+import attrs
+
+from .._runtime.checks import as_text
+from .._runtime.events import Cause, Event, EventKind
+from .._runtime.position import Position
+from ._values import trigger_text
+
+
+@final
+@attrs.frozen
+class Explanation:
+    """One interrupt: its cause, what it ended, and what began in its place."""
+
+    cause: Cause
+    ended: tuple[Event, ...]  # in the order of ending, so the innermost node is first
+    began: tuple[Event, ...]  # from the top of the new branch to its leaf; empty if none has begun
+    _trigger: str = attrs.field(repr=False)  # as it was then: the value may have changed since
+
+    @property
+    def time(self) -> float:
+        """When the first node ended, which is after its cleanup."""
+        return self.ended[0].time
+
+    def __str__(self) -> str:
+        first = self.ended[0]
+        heading = (
+            f"{as_text(first.agent.name)}: {as_text(first.position.node.label)} "
+            f"was interrupted at {self.time:.10g} s"
+        )
+        return "\n".join([heading, *(f"  {word:<8}{text}" for word, text in self._steps())])
+
+    def _steps(self) -> list[tuple[str, str]]:
+        cause = self.cause
+        steps = [("trigger", self._trigger)] if self._trigger else []
+        decider = "" if cause.position is None else f" at {cause.position.path}"
+        steps.append(("cause", as_text(cause.reason) + decider))
+        parents = {event.position.parent for event in self.ended}
+        steps += [("ended", _place(event)) for event in self.ended if event.position not in parents]
+        return steps + [("began", _place(event)) for event in self.began[-1:]]
+
+
+def _place(event: Event) -> str:
+    return f"{event.position.path} at {event.time:.10g} s"
+
+
+class Case:
+    """An interrupt whose consequences may still be unfolding."""
+
+    __slots__ = ("_above", "_began", "_cause", "_ended", "_gave_way", "_trigger")
+
+    def __init__(self, first: Event, cause: Cause) -> None:
+        self._cause = cause
+        self._trigger = trigger_text(cause)
+        self._ended = {first.position: first}
+        self._began: list[Event] = []
+        self._gave_way = False  # the branch that began failed at once, so the next one counts
+        # What comes next is a child of the node that owns the decision, or of one above it. Cleanup
+        # trees and parallel branches start nodes too, but never there.
+        deciding = () if cause.position is None else cause.position._lineage()
+        self._above: set[Position | None] = {None, *set(deciding) & set(first.position._lineage()[:-1])}
+
+    def explanation(self) -> Explanation:
+        return Explanation(self._cause, tuple(self._ended.values()), tuple(self._began), self._trigger)
+
+    def absorb(self, event: Event, cause: Cause) -> bool:
+        """Take in an interrupted node, if this is what interrupted it."""
+        same = cause.reason == self._cause.reason and cause.position is self._cause.position
+        if not same or self._began or event.position in self._ended:
+            return False
+        self._ended[event.position] = event
+        return True
+
+    def follow(self, event: Event) -> bool:
+        """Look for the branch that begins. False once there is no more to learn."""
+        began, position = self._began, event.position
+        if began and event.time > began[0].time:
+            return False
+        if event.kind is not EventKind.START:
+            if began and position is began[0].position:
+                self._gave_way = event.kind is EventKind.FAILURE
+                return self._gave_way
+        elif not began or self._gave_way:
+            if position.parent in self._above:
+                self._began, self._gave_way = [event], False
+            elif position in self._ended:  # a node of the user's own started it again
+                return False
+        elif 0 < (level := position.depth - began[0].position.depth) <= len(began):
+            if position.parent is began[level - 1].position:
+                began[level:] = [event]
+        return True
+
+
+class Log:
+    """The last events and the last interrupts of one agent."""
+
+    __slots__ = ("_unfolding", "cases", "events")
+
+    def __init__(self, limit: int) -> None:
+        self.events: deque[Event] = deque(maxlen=limit)
+        self.cases: deque[Case] = deque(maxlen=limit)
+        self._unfolding: list[Case] = []
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+        if self._unfolding:
+            self._unfolding = [case for case in self._unfolding if case.follow(event)]
+        if (cause := event.cause) is not None and not any(c.absorb(event, cause) for c in self._unfolding):
+            case = Case(event, cause)
+            self.cases.append(case)
+            self._unfolding = [*self._unfolding[-(self.cases.maxlen or 0) :], case]

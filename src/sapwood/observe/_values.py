@@ -1,0 +1,106 @@
+"""Users' values as short text.
+
+A subject often refers to the whole world, so its `repr` may take seconds. These never go that deep.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+from collections import deque
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from itertools import islice
+from types import MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+import attrs
+
+from .._runtime.checks import as_text, function_name
+from .._runtime.events import Cause
+
+_LONGEST = 120
+_ITEMS = 4
+_LEVELS = 2
+
+
+def clip(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def preview(value: object) -> str:
+    try:
+        text = _preview(value, _LEVELS)
+    except Exception as error:  # a broken __repr__ is no reason to stop looking
+        text = f"<{type(value).__name__}: showing it raised {type(error).__name__}>"
+    return as_text(clip(text, _LONGEST))
+
+
+def fields_of(subject: object) -> Iterator[tuple[str, object]]:
+    """The items of a mapping, or else the public attributes that are stored. No property is called."""
+    if isinstance(subject, Mapping):
+        yield from ((key if isinstance(key, str) else preview(key), item) for key, item in subject.items())
+        return
+    if isinstance(subject, tuple) and hasattr(subject, "_fields"):
+        yield from zip(subject._fields, subject, strict=True)
+        return
+    kinds = type(subject).__mro__[::-1]
+    slots = [
+        name
+        for kind in kinds
+        if "__slots__" in vars(kind)
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType)
+    ]
+    declared = [field.name for field in attrs.fields(type(subject))] if attrs.has(type(subject)) else []
+    if dataclasses.is_dataclass(subject):
+        declared = [field.name for field in dataclasses.fields(subject)]
+    for name in dict.fromkeys([*declared, *slots, *getattr(subject, "__dict__", ())]):
+        if not name.startswith("_"):
+            with contextlib.suppress(AttributeError):  # a slot that has not been set
+                yield name, object.__getattribute__(subject, name)
+
+
+def trigger_text(cause: Cause) -> str:
+    """The write or the signal behind a cause; empty if there is none."""
+    if cause.signal is None:
+        return ""
+    value = "" if cause.payload is None else f" = {preview(cause.payload)}"
+    sender = "" if cause.sender is None else f", from {cause.sender}"
+    return as_text(f"{cause.signal.name or 'a signal'}{value}{sender}")
+
+
+def error_text(error: BaseException) -> str:
+    return f"{as_text(type(error).__name__)}({', '.join(map(preview, error.args[:_ITEMS]))})"
+
+
+def _preview(value: Any, levels: int) -> str:
+    kind = type(value).__name__
+    if isinstance(value, Enum):
+        return f"{kind}.{value.name}"
+    if isinstance(value, float):
+        return repr(float(f"{value:.7g}"))
+    if isinstance(value, str | bytes | bytearray):
+        return repr(value[:_LONGEST])
+    if inspect.isroutine(value):  # the repr of a method holds that of its object
+        return function_name(value)
+    if isinstance(value, Mapping):
+        pairs = (f"{_preview(key, 0)}: {_preview(item, levels - 1)}" for key, item in value.items())
+        return "{" + _first(pairs, levels, len(value)) + "}"
+    if isinstance(value, list | tuple | deque | set | frozenset):
+        opening, closing = "()" if isinstance(value, tuple) else "[]" if hasattr(value, "index") else "{}"
+        return opening + _first((_preview(item, levels - 1) for item in value), levels, len(value)) + closing
+    if attrs.has(type(value)) or dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace):
+        fields = (f"{name}={_preview(item, 0)}" for name, item in fields_of(value))
+        return f"{kind}({_first(fields, levels, None)})"
+    return f"<{kind}>" if type(value).__repr__ is object.__repr__ else repr(value)
+
+
+def _first(items: Iterator[str], levels: int, size: int | None) -> str:
+    if levels <= 0:
+        return "" if size == 0 else "…" if size is None else f"… {size:,}"
+    shown = list(islice(items, _ITEMS + 1))
+    if len(shown) > _ITEMS:
+        shown[-1] = "…" if size is None else f"… {size:,} in all"
+    return ", ".join(shown)
