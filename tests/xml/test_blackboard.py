@@ -29,7 +29,9 @@ def test_where_a_subtree_writes(ports, expected):
 
 
 def test_aliases_chain_and_the_root_is_in_reach():
-    rest = tree("Middle", '<SubTree ID="Inner" c="{b}"/>') + tree("Inner", '<Script code="c += 1; @top := c"/>')
+    rest = tree("Middle", '<SubTree ID="Inner" c="{b}"/>') + tree(
+        "Inner", '<Script code="c += 1; @top := c"/>'
+    )
     assert board('<SubTree ID="Middle" b="{a}"/>', rest, a=1) == {"a": 2, "top": 2}
 
 
@@ -74,7 +76,10 @@ def test_agents_share_a_tree_but_not_a_blackboard():
 def test_python_nodes_and_loaded_trees_mix():
     seen = []
     double = loads(document('<Script code="n *= 2"/>'))
-    start, finish = Action(lambda _: blackboard().update(n=3)), Action(lambda _: seen.append(blackboard()["n"]))
+    start, finish = (
+        Action(lambda _: blackboard().update(n=3)),
+        Action(lambda _: seen.append(blackboard()["n"])),
+    )
     world = Scheduler()
     world.spawn(Sequence(start, double, double, finish))
     world.step(1)
@@ -84,7 +89,12 @@ def test_python_nodes_and_loaded_trees_mix():
 def test_the_blackboard_is_a_mapping():
     entries = Run("<AlwaysSuccess/>", a=1, b=None).board
     del entries["a"]
-    assert (dict(entries), len(entries), "a" in entries, repr(entries)) == ({"b": None}, 1, False, "{'b': None}")
+    assert (dict(entries), len(entries), "a" in entries, repr(entries)) == (
+        {"b": None},
+        1,
+        False,
+        "{'b': None}",
+    )
     with pytest.raises(KeyError):
         del entries["a"]
 

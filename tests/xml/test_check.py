@@ -44,7 +44,9 @@ def test_a_problem_names_its_cause(tmp_path, body, words):
 
 def test_all_problems_come_in_reading_order(tmp_path):
     body = '<Sequence>\n<Sleep/>\n<SubTree ID="Gone"/>\n<Script code="("/>\n</Sequence>'
-    report = report_on(tmp_path, document(body, "\n" + tree("Unused", "<Inverter/>") + '\n<include path="no.xml"/>'))
+    report = report_on(
+        tmp_path, document(body, "\n" + tree("Unused", "<Inverter/>") + '\n<include path="no.xml"/>')
+    )
     assert [problem.line for problem in report.problems] == [2, 3, 4, 6, 7]
     assert report.unresolved_subtrees == ("Gone",)
 
@@ -96,7 +98,9 @@ def test_with_a_registry_custom_types_are_checked(tmp_path):
         (document("<A/>", tree("Sequence", "<B/>")), "has the name of a node type"),
         (document("<A/>", "<BehaviorTree><B/></BehaviorTree>"), "needs an ID"),
         (
-            document('<Sequence><SubTree ID="B" name="x"/><SubTree ID="B" name="x"/></Sequence>', tree("B", "<A/>")),
+            document(
+                '<Sequence><SubTree ID="B" name="x"/><SubTree ID="B" name="x"/></Sequence>', tree("B", "<A/>")
+            ),
             "also named 'x'",
         ),
     ],

@@ -120,7 +120,9 @@ def test_a_loop_consumes_a_deque_and_copies_a_list():
 
 def test_a_loop_can_wait_for_more_items():
     jobs = collections.deque(["a"])
-    run = Run(wrap('LoopString queue="{jobs}" value="{job}" if_empty="RUNNING"', '<Do id="{job}"/>'), jobs=jobs)
+    run = Run(
+        wrap('LoopString queue="{jobs}" value="{job}" if_empty="RUNNING"', '<Do id="{job}"/>'), jobs=jobs
+    )
     run.step(1)
     jobs.append("b")
     assert run.step(1).story == "RUNNING a@0 b@1.1"
@@ -132,7 +134,7 @@ def test_a_loop_that_refills_its_queue_lets_time_pass():
             return "a"
 
     body = wrap('LoopString queue="{jobs}" value="{job}"', '<Do id="{job}"/>')
-    assert story(body, jobs=Endless("a"), seconds=0.15) == "RUNNING a@0 a@0 a@0.1 a@0.1"
+    assert story(body, jobs=Endless("a"), seconds=0.1) == "RUNNING a@0 a@0 a@0.1 a@0.1"
 
 
 def test_a_precondition_can_wait_until_it_holds():

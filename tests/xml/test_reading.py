@@ -66,7 +66,7 @@ def test_a_file_as_saved_gives_the_same_result(tmp_path, content):
         (b"hello", 1, "expected <root"),
         (BODY.encode("cp1252"), 2, "not valid utf-8"),
         (declared("klingon").encode(), 1, "unknown encoding 'klingon'"),
-        (declared("punycode").encode(), 1, "unknown encoding 'punycode'"),
+        (declared("base64").encode(), 1, "unknown encoding 'base64'"),
         ('<!DOCTYPE root [<!ENTITY a "b">]>\n' + BODY, 1, "DOCTYPE"),
         ('<!DOCTYPE root SYSTEM "other.dtd">'.encode("utf-16"), 1, "DOCTYPE"),
         (BODY.replace("</Sequence>", ""), 7, "<Sequence> on line 3 is not closed"),
@@ -113,7 +113,9 @@ def test_a_project_loads_the_only_tree_among_its_includes(tmp_path):
 
 def test_the_caller_can_add_files_and_choose_the_tree(tmp_path):
     extra = write(tmp_path, library(tree("Extra", '<Script code="@which := 2"/>')), "extra.xml")
-    path = write(tmp_path, library(tree("A", '<Script code="which := 1"/>'), tree("B", '<SubTree ID="Extra"/>')))
+    path = write(
+        tmp_path, library(tree("A", '<Script code="which := 1"/>'), tree("B", '<SubTree ID="Extra"/>'))
+    )
     assert entries_after(load(path, main="A")) == {"which": 1}  # the fault in B is never reached
     assert entries_after(load(path, main="B", include=[extra])) == {"which": 2}
     assert "choose one of 'A', 'B'" in refusal(path.read_text())
@@ -138,7 +140,9 @@ def test_a_missing_include_suggests_a_neighbour(tmp_path):
 def test_an_include_cycle_is_refused(tmp_path):
     write(tmp_path, library('<include path="tree.xml"/>'), "b.xml")
     [problem] = report_on(tmp_path, document("<A/>", '<include path="b.xml"/>')).problems
-    assert problem.message.replace(f"{tmp_path}{os.sep}", "").startswith("include cycle: tree.xml -> b.xml -> tree")
+    assert problem.message.replace(f"{tmp_path}{os.sep}", "").startswith(
+        "include cycle: tree.xml -> b.xml -> tree"
+    )
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -162,7 +166,9 @@ def test_the_limit_on_elements():
 
 
 def test_the_limit_on_expanded_nodes():
-    levels = [tree(f"T{n}", "<Sequence>" + f'<SubTree ID="T{n + 1}"/>' * 10 + "</Sequence>") for n in range(30)]
+    levels = [
+        tree(f"T{n}", "<Sequence>" + f'<SubTree ID="T{n + 1}"/>' * 10 + "</Sequence>") for n in range(30)
+    ]
     text = document('<SubTree ID="T0"/>', "".join(levels) + tree("T30", "<AlwaysSuccess/>"))
     assert "has more than 200,000 nodes" in refusal(text)
 
@@ -180,7 +186,9 @@ def test_the_limit_on_nested_includes(tmp_path):
     assert "nest more than 64 deep" in str(check(tmp_path / "0.xml").problems)
 
 
-@pytest.mark.parametrize("wrapper", ["Inverter", "RunOnce", "ReactiveSequence", "Parallel", "SequenceWithMemory"])
+@pytest.mark.parametrize(
+    "wrapper", ["Inverter", "RunOnce", "ReactiveSequence", "Parallel", "SequenceWithMemory"]
+)
 @pytest.mark.parametrize("leaf", ['<Sleep msec="100"/>', '<ScriptCondition code="true"/>'])
 def test_a_tree_at_the_limit_on_depth_runs(tmp_path, wrapper, leaf):
     text = document(f"<{wrapper}>" * 255 + leaf + f"</{wrapper}>" * 255)

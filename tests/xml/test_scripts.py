@@ -74,7 +74,9 @@ def test_enum_constants():
 
     registry = Registry()
     registry.enum(Mood)
-    entries = after("was := mood == CALM; mood = ANGRY; named := 'ANGRY' == 2", registry=registry, mood=Mood.CALM)
+    entries = after(
+        "was := mood == CALM; mood = ANGRY; named := 'ANGRY' == 2", registry=registry, mood=Mood.CALM
+    )
     assert entries == {"mood": Mood.ANGRY, "was": 1, "named": 1}
 
 

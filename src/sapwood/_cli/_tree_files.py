@@ -17,12 +17,16 @@ if TYPE_CHECKING:
     from ..xml import Registry
 
 leaves_option = click.option(
-    "--leaves", metavar="MODULE", help="A Python module, by name or path, with the functions behind the leaves."
+    "--leaves",
+    metavar="MODULE",
+    help="A Python module, by name or path, with the functions behind the leaves.",
 )
 include_option = click.option(
     "--include", metavar="FILE", multiple=True, help="Another file with trees to use as subtrees. Repeatable."
 )
-tree_option = click.option("--tree", "main", metavar="ID", help="The tree to use instead of the file's main tree.")
+tree_option = click.option(
+    "--tree", "main", metavar="ID", help="The tree to use instead of the file's main tree."
+)
 
 
 def import_leaves(name: str) -> types.ModuleType:
@@ -54,7 +58,9 @@ def registry_of(module: types.ModuleType) -> "Registry":
 
     found = {id(value): name for name, value in vars(module).items() if isinstance(value, Registry)}
     if len(found) > 1:
-        raise click.ClickException(f"--leaves: the module has several registries ({', '.join(found.values())})")
+        raise click.ClickException(
+            f"--leaves: the module has several registries ({', '.join(found.values())})"
+        )
     try:
         return getattr(module, found.popitem()[1]) if found else Registry.from_module(module)
     except (TypeError, ValueError) as error:
@@ -70,7 +76,9 @@ def describe_error(error: BaseException) -> str:
     lines = [str(error)]
     if not isinstance(error, TreeFileError | TreeRunError):
         own = (str(Path(__file__).parent.parent), "<", str(Path(importlib.__file__).parent))
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(own)]
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(own)
+        ]
         where = f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
         lines = [f"{type(error).__name__}: {error}{where}"]
     return "\n".join([*lines, *getattr(error, "__notes__", ())])

@@ -164,7 +164,9 @@ class _Play:
         elif self.dry and self.fast:
             while world.statistics().wakeups < _DRY_RUN_WAKEUPS:
                 await sleep(1 + world.now // 10)
-            click.echo("The tree seems endless, so the dry run stops here. --seconds sets its length.", err=True)
+            click.echo(
+                "The tree seems endless, so the dry run stops here. --seconds sets its length.", err=True
+            )
         else:
             return
         await world.settle()

@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from ._tree_files import import_leaves, include_option, leaves_option, registry_of, reporting_file_errors, tree_option
+from ._tree_files import (
+    import_leaves,
+    include_option,
+    leaves_option,
+    registry_of,
+    reporting_file_errors,
+    tree_option,
+)
 
 _FORMATS = {".txt": "text", ".mmd": "mermaid", ".dot": "dot", ".gv": "dot", ".svg": "svg"}
 

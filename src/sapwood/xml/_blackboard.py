@@ -132,7 +132,11 @@ class Memory:
 
 
 def memory_of(agent: Agent[Any]) -> Memory:
-    return agent.state(Memory, Memory)
+    more = agent._extras or agent._more()
+    memory: Memory | None = more.blackboard
+    if memory is None:
+        memory = more.blackboard = Memory()
+    return memory
 
 
 def current_memory() -> Memory:

@@ -83,7 +83,12 @@ def _mapped(plain: Callable[..., Node[Any]], on_success: Status, on_failure: Sta
 def _counted(port: str, again_on: Status) -> Build:
     def build(site: Site) -> Node[Any]:
         count = site.port(port)
-        if site.ticked or site.traits.skips or not count.constant or not (count.value > 0 or count.value == -1):
+        if (
+            site.ticked
+            or site.traits.skips
+            or not count.constant
+            or not (count.value > 0 or count.value == -1)
+        ):
             return _decorators.Counted(site.children, site.title, again_on, count, site.use.version == 4)
         times = None if count.value == -1 else count.value
         if again_on is FAILURE:
@@ -107,7 +112,9 @@ def _timeout(site: Site) -> Node[Any]:
 
 def _switch(site: Site) -> Node[Any]:
     cases = tuple(site.port(f"case_{number}") for number in range(1, len(site.children)))
-    return _reactive.Switch(*ticking(site), site.port("variable"), cases, site.constants, site.use.version == 3)
+    return _reactive.Switch(
+        *ticking(site), site.port("variable"), cases, site.constants, site.use.version == 3
+    )
 
 
 def _sleep(site: Site) -> Node[Any]:
@@ -144,7 +151,9 @@ def _script_condition(site: Site) -> Node[Any]:
 
 def _set_blackboard(site: Site) -> Node[Any]:
     source, find_target = site.port("value"), site.slot_named_by("output_key")
-    braced = site.port("output_key").slot if site.use.version == 3 else None  # there it names the entry itself
+    braced = (
+        site.port("output_key").slot if site.use.version == 3 else None
+    )  # there it names the entry itself
 
     def store(subject: object) -> bool:
         memory = current_memory()
@@ -197,7 +206,9 @@ BUILDERS: dict[str, Build] = {
     "Parallel": _ticker_with_ports(_reactive.Parallel, "success_count", "failure_count"),
     "ParallelAll": _ticker_with_ports(_reactive.ParallelAll, "max_failures"),
     "IfThenElse": lambda site: _controls.IfThenElse(site.children, site.title, site.use.place),
-    "WhileDoElse": lambda site: _reactive.WhileDoElse(*ticking(site), site.use.place),
+    "WhileDoElse": lambda site: _reactive.WhileDoElse(
+        *ticking(site), site.use.place, site.use.children[0].type.kind == "Action"
+    ),
     "TryCatch": _with_ports(_controls.TryCatch, "catch_on_halt"),
     "Inverter": _mapped(Inverter, FAILURE, SUCCESS),
     "ForceSuccess": _mapped(ForceSuccess, SUCCESS, SUCCESS),
@@ -210,8 +221,12 @@ BUILDERS: dict[str, Build] = {
     "Precondition": lambda site: _decorators.Precondition(
         site.children, site.title, site.script_port("if"), site.port("else")
     ),
-    "SkipUnlessUpdated": lambda site: _decorators.WhenUpdated(site.children, site.title, site.entry("entry"), False),
-    "WaitValueUpdate": lambda site: _decorators.WhenUpdated(site.children, site.title, site.entry("entry"), True),
+    "SkipUnlessUpdated": lambda site: _decorators.WhenUpdated(
+        site.children, site.title, site.entry("entry"), False
+    ),
+    "WaitValueUpdate": lambda site: _decorators.WhenUpdated(
+        site.children, site.title, site.entry("entry"), True
+    ),
     "WasEntryUpdated": lambda site: _decorators.WasEntryUpdated((), site.title, site.entry("entry")),
     "AlwaysSuccess": lambda site: Action(lambda subject: True, name=site.title),
     "AlwaysFailure": lambda site: Action(lambda subject: False, name=site.title),
@@ -224,5 +239,8 @@ BUILDERS: dict[str, Build] = {
     **_family("SubTree", _mapped(Sequence, SUCCESS, FAILURE)),
     **_family("Switch", _switch),
     **_family("Loop", _with_ports(_decorators.Loop, "queue", "value", "if_empty")),
-    **_family("BlackboardCheck", _ticker_with_ports(_reactive.BlackboardCheck, "value_A", "value_B", "return_on_mismatch")),
+    **_family(
+        "BlackboardCheck",
+        _ticker_with_ports(_reactive.BlackboardCheck, "value_A", "value_B", "return_on_mismatch"),
+    ),
 }

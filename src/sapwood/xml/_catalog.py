@@ -13,7 +13,9 @@ HOOKS = ("_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFail
 
 _COUNT = whole_number("int", -(2**31), 2**31 - 1)
 _MILLISECONDS = whole_number("unsigned int", 0, 2**32 - 1)
-_STATUS = one_of("BT::NodeStatus", PROGRESS_BY_NAME, lambda value: Status.SUCCESS if value else Status.FAILURE)
+_STATUS = one_of(
+    "BT::NodeStatus", PROGRESS_BY_NAME, lambda value: Status.SUCCESS if value else Status.FAILURE
+)
 _ENTRY = Port("entry", TEXT, form="entry")
 _CODE = Port("code", TEXT, form="script")
 _LOOPED = {"Int": int, "Bool": bool, "Double": float, "String": str}
@@ -68,7 +70,9 @@ def _loop(suffix: str, item: Any) -> NodeType:
 
 def _blackboard_check(suffix: str, item: type) -> NodeType:
     values = [Port(name, port_type(item), optional=True) for name in ("value_A", "value_B")]
-    return _decorator(f"BlackboardCheck{suffix}", *values, Port("return_on_mismatch", _STATUS, Status.FAILURE))
+    return _decorator(
+        f"BlackboardCheck{suffix}", *values, Port("return_on_mismatch", _STATUS, Status.FAILURE)
+    )
 
 
 _IN_BOTH = [

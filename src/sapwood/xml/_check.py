@@ -1,6 +1,6 @@
 """Checks a whole project: every tree, and how the trees use each other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Reversible
 
 import attrs
 
@@ -44,7 +44,9 @@ class CheckedProject:
             self._check_tree(definition, Resolver(project, definition, types, strict=strict))
         self._measure_all()
         if project.root and project.named_main and project.named_main not in project.trees:
-            self._findings.problem(project.root.place, self._no_such_tree(project.named_main, "main_tree_to_execute"))
+            self._findings.problem(
+                project.root.place, self._no_such_tree(project.named_main, "main_tree_to_execute")
+            )
 
     def report(self) -> Report:
         project = self.project
@@ -94,7 +96,10 @@ class CheckedProject:
         # Replacing an included tree can be meant. Defining one twice in a file is a slip.
         later = winner.element.place
         report = self._findings.problem if later.file == place.file else self._findings.note
-        report(place, f"tree {quote(definition.id)} is defined again at {later.file}:{later.line}, which replaces it")
+        report(
+            place,
+            f"tree {quote(definition.id)} is defined again at {later.file}:{later.line}, which replaces it",
+        )
 
     def _reachable(self, tree_id: str) -> Iterable[CheckedTree]:
         found, pending = {tree_id: self.trees[tree_id]}, [tree_id]
@@ -121,7 +126,7 @@ class CheckedProject:
                 elif use.subtree in self.trees and use.subtree not in done:
                     path[use.subtree] = iter(self.trees[use.subtree].subtrees)
 
-    def _report_recursion(self, current: str, use: Use, path: Mapping[str, object]) -> None:
+    def _report_recursion(self, current: str, use: Use, path: Reversible[str]) -> None:
         cycle = [str(use.subtree)]
         for tree_id in reversed(path):
             cycle.insert(0, tree_id)
@@ -130,7 +135,9 @@ class CheckedProject:
             if len(cycle) > 10:
                 cycle[:1] = [str(use.subtree), "..."]
                 break
-        message = f"recursive subtree: {' -> '.join(cycle)}; a tree cannot contain itself, so loop with <Repeat>"
+        message = (
+            f"recursive subtree: {' -> '.join(cycle)}; a tree cannot contain itself, so loop with <Repeat>"
+        )
         self._blame(current, use.place.problem(message))
 
     def _measure(self, tree_id: str) -> None:

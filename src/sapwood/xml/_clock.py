@@ -17,7 +17,7 @@ class Clock:
     def __init__(self, ctx: Context[Any]) -> None:
         self._ctx = ctx
         self._memory = memory_of(ctx.agent)
-        self._alarm = Signal()
+        self._alarm = Signal("a reason to look again")
         self._instant = self._advanced_at = now()
         self._ticks = self._rechecks = 0
         self.advances = True  # False in a tick that only rechecks conditions after a write
@@ -60,7 +60,7 @@ class Clock:
                 await self._alarm.wait()
                 continue
             with self._ctx.scope() as scope:
-                scope.interrupt_when(self._due, watch=[self._alarm])
+                scope.interrupt_when(lambda subject: self._due(), watch=self._alarm)
                 await next_frame()
                 if now() != self._advanced_at:  # else this instant has had its tick
                     return True
@@ -84,5 +84,5 @@ class Clock:
         return False
 
     def _count_from_now(self) -> None:
-        if (instant := self._ctx.agent.now) != self._instant:
+        if (instant := now()) != self._instant:
             self._instant, self._ticks, self._rechecks = instant, 0, 0

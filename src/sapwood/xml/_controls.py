@@ -10,7 +10,7 @@ from ._blackboard import memory_of
 from ._errors import Place
 from ._ports import Binding
 from ._results import FAILURE, SKIPPED, SUCCESS, Result
-from ._ticks import Stopwatch, yield_turn
+from ._ticks import Stopwatch, settle, yield_turn
 
 
 @attrs.frozen(eq=False)
@@ -108,4 +108,4 @@ class TryCatch(FileNode):
         with shield():
             async with ctx.group() as group:
                 group.start(self.children[-1])
-                await group.settle()
+                await settle(group)

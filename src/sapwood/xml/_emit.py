@@ -51,7 +51,9 @@ def literal(port: Port, value: object) -> str | None:
         return f"{{{value.name}}}"
     text = _spell(value)
     try:
-        faithful = text is not None and text != "=" and not as_key(text, "") and port.type.parse(text) == value
+        faithful = (
+            text is not None and text != "=" and not as_key(text, "") and port.type.parse(text) == value
+        )
     except ValueError:
         return None
     return text if faithful else None

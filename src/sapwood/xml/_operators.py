@@ -138,6 +138,8 @@ def keep_type(old: Any, new: Any, constants: Constants) -> Any:
     if kind is float:
         return float(value)
     if not float(value).is_integer():
-        raise ValueError(f"it holds a whole number, so it cannot take {quote(new)}; start it as a real, like 1.0")
+        raise ValueError(
+            f"it holds a whole number, so it cannot take {quote(new)}; start it as a real, like 1.0"
+        )
     whole = math.trunc(value)
     return bool(whole) if kind is bool and whole in (0, 1) else whole

@@ -115,14 +115,19 @@ class _Parser:
         self._open.append(element)
 
     def _explain(self, error: expat.ExpatError) -> TreeFileError:
-        if self._runaway_quote is not None and (place := self._place_of(self._runaway_quote)).line <= error.lineno:
+        if (
+            self._runaway_quote is not None
+            and (place := self._place_of(self._runaway_quote)).line <= error.lineno
+        ):
             return place.refusal("not valid XML: a quote in this tag is never closed")
         reason = expat.ErrorString(error.code)
         innermost = self._open[-1]
         if innermost is self._document and not innermost.children:
             reason += '; expected <root BTCPP_format="4">'
         elif reason in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS):
-            reason = f"<{innermost.tag}> on line {innermost.place.line} is not closed; expected </{innermost.tag}>"
+            reason = (
+                f"<{innermost.tag}> on line {innermost.place.line} is not closed; expected </{innermost.tag}>"
+            )
         elif line := "".join(self._text.split("\n")[error.lineno - 1 : error.lineno]).strip():
             reason += f" in {quote(line)}"
         return Place(self._file, error.lineno).refusal(f"not valid XML: {reason}")

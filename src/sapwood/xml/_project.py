@@ -185,7 +185,9 @@ class _Reader:
             tree_id = f"BehaviorTree_{self._unnamed}"
             self._unnamed += 1
             if any(other.tag == element.tag and other is not element for other in root.children):
-                self._findings.problem(element.place, "<BehaviorTree> needs an ID in a file with several trees")
+                self._findings.problem(
+                    element.place, "<BehaviorTree> needs an ID in a file with several trees"
+                )
         definition = Definition(tree_id, element, version)
         self.project.definitions.append(definition)
         self.project.trees[tree_id] = definition

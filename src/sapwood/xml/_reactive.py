@@ -1,6 +1,7 @@
 """Nodes that look at more than their running child: reactive nodes, Parallel and Timeout."""
 
 import abc
+import enum
 from typing import Any
 
 import attrs
@@ -97,12 +98,21 @@ class ReactiveChain(Ticking):
 
 @attrs.frozen(eq=False)
 class WhileDoElse(Ticking):
+    """An action that had to wait is not run again as the condition: its result stands."""
+
     place: Place
+    asks_action: bool
 
     async def drive(self, ticker: Ticker) -> Result:
         checks = _Checks(ticker, self.pure)
+        condition: Progress = RUNNING
+        stands = False
         while True:
-            if (condition := await checks.tick(0)) is not RUNNING:
+            if condition is RUNNING or not stands:
+                condition = await checks.tick(0)
+            if condition is RUNNING:
+                stands = self.asks_action
+            else:
                 branch = branch_for(condition, self.place)
                 await ticker.halt_all(but=branch)
                 progress = await ticker.tick(branch) if branch < len(self.children) else FAILURE
@@ -123,8 +133,12 @@ class Choosing(Ticking):
         while True:
             with ticker.watching():
                 choice = self.choose(ticker.memory)
-            await ticker.halt_all(but=choice if isinstance(choice, int) else None)
-            progress = await ticker.tick(choice) if isinstance(choice, int) else choice
+            if isinstance(choice, enum.Enum):  # not a test for int, which a Status is too
+                await ticker.halt_all()
+                progress = choice
+            else:
+                await ticker.halt_all(but=choice)
+                progress = await ticker.tick(choice)
             if progress is not RUNNING:
                 return progress
             await ticker.next_tick()
@@ -259,8 +273,6 @@ class Timeout(Ticking):
         with ticker.ctx.scope() as scope:
             if msec := self.msec.read(ticker.memory):
                 scope.call_after(msec / 1000, expire)
-            while (progress := await ticker.tick(0)) is RUNNING:
-                if expired:
-                    return FAILURE
+            while (progress := await ticker.tick(0)) is RUNNING and not expired:
                 await ticker.next_tick()
-        return progress
+        return FAILURE if progress is RUNNING else progress

@@ -43,22 +43,30 @@ class Registry:
         `move_to` also answers to `MoveTo`. A plain function annotated `-> bool` is a condition.
         """
         registry = cls()
-        members = {name: value for name, value in vars(module).items() if is_free_name(name) and name[0] != "_"}
+        members = {
+            name: value for name, value in vars(module).items() if is_free_name(name) and name[0] != "_"
+        }
         for name, value in members.items():
             if isinstance(value, Node) or getattr(value, "__module__", None) == module.__name__:
                 camel_case = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
                 registry._adopt(name, value)
-                if is_free_name(camel_case) and camel_case not in members and camel_case not in registry._types:
+                if (
+                    is_free_name(camel_case)
+                    and camel_case not in members
+                    and camel_case not in registry._types
+                ):
                     registry._adopt(camel_case, value)
         return registry
 
     def _adopt(self, name: str, value: Any) -> None:
         if isinstance(value, Node) or (isinstance(value, type) and issubclass(value, Node)):
             self.node(value, name=name)
-        elif isinstance(value, enum.EnumType):
+        elif isinstance(value, type) and issubclass(value, enum.Enum):
             self.enum(value)
         elif inspect.isfunction(value):
-            asks = value.__annotations__.get("return") in (bool, "bool") and not inspect.iscoroutinefunction(value)
+            asks = value.__annotations__.get("return") in (bool, "bool") and not inspect.iscoroutinefunction(
+                value
+            )
             (self.condition if asks else self.action)(value, name=name)
 
     @overload

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .. import Node, Scheduler, sleep
 from ._errors import TreeFileError
 from ._load import build
-from ._project import StrPath, as_paths, read_bytes, read_project
+from ._project import Project, StrPath, as_paths, read_bytes, read_project
 from ._registry import Registry
 
 _logger = logging.getLogger("sapwood.xml")
@@ -33,7 +33,7 @@ class TreeFile:
     ) -> None:
         self._path = Path(path).absolute()
         self._include = [extra.absolute() for extra in as_paths(include)]
-        self._build = lambda project: wrap(build(project, registry, main, stub))
+        self._build: Callable[[Project], Node[Any]] = lambda read: wrap(build(read, registry, main, stub))
         self._contents: dict[Path, bytes | None] = {}
         self._versions: weakref.WeakValueDictionary[int, Node[Any]] = weakref.WeakValueDictionary()
         self._load()

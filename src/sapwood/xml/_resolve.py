@@ -55,15 +55,21 @@ class Resolver:
     def resolve(self) -> Use | None:
         tree_id, element = self._definition.id, self._definition.element
         if tree_id in BUILTINS or tree_id in self._types:
-            self._findings.problem(element.place, f"tree {quote(tree_id)} has the name of a node type; rename it")
+            self._findings.problem(
+                element.place, f"tree {quote(tree_id)} has the name of a node type; rename it"
+            )
         if len(element.children) != 1:
             fix = "; put them in a <Sequence>" if element.children else ""
             count = len(element.children)
-            self._findings.problem(element.place, f"tree {quote(tree_id)} needs exactly 1 child, not {count}{fix}")
+            self._findings.problem(
+                element.place, f"tree {quote(tree_id)} needs exactly 1 child, not {count}{fix}"
+            )
         return next(iter([self._use(child) for child in element.children]), None)
 
     def _use(self, element: Element) -> Use:
-        use = Use(self._type_of(element), element.place, self._version, element.attributes.get("name") or None)
+        use = Use(
+            self._type_of(element), element.place, self._version, element.attributes.get("name") or None
+        )
         written = use.written
         for attribute, text in element.attributes.items():
             if attribute[0].isalpha():
@@ -100,7 +106,9 @@ class Resolver:
         as_subtree = f'; to run the tree of that name, write <SubTree ID="{name}"/>'
         if self._strict:
             hint = as_subtree if name in self._project.trees else ""
-            hint = hint or self._findings.hint(name, [*_SUGGESTED, *self._types]) or "; register it by this name"
+            hint = (
+                hint or self._findings.hint(name, [*_SUGGESTED, *self._types]) or "; register it by this name"
+            )
             self._findings.problem(place, f"unknown node type {quote(name)}{hint}")
         elif name in self._project.trees:
             self._findings.note(place, f"{quote(name)} is taken for a custom node{as_subtree}")
@@ -113,13 +121,21 @@ class Resolver:
         if element.tag in ("Action", "Condition"):
             return NodeType(name, element.tag, any_port=True)
         if element.tag in ("Decorator", "Control"):
-            return NodeType(name, element.tag, {}, 1, 1 if element.tag == "Decorator" else None, any_port=True)
+            return NodeType(
+                name, element.tag, {}, 1, 1 if element.tag == "Decorator" else None, any_port=True
+            )
         return NodeType(name, "Control" if element.children else "Action", max_children=None, any_port=True)
 
     def _check_children(self, use: Use, count: int) -> None:
         least, most = use.type.min_children, use.type.max_children
         if count < least or (most is not None and count > most):
-            wanted = f"at least {least}" if most is None else f"{least} to {most}" if least < most else most or "no"
+            wanted = (
+                f"at least {least}"
+                if most is None
+                else f"{least} to {most}"
+                if least < most
+                else most or "no"
+            )
             noun = "child" if str(wanted).endswith(" 1") or wanted == 1 else "children"
             fix = "; put them in a <Sequence>" if most == 1 and count else ""
             self._findings.problem(use.place, f"{use.type.name} takes {wanted} {noun}, but has {count}{fix}")
@@ -167,7 +183,9 @@ class Resolver:
                 excused.add(name)
         for name, port in node.ports.items():
             if port.required and name not in use.ports and name not in excused:
-                self._findings.problem(use.place, f'{node.name} needs the port {quote(name)}; add {name}="..."')
+                self._findings.problem(
+                    use.place, f'{node.name} needs the port {quote(name)}; add {name}="..."'
+                )
 
     def _port_hint(self, node: NodeType, name: str) -> str:
         if node.name == "Parallel" and name in V3_PARALLEL_PORTS:
@@ -188,14 +206,18 @@ class Resolver:
         if port.form == "script":
             parse_script(text)
             return text
-        if not text.strip() and (port.direction != "input" or port.form == "entry" or not port.type.takes_text):
+        if not text.strip() and (
+            port.direction != "input" or port.form == "entry" or not port.type.takes_text
+        ):
             return UNSET  # how editors save a port that was left blank
         if port.direction != "input":
             raise ValueError(f'the node writes to this port, so it needs an entry, such as "{{{port.name}}}"')
         value = port.type.parse(text)
         pattern = {int: INTEGER, float: REAL}.get(type(value)) if port.type.holds in (int, float) else None
         if pattern and not re.fullmatch(rf"\s*(?:{pattern.pattern})(?:\.0*)?\s*", text):
-            self._findings.note(use.place, f"port {port.name}={quote(text)} of {use.type.name} is read as {value}")
+            self._findings.note(
+                use.place, f"port {port.name}={quote(text)} of {use.type.name} is read as {value}"
+            )
         return value
 
     def _check_entry_type(self, key: Key, port: Port, place: Place) -> None:
@@ -208,14 +230,20 @@ class Resolver:
     def _read_subtree(self, use: Use, element: Element, written: dict[str, str]) -> None:
         use.subtree = element.attributes.get("ID")
         if not use.subtree:
-            self._findings.problem(use.place, '<SubTree> needs the ID of a tree, as in <SubTree ID="Patrol"/>')
+            self._findings.problem(
+                use.place, '<SubTree> needs the ID of a tree, as in <SubTree ID="Patrol"/>'
+            )
             return
         self.subtrees.append(use)
         if use.subtree not in self._project.trees:
-            hint = self._findings.hint(use.subtree, self._project.trees) or "; define it or <include> its file"
+            hint = (
+                self._findings.hint(use.subtree, self._project.trees) or "; define it or <include> its file"
+            )
             self._findings.problem(use.place, f"missing subtree {quote(use.subtree)}{hint}")
         if use.name and (first := self._subtree_names.setdefault(use.name, use.place)) is not use.place:
-            self._findings.problem(use.place, f"the SubTree on line {first.line} is also named {quote(use.name)}")
+            self._findings.problem(
+                use.place, f"the SubTree on line {first.line} is also named {quote(use.name)}"
+            )
         aliases_only = self._version == 3 and use.type.name == "SubTree"
         for name, text in written.items():
             if not aliases_only:
@@ -230,7 +258,9 @@ class Resolver:
                 else:
                     near = self._findings.hint(name, [other for other in written if other not in model.ports])
                     fix = near.replace("did you mean", "is it misspelt as") or f'; add {name}="..."'
-                    self._findings.problem(use.place, f"subtree {quote(use.subtree)} needs the port {quote(name)}{fix}")
+                    self._findings.problem(
+                        use.place, f"subtree {quote(use.subtree)} needs the port {quote(name)}{fix}"
+                    )
 
 
 def _compatible(one: Any, other: Any) -> bool:

@@ -120,7 +120,9 @@ class _Compiler:
             value = operand(memory)
             old = memory.peek(slot)
             if old is UNSET and (update or (symbol == "=" and not slot.declared)):
-                raise ValueError(memory.describe_unset(slot).replace(" is not set", " is not set (:= creates it)"))
+                raise ValueError(
+                    memory.describe_unset(slot).replace(" is not set", " is not set (:= creates it)")
+                )
             value = fit(slot, old, update(old, value) if update else value, constants)
             memory.write(slot.name, value)
             return value

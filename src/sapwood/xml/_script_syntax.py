@@ -137,4 +137,6 @@ def parse_script(source: str) -> Syntax:
         assert isinstance(syntax, Syntax)
         return syntax
     advice = "did you mean '!'?" if source[:offset].split()[-1:] == ["not"] else _ADVICE.get(found)
-    raise ValueError(f"unexpected {quote(found)} at character {(offset or 0) + 1}" + (f"; {advice}" if advice else ""))
+    raise ValueError(
+        f"unexpected {quote(found)} at character {(offset or 0) + 1}" + (f"; {advice}" if advice else "")
+    )

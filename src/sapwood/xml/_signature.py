@@ -54,7 +54,9 @@ def node_signature(factory: Callable[..., Any]) -> Signature:
     ports, children, rest = {}, [], None
     for parameter in parameters.values():
         annotation = _annotation(factory, parameter)
-        listed = typing.get_origin(annotation) in (tuple, list, Sequence) and _is_node(typing.get_args(annotation)[0])
+        listed = typing.get_origin(annotation) in (tuple, list, Sequence) and _is_node(
+            typing.get_args(annotation)[0]
+        )
         if parameter.kind is parameter.VAR_POSITIONAL or parameter.name == "children" or listed:
             rest = parameter
         elif parameter.name == "child" or _is_node(annotation):
@@ -95,7 +97,11 @@ def _port(owner: Callable[..., Any], parameter: Parameter) -> Port:
         default = key
     elif annotation is parameter.empty and default is not UNSET and default is not None:
         annotation = type(default)
-    members = typing.get_args(annotation) if typing.get_origin(annotation) in (typing.Union, types.UnionType) else ()
+    members = (
+        typing.get_args(annotation)
+        if typing.get_origin(annotation) in (typing.Union, types.UnionType)
+        else ()
+    )
     if default is UNSET and type(None) in members:
         default = None
     takes_function = any(not is_data(member) and member is not type(None) for member in members)

@@ -75,7 +75,9 @@ class Site:
 
 
 def describe_attributes(attributes: dict[str, str]) -> str:
-    return " ".join(f'{name}="{text}"' if " " in text else f"{name}={text}" for name, text in attributes.items())
+    return " ".join(
+        f'{name}="{text}"' if " " in text else f"{name}={text}" for name, text in attributes.items()
+    )
 
 
 def shorten(title: str) -> str:

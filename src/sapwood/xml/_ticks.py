@@ -12,10 +12,37 @@ from collections.abc import Awaitable, Collection, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .. import Context, Node, Signal, current_agent, next_frame, now
+from .. import Context, Node, current_agent, next_frame, now
+from .._runtime.fiber import Park
+from .._runtime.group import Group
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
 from ._results import RUNNING, SKIPPED, Progress
+
+
+async def settle(group: Group) -> None:
+    """Wait until the branches have done all that they can at this instant."""
+    await group.wait(successes=0)
+
+
+class _Gate:
+    """Like a Signal, but it hands over as a call does, so that many turns are not taken for a livelock."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+        self.waiting: list[Park] = []
+
+    async def wait(self) -> None:
+        park = Park(current_agent()._loop.current, self._reason)
+        self.waiting.append(park)
+        try:
+            await park.wait()
+        finally:
+            self.waiting.remove(park)
+
+    def open(self) -> None:
+        for park in self.waiting:
+            park.hand_back()
 
 
 class Lane:
@@ -29,43 +56,46 @@ class Lane:
         self.checking = 0  # conditions that are being awaited
         self.progress: Progress = RUNNING
         self._child = child
-        self._waiting = 0
-        self._gate = Signal()
+        self._gate = _Gate("its turn")
+        self._end = _Gate("a halted child to clean up")
         ticker.memory.skipped = None
         token = _lane.set(self)
         try:
-            self.branch = ticker.group.start(child, on_end=self._on_end)
+            self._branch = ticker.group.start(child)
         finally:
             _lane.reset(token)
+        self._branch._on_end = self._on_end
 
-    def _on_end(self, branch: Any) -> None:
-        if branch.status is not None:
-            self.progress = SKIPPED if self.ticker.memory.skipped is self._child else branch.status
+    def _on_end(self) -> None:
+        self._end.open()
+        if (status := self._branch.status) is not None:
+            self.progress = SKIPPED if self.ticker.memory.skipped is self._child else status
             if not self.has_turn and not self.closed:
                 self.ticker.clock.wake()
 
     async def give_turn(self) -> None:
         """Let the child do all that it can."""
-        if self.has_turn or self._waiting:
+        if self.has_turn or self._gate.waiting:
             self.has_turn = True
             self.turns += 1
-            self._gate.fire()
-            await self.ticker.group.settle()
+            self._gate.open()
+            await settle(self.ticker.group)
             self.has_turn = False
 
     async def wait_for_turn(self) -> None:
         if not self.has_turn:
             self.ticker.clock.wake()
-        self._waiting += 1
-        try:
-            await self._gate.wait()
-        finally:
-            self._waiting -= 1
+        await self._gate.wait()
+
+    async def halt(self) -> None:
+        self.close()
+        if not self._branch.done:
+            await self._end.wait()
 
     def close(self) -> None:
         self.closed = True
-        self.branch.interrupt()
-        self._gate.fire()
+        self._branch.interrupt()
+        self._gate.open()
 
 
 _lane: ContextVar[Lane | None] = ContextVar("sapwood.xml lane", default=None)
@@ -146,7 +176,7 @@ class Ticker:
     """Runs children side by side, a turn at a time. Those in `instant` never wait, and need no lane."""
 
     def __init__(
-        self, ctx: Context[Any], group: Any, children: tuple[Node[Any], ...], instant: Collection[int]
+        self, ctx: Context[Any], group: Group, children: tuple[Node[Any], ...], instant: Collection[int]
     ) -> None:
         self.ctx = ctx
         self.group = group
@@ -191,9 +221,7 @@ class Ticker:
     async def halt_all(self, *, but: int | None = None) -> None:
         """Halt the running children from left to right, each with its cleanup."""
         for index in sorted(self.lanes.keys() - {but}):
-            lane = self.lanes[index]
-            lane.close()
-            await lane.branch.wait()
+            await self.lanes[index].halt()
             del self.lanes[index]
         await take_turn()
 
@@ -207,6 +235,6 @@ class Ticker:
             return
         clock = self.clock
         await clock.wait()
-        await self.group.settle()  # so that this tick sees every leaf that ends at this instant
+        await settle(self.group)  # so that this tick sees every leaf that ends at this instant
         clock.advances |= clock.woken
         clock.reset()

@@ -53,7 +53,10 @@ class Survey:
                 children.append(self._survey(child)[1])
             bare = Traits(_skips(use, children), _instant(use, children), _pure(use, children))
             skips = bare.skips or "_skipIf" in use.hooks or "_while" in use.hooks
-            self._known[use] = bare, Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values())))
+            self._known[use] = (
+                bare,
+                Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values()))),
+            )
         return self._known[use]
 
 

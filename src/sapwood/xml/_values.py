@@ -214,7 +214,9 @@ def _constructor(kind: type) -> Callable[[str], Any]:
         fields, items = list(inspect.signature(kind).parameters), _split(text)
         if len(items) > len(fields):
             raise ValueError(f"expected {';'.join(fields)}, got {quote(text)}")
-        return kind(**{f: port_type(hints.get(f, Any)).parse(item) for f, item in zip(fields, items, strict=False)})
+        return kind(
+            **{f: port_type(hints.get(f, Any)).parse(item) for f, item in zip(fields, items, strict=False)}
+        )
 
     return parse
 

@@ -22,6 +22,7 @@ from .. import (
     Timeout,
     Wait,
 )
+from .._runtime.node import children_of
 from ._base import FileNode
 from ._check import CheckedProject
 from ._custom import leaf_type
@@ -82,7 +83,9 @@ def _repeater(node: Repeater[Any], child: Element) -> Element:
         return _element("Repeat", child, num_cycles=min(abs(times), 1))
     if node.stop_on_success:
         return _element("ForceSuccess", _element("RetryUntilSuccessful", child, num_attempts=times))
-    return _element("Repeat", child if node.stop_on_failure else _element("ForceSuccess", child), num_cycles=times)
+    return _element(
+        "Repeat", child if node.stop_on_failure else _element("ForceSuccess", child), num_cycles=times
+    )
 
 
 def _timeout(node: Timeout[Any], child: Element) -> Element:
@@ -174,16 +177,22 @@ class _Writer:
         return self._custom(self._lookup(fn, kind) or self._name_anew(fn, kind, label), values, [])
 
     def _lookup(self, fn: Any, kind: str) -> NodeType | None:
-        return next((known for known in self._types.values() if known.origin == fn and known.kind == kind), None)
+        return next(
+            (known for known in self._types.values() if known.origin == fn and known.kind == kind), None
+        )
 
     def _name_anew(self, fn: Any, kind: str, label: str | None) -> NodeType:
         if (getattr(fn, "__module__", None) or "").startswith(f"{__package__}."):
             raise _Unsayable(_LOADED)
         own = getattr(fn, "__name__", "")
-        name = next((name for name in (own, label) if name and is_free_name(name) and name not in self._types), None)
+        name = next(
+            (name for name in (own, label) if name and is_free_name(name) and name not in self._types), None
+        )
         if name is None:
             reason = f"the name {quote(own)} is taken" if own.isidentifier() else "its function has no name"
-            raise _Unsayable(f"{reason}; register the function with {kind.lower()}(fn, name=...), or name the node")
+            raise _Unsayable(
+                f"{reason}; register the function with {kind.lower()}(fn, name=...), or name the node"
+            )
         try:
             self._types[name] = leaf_type(name, kind, fn)
         except TypeError as error:
@@ -195,6 +204,8 @@ class _Writer:
         element = _element(known.name, *children)
         for name, value in values.items():
             if (text := literal(known.ports.get(name) or Port(name), value)) is None:
-                raise _Unsayable(f"no text is read back as {name}={quote(value)}; check the parameter's annotation")
+                raise _Unsayable(
+                    f"no text is read back as {name}={quote(value)}; check the parameter's annotation"
+                )
             element.set(name, text)
         return element

@@ -1,0 +1,100 @@
+"""Random trees give the same results, leaf order and timing as BehaviorTree.CPP itself."""
+
+import functools
+
+import pytest
+
+from sapwood import Scheduler, now, sleep
+from sapwood.xml import Registry, blackboard, loads
+
+from .random_trees import ENTRIES, SEQUENTIAL, TICKING, Plot, TreeMaker
+
+engine = pytest.importorskip(
+    "behaviortreepy",
+    reason="behaviortreepy, the real engine, is not installed; it has no wheel for some platforms",
+)
+
+FRAMES = 30
+
+
+def on_the_engine(text, seed):
+    """One tick a frame, and more whenever a node asks to be woken."""
+    plot, factory, status = Plot(seed), engine.BehaviorTreeFactory(), engine.NodeStatus
+    frame, endings = 0, {}
+
+    def result(succeeds):
+        return status.SUCCESS if succeeds else status.FAILURE
+
+    def start(node):
+        succeeds, frames = plot.start(node.name(), frame)
+        endings[node.uid()] = (frame + frames, result(succeeds))
+        return status.RUNNING
+
+    def go_on(node):
+        end, outcome = endings[node.uid()]
+        return outcome if frame >= end else status.RUNNING
+
+    def halt(node):
+        if frame < endings[node.uid()][0]:  # else its coroutine would have returned already
+            plot.halt(node.name(), frame)
+
+    for name in Plot.ACTIONS:
+        factory.register_simple_action(name, lambda node: result(plot.start(node.name(), frame)[0]))
+    for name in Plot.CONDITIONS:
+        factory.register_simple_condition(name, lambda node: result(plot.holds(node.name(), frame)))
+    for name in Plot.SLOW:
+        factory.register_simple_stateful_action(name, start, go_on, halt)
+    tree = factory.create_tree_from_text(text)
+    while (outcome := tree.tick_once()) == status.RUNNING and frame < FRAMES:
+        frame += 1
+    entries = {key: tree.root_blackboard().get_int(key) for key in ENTRIES}
+    return outcome.name, list(plot.log), entries
+
+
+async def slow(plot, _leaf):
+    succeeds, frames = plot.start(_leaf, round(now()))
+    end = round(now()) + frames
+    try:
+        await sleep(frames)
+    except BaseException:
+        if now() < end:
+            plot.halt(_leaf, round(now()))
+        raise
+    return succeeds
+
+
+@functools.cache
+def leaves():
+    registry = Registry()
+    for name in Plot.ACTIONS:
+        registry.action(lambda plot, _leaf=name: plot.start(_leaf, round(now()))[0], name=name)
+    for name in Plot.CONDITIONS:
+        registry.condition(lambda plot, _leaf=name: plot.holds(_leaf, round(now())), name=name)
+    for name in Plot.SLOW:
+        registry.action(functools.partial(slow, _leaf=name), name=name)
+    return registry
+
+
+def on_sapwood(text, seed, traced=False):
+    plot = Plot(seed)
+    with Scheduler(frame=1) as world:
+        agent = world.spawn(loads(text, leaves()), plot)
+        if traced:
+            agent.observe(lambda event: None)
+        world.step(FRAMES)
+        return (
+            "RUNNING" if agent.status is None else agent.status.name,
+            list(plot.log),
+            dict(blackboard(agent)),
+        )
+
+
+@pytest.mark.parametrize(
+    ("kinds", "feedback"),
+    [(SEQUENTIAL, True), (SEQUENTIAL + TICKING * 2, False)],
+    ids=["sequential", "ticking"],
+)
+def test_random_trees_play_as_on_the_engine(kinds, feedback):
+    for seed in range(400):
+        text = TreeMaker(seed, kinds, feedback=feedback).file()
+        assert on_sapwood(text, seed, traced=seed % 2) == on_the_engine(text, seed), f"seed {seed}: {text}"
