@@ -3,6 +3,7 @@
 import click
 
 from .check import check
+from .demo import demo
 from .run import run
 from .show import show
 
@@ -14,5 +15,6 @@ def main() -> None:
 
 
 main.add_command(check)
+main.add_command(demo)
 main.add_command(run)
 main.add_command(show)

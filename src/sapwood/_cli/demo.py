@@ -1,0 +1,57 @@
+"""`sapwood demo`."""
+
+import json
+import math
+from pathlib import Path
+
+import click
+
+_MOST_AGENTS = 200_000
+_TRACED_AGENTS = 20
+
+
+def _length(ctx: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not 0 < value < math.inf:
+        raise click.BadParameter(f"expected a finite number above 0, got {value:g}")
+    return value
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--agents", type=click.IntRange(1, _MOST_AGENTS), default=10_000, help="How many monsters.")
+@click.option("--seconds", type=float, default=15.0, callback=_length, help="Game time to play.")
+@click.option("--seed", type=int, default=1, help="One seed gives one history, and one checksum.")
+@click.option("--fast", is_flag=True, help="Play as fast as possible, not in real time.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON; progress goes to stderr.")
+@click.option(
+    "--trace",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help=f"Write a Chrome trace of {_TRACED_AGENTS} monsters on the front line.",
+)
+@click.option("--inspect", is_flag=True, help="Serve the live inspector while the monsters play.")
+def demo(
+    agents: int, seconds: float, seed: int, fast: bool, as_json: bool, trace: Path | None, inspect: bool
+) -> None:
+    """Watch two clans of monsters patrol, loot and fight.
+
+    Each monster is one coroutine, and all run on one thread. Ctrl-C ends the match early.
+    """
+    from rich.console import Console
+
+    from .._demo.play import Demo
+    from .._demo.screens import describe
+
+    if fast and inspect:
+        raise click.UsageError("--inspect needs real time; leave out --fast")
+    play = Demo(
+        agents=agents,
+        seconds=seconds,
+        seed=seed,
+        console=Console(stderr=as_json),
+        trace=trace,
+        traced_agents=_TRACED_AGENTS,
+        inspect=inspect,
+    )
+    summary = play.play_fast() if fast else play.play_in_real_time()
+    click.echo(json.dumps(summary, indent=2) if as_json else describe(summary, fast))
+    if not summary["completed"]:
+        raise SystemExit(130)

@@ -1,0 +1,111 @@
+"""Plays a match: in real time under trio, or stepped as fast as it can."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import trio
+from rich.console import Console
+
+from .. import Scheduler, open_scheduler
+from . import screens
+from .match import Match
+
+_REDRAW = 0.25  # real seconds
+_STEP = 0.25  # game seconds
+
+
+@attrs.define(kw_only=True)
+class Demo:
+    agents: int
+    seconds: float
+    seed: int
+    console: Console = attrs.Factory(Console)
+    trace: Path | None = None
+    traced_agents: int = 0
+    inspect: bool = False
+    _stopping: bool = attrs.field(default=False, init=False)
+
+    def play_fast(self) -> dict[str, Any]:
+        with contextlib.ExitStack() as stack:
+            world = stack.enter_context(Scheduler(seed=self.seed))
+            with _long_lived_objects(stack):
+                match = self._set_up(world, stack)
+                world.advance(0)
+            screen = screens.progress_bar if self._is_interactive else screens.plain_lines
+            with self._ctrl_c_stops(), screen(match, self.console) as update:
+                match.start()
+                while not (match.referee.done or self._stopping):
+                    world.step(_STEP)
+                    update()
+                return match.finish()
+
+    def play_in_real_time(self) -> dict[str, Any]:
+        with self._ctrl_c_stops():
+            return trio.run(self._play_in_real_time)
+
+    async def _play_in_real_time(self) -> dict[str, Any]:
+        async with contextlib.AsyncExitStack() as stack:
+            # A warning about a slow leaf would tear the view, which shows the lag anyway.
+            world = await stack.enter_async_context(open_scheduler(seed=self.seed, slow_leaf=None))
+            with _long_lived_objects(stack):
+                match = self._set_up(world, stack)
+                world.advance(0)  # every monster takes its first decision before the clock runs
+                await world.settle()
+            note = ""
+            if self.inspect:
+                from ..inspector import open_inspector
+
+                note = f"Inspector: {await stack.enter_async_context(open_inspector(world))}"
+                self.console.out(note, highlight=False)
+            if self._is_interactive:
+                update = stack.enter_context(screens.live_view(match, self.console, note))
+            else:
+                update = stack.enter_context(screens.plain_lines(match, self.console))
+            match.start()
+            while not (match.referee.done or self._stopping):
+                with trio.move_on_after(_REDRAW):
+                    await match.referee.wait()
+                update()
+                # Just after drawing is when the agents have waited longest.
+                match.worst_lag = max(match.worst_lag, world.statistics().lag)
+            return match.finish()
+
+    @property
+    def _is_interactive(self) -> bool:
+        return self.console.is_terminal and not self.console.is_dumb_terminal
+
+    def _set_up(self, world: Scheduler, stack: contextlib.ExitStack | contextlib.AsyncExitStack) -> Match:
+        match = Match(world, self.agents, self.seconds)
+        return match
+
+    @contextlib.contextmanager
+    def _ctrl_c_stops(self) -> Iterator[None]:
+        """Ctrl-C ends the match between two steps, so that there is a whole world to sum up."""
+
+        def stop(*_: object) -> None:
+            self._stopping = True
+
+        before = signal.signal(signal.SIGINT, stop)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+
+@contextlib.contextmanager
+def _long_lived_objects(stack: contextlib.ExitStack | contextlib.AsyncExitStack) -> Iterator[None]:
+    """Hide what the block makes from the cycle collector, whose full passes would show as lag."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        gc.enable()

@@ -1,0 +1,133 @@
+"""What a person sees while a match runs, and after it. Each screen gives a function that updates it."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.layout import Layout
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+from .arena import CLANS
+from .maps import CLAN_COLOURS, LOOKS, LOOT, CloseUp, Overview, front_line
+from .match import Match
+
+Update = Callable[[], None]
+
+_SIDE_WIDTH = 34
+_MAP_WIDTH = 16  # below which the maps are left out
+
+
+class _Pulse:
+    """Wake-ups a second and the share of a core, over the last few readings."""
+
+    def __init__(self, match: Match, readings: int) -> None:
+        self._match = match
+        self._readings = deque([self._read()], maxlen=readings + 1)
+
+    def _read(self) -> tuple[float, float, int]:
+        return time.perf_counter(), time.process_time(), self._match.world.statistics().wakeups
+
+    def take(self) -> str:
+        self._readings.append(self._read())
+        wall, cpu, wakeups = (b - a for a, b in zip(self._readings[0], self._readings[-1], strict=True))
+        match, wall = self._match, max(wall, 0.001)
+        return (
+            f"{match.elapsed:4.1f} of {match.seconds:g} s  {wakeups / wall:6,.0f} wake-ups/s  "
+            f"lag {match.world.statistics().lag * 1000:2.0f} ms  CPU {cpu / wall:3.0%}"
+        )
+
+
+@contextlib.contextmanager
+def live_view(match: Match, console: Console, note: str) -> Iterator[Update]:
+    pulse, centre = _Pulse(match, readings=4), front_line(match.arena).origin
+
+    def update() -> None:
+        live.update(_dashboard(match, pulse.take(), centre, console, note), refresh=True)
+
+    with Live(console=console, screen=True, auto_refresh=False) as live:
+        yield update
+
+
+def _dashboard(match: Match, pulse: str, centre: complex, console: Console, note: str) -> RenderableType:
+    width, height = console.size
+    side_width = max(_SIDE_WIDTH, 2 * width // 5)
+    has_maps = width - side_width >= _MAP_WIDTH
+    doing = Panel(_bars(match, (side_width if has_maps else width) - 4), title="doing")
+    side = Layout(doing, size=side_width if has_maps else None)
+    if has_maps and height >= len(LOOKS) + 9:
+        close_up = Panel(CloseUp(match.arena, centre, match.clock), title="close-up", padding=0)
+        side.split_column(Layout(doing, size=len(LOOKS) + 2), close_up)
+    body = Layout()
+    if has_maps and height > 4:
+        title = f"{match.arena.width:,.0f} m by {match.arena.height:,.0f} m"
+        body.add_split(Panel(Overview(match.arena), title=title, padding=0))
+    body.split_row(*body.children, side)
+
+    header = Text.assemble((f"{len(match.agents):,} agents  ", "bold"), pulse, no_wrap=True)
+    footer = Text(no_wrap=True)
+    for clan, colour in zip(CLANS, CLAN_COLOURS, strict=True):
+        footer.append(f"{clan}  ", colour)
+    footer.append("X fight  ", LOOKS["attack"].colour).append(f"{LOOT.glyph} loot  ", LOOT.colour)
+    footer.append(note or f"{match.arena.deeds['deaths']:,} slain  Ctrl-C ends")
+    screen = Layout()
+    screen.split_column(Layout(header, size=1), body, Layout(footer, size=1))
+    return screen
+
+
+def _bars(match: Match, width: int) -> Text:
+    counts, text = match.doings(), Text(no_wrap=True)
+    room, most = max(0, width - 23), max(counts.values())
+    for doing, (glyph, colour) in LOOKS.items():
+        bar = "━" * max(counts[doing] > 0, round(room * counts[doing] / most))
+        text.append(glyph, colour).append(f" {doing:13}{counts[doing]:7,} ").append(bar + "\n", colour)
+    text.rstrip()
+    return text
+
+
+@contextlib.contextmanager
+def progress_bar(match: Match, console: Console) -> Iterator[Update]:
+    played = TextColumn("{task.completed:,.0f} of {task.total:,g} s")
+    columns = (TextColumn("{task.description}"), BarColumn(), played, TimeRemainingColumn())
+    with Progress(*columns, console=console, transient=True) as progress:
+        task = progress.add_task(f"{len(match.agents):,} agents", total=match.seconds)
+        yield lambda: progress.update(task, completed=match.elapsed)
+
+
+@contextlib.contextmanager
+def plain_lines(match: Match, console: Console) -> Iterator[Update]:
+    """A line about once a real second, for logs and pipes."""
+    pulse, printed = _Pulse(match, readings=1), time.perf_counter()
+
+    def update() -> None:
+        nonlocal printed
+        if time.perf_counter() - printed >= 1:
+            printed = time.perf_counter()
+            counts = match.doings()
+            fighting = sum(counts[doing] for doing in ("chase", "attack", "shoot", "keep distance"))
+            console.out(f"{pulse.take()}  {fighting:,} fighting", highlight=False)
+
+    yield update
+
+
+def describe(summary: dict[str, Any], fast: bool) -> str:
+    wall = max(summary["wall_seconds"], 0.001)
+    if fast:
+        pace = f"{summary['seconds'] / wall:,.1f} times real time"
+    else:
+        pace = (
+            f"{summary['cpu_seconds'] / wall:.0%} of one core, worst lag {summary['worst_lag'] * 1000:.0f} ms"
+        )
+    ending = "" if summary["completed"] else ", stopped early"
+    rows = {name.replace("_", " "): f"{count:,}" for name, count in summary["deeds"].items()}
+    rows |= {"wake-ups": f"{summary['wakeups']:,}", "seed": summary["seed"], "checksum": summary["checksum"]}
+    agents = f"{summary['agents']:,} agent{'s' * (summary['agents'] != 1)}"
+    title = f"{agents} played {summary['seconds']:g} s in {wall:.1f} s{ending}: {pace}"
+    return "\n".join([title, *(f"  {name:20}{value:>16}" for name, value in rows.items())])
