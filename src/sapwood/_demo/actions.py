@@ -2,7 +2,7 @@
 
 from .. import current_agent, sleep
 from .arena import FULL_HEALTH, ROAMING, Loot, Monster, clock
-from .senses import BOWSHOT, REACH
+from .senses import BOWSHOT, REACH, has_target, is_called
 
 _WALKING, _RUNNING, _FLEEING = 1.5, 3.0, 4.0  # metres a second
 _SHORTEST_LEG = 0.5  # seconds
@@ -48,7 +48,7 @@ async def patrol(monster: Monster) -> None:
     try:
         await _walk(monster, "patrol", goal, _WALKING * (0.7 + 0.6 * draw()))
     finally:
-        if monster.target is not None:
+        if has_target(monster) or is_called(monster):
             monster.arena.deeds["patrols_broken_off"] += 1
 
 

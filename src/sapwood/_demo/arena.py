@@ -20,7 +20,7 @@ ROAMING = 14.0  # how far from its den a monster patrols, along each axis
 _PACK_SIZE = 5
 _ROOM = 90.0  # square metres for each monster
 _TERRITORY = 700  # monsters in one
-_RAIDERS = 0.12  # the share of packs that have their den in the other clan's land
+_RAIDERS = 0.06  # the share of packs that have their den in the other clan's land
 _MONSTERS_PER_LOOT = 8  # at the start
 _DEEDS = (
     "patrols_broken_off",
@@ -38,6 +38,10 @@ _DEEDS = (
 def clock() -> int:
     """Game time in whole milliseconds: a span of it is exact, at whatever time the match began."""
     return int(now() * 1000 + 0.5)
+
+
+def _name_of(monster: Monster | None) -> str:
+    return "None" if monster is None else monster.name
 
 
 @attrs.define(eq=False)
@@ -66,7 +70,7 @@ class Monster:
     velocity: complex = 0j  # in metres a millisecond
     departed: int = 0
     hp: int = watched(FULL_HEALTH)
-    target: Monster | None = watched(None, repr=lambda target: target.name if target else "None")
+    target: Monster | None = watched(None, repr=_name_of)  # noqa: RUF009
     knocked_down: Signal[None] = attrs.field(factory=lambda: Signal("knocked down"), repr=False)
     body: str = "standing"  # written by the state machine
     doing: str = "stand"

@@ -22,7 +22,7 @@ class Match:
         self.agents: list[Agent[Monster]] = [world.spawn(BRAIN, m, name=m.name) for m in self.arena.monsters]
         # The end is an agent's doing, so it comes at the same point of the history on any clock.
         self.referee = world.spawn(Action(self._blow_whistle), name="referee", delay=seconds)
-        self.worst_lag = 0.0
+        self.lag = self.worst_lag = 0.0
         self._kickoff = world.now
 
     def start(self) -> None:
@@ -37,6 +37,10 @@ class Match:
     def clock(self) -> int:
         """As `arena.clock()`, for code outside the agents."""
         return round(self.world.now * 1000)
+
+    def measure_lag(self) -> None:
+        self.lag = self.world.statistics().lag
+        self.worst_lag = max(self.worst_lag, self.lag)
 
     def doings(self) -> Counter[str]:
         return Counter([monster.doing for monster in self.arena.monsters])

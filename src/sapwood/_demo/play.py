@@ -73,8 +73,7 @@ class Demo:
                 with trio.move_on_after(_REDRAW):
                     await match.referee.wait()
                 update()
-                # Just after drawing is when the agents have waited longest.
-                match.worst_lag = max(match.worst_lag, world.statistics().lag)
+                match.measure_lag()  # just after drawing is when the agents have waited longest
             return match.finish()
 
     @property

@@ -41,7 +41,7 @@ class _Pulse:
         match, wall = self._match, max(wall, 0.001)
         return (
             f"{match.elapsed:4.1f} of {match.seconds:g} s  {wakeups / wall:6,.0f} wake-ups/s  "
-            f"lag {match.world.statistics().lag * 1000:2.0f} ms  CPU {cpu / wall:3.0%}"
+            f"lag {match.lag * 1000:2.0f} ms  CPU {cpu / wall:3.0%}"
         )
 
 
