@@ -76,6 +76,9 @@ class Host:
         """Enter a scope of the host's to mirror one of ours, if their nesting matters here."""
         return None
 
+    def explain(self, error: BaseException) -> None:
+        """Add a note to a leaf's error, if this host may be its cause."""
+
     def confirms_cancel(self, fiber: Fiber) -> bool:
         return True
 

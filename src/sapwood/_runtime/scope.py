@@ -82,6 +82,7 @@ class Scope:
             return False
         left = self._absorb(error)
         if self._error is not None:
+            left = left and self._agent._loop.host.without_cancellation(left)
             if left is not None and left is not self._error:
                 raise BaseExceptionGroup("several errors in one branch", [self._error, left]) from None
             raise self._error from self._error.__cause__

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import sys
 import threading
 from collections import deque
@@ -25,6 +26,9 @@ CLOSE_SECONDS = 3600  # of game time that close() gives to cleanup
 WRONG_THREAD = (
     "a scheduler was reached from another thread; "
     "use world.call_from_thread(fn, *args) to fire signals, write watched fields and control agents"
+)
+_NO_EVENT_LOOP = (
+    "step() has no event loop: use sapwood.sleep(), or run the agents in `async with open_scheduler()`"
 )
 
 
@@ -52,12 +56,12 @@ class SteppedHost(Host):
         self.advance(0.0)
 
     def foreign(self, fiber: Fiber, request: object) -> None:
-        fiber.throw(
-            RuntimeError(
-                f"a leaf awaited something that needs an event loop ({brief(request)}), and step() has none: "
-                "use sapwood.sleep(), or run the agents in `async with open_scheduler()`"
-            )
-        )
+        fiber.throw(RuntimeError(f"a leaf awaited something foreign ({brief(request)}); {_NO_EVENT_LOOP}"))
+
+    def explain(self, error: BaseException) -> None:
+        # trio's and asyncio's words
+        if isinstance(error, RuntimeError) and re.search("async context|no running event loop", str(error)):
+            error.add_note(_NO_EVENT_LOOP)
 
     def advance(self, seconds: float, thaw: bool = False) -> None:
         loop = self.loop

@@ -50,6 +50,7 @@ def blame(error: BaseException, agent: Agent[Any]) -> None:
     if not any(str(note).startswith(opening) for note in getattr(error, "__notes__", ())):
         position = innermost_position(reversed(list(traceback.walk_tb(error.__traceback__))), agent)
         error.add_note(opening if position is None else f"{opening} at {position.path} ({position.id})")
+        agent._loop.host.explain(error)
 
 
 def activities(agent: Agent[Any]) -> Iterator[Activity]:
