@@ -90,6 +90,20 @@ def test_ctrl_c_ends_with_a_summary(mode):
     assert json.loads(output)["completed"] is False
 
 
+def test_a_trace_holds_twenty_monsters_and_changes_nothing(tmp_path):
+    arguments = ("--fast", "--agents", 500, "--seconds", 20)
+    assert history(*arguments, "--trace", tmp_path / "trace.json") == history(*arguments)
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert len({event["pid"] for event in events}) == 20
+    assert {"patrol", "attack"} <= {event.get("name") for event in events}
+
+
+def test_a_trace_that_cannot_be_written_is_refused(tmp_path):
+    result = demo("--trace", tmp_path / "missing" / "trace.json")
+    assert result.exit_code == 1
+    assert "trace.json" in result.stderr
+
+
 def test_a_terminal_gets_the_live_view_and_is_restored():
     console = terminal()
     Demo(agents=200, seconds=0.3, seed=1, console=console).play_in_real_time()

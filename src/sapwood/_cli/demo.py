@@ -1,5 +1,6 @@
 """`sapwood demo`."""
 
+import contextlib
 import json
 import math
 from pathlib import Path
@@ -39,19 +40,24 @@ def demo(
 
     from .._demo.play import Demo
     from .._demo.screens import describe
+    from ..observe import ChromeTrace
 
     if fast and inspect:
         raise click.UsageError("--inspect needs real time; leave out --fast")
-    play = Demo(
-        agents=agents,
-        seconds=seconds,
-        seed=seed,
-        console=Console(stderr=as_json),
-        trace=trace,
-        traced_agents=_TRACED_AGENTS,
-        inspect=inspect,
-    )
-    summary = play.play_fast() if fast else play.play_in_real_time()
+    try:
+        with ChromeTrace(trace) if trace else contextlib.nullcontext() as observer:
+            play = Demo(
+                agents=agents,
+                seconds=seconds,
+                seed=seed,
+                console=Console(stderr=as_json),
+                observer=observer,
+                observed=_TRACED_AGENTS,
+                inspect=inspect,
+            )
+            summary = play.play_fast() if fast else play.play_in_real_time()
+    except OSError as error:
+        raise click.ClickException(str(error)) from None
     click.echo(json.dumps(summary, indent=2) if as_json else describe(summary, fast))
     if not summary["completed"]:
         raise SystemExit(130)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 import gc
 import signal
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import trio
 from rich.console import Console
 
-from .. import Scheduler, open_scheduler
+from .. import Event, Scheduler, open_scheduler
 from . import screens
+from .maps import front_line
 from .match import Match
 
 _REDRAW = 0.25  # real seconds
@@ -27,8 +27,8 @@ class Demo:
     seconds: float
     seed: int
     console: Console = attrs.Factory(Console)
-    trace: Path | None = None
-    traced_agents: int = 0
+    observer: Callable[[Event], object] | None = None
+    observed: int = 0  # how many monsters, from the front line outwards
     inspect: bool = False
     _stopping: bool = attrs.field(default=False, init=False)
 
@@ -36,7 +36,7 @@ class Demo:
         with contextlib.ExitStack() as stack:
             world = stack.enter_context(Scheduler(seed=self.seed))
             with _long_lived_objects(stack):
-                match = self._set_up(world, stack)
+                match = self._set_up(world)
                 world.advance(0)
             screen = screens.progress_bar if self._is_interactive else screens.plain_lines
             with self._ctrl_c_stops(), screen(match, self.console) as update:
@@ -55,14 +55,14 @@ class Demo:
             # A warning about a slow leaf would tear the view, which shows the lag anyway.
             world = await stack.enter_async_context(open_scheduler(seed=self.seed, slow_leaf=None))
             with _long_lived_objects(stack):
-                match = self._set_up(world, stack)
+                match = self._set_up(world)
                 world.advance(0)  # every monster takes its first decision before the clock runs
                 await world.settle()
             note = ""
             if self.inspect:
                 from ..inspector import open_inspector
 
-                note = f"Inspector: {await stack.enter_async_context(open_inspector(world))}"
+                note = f"Inspector: {await stack.enter_async_context(open_inspector(world, quiet=True))}"
                 self.console.out(note, highlight=False)
             if self._is_interactive:
                 update = stack.enter_context(screens.live_view(match, self.console, note))
@@ -80,8 +80,13 @@ class Demo:
     def _is_interactive(self) -> bool:
         return self.console.is_terminal and not self.console.is_dumb_terminal
 
-    def _set_up(self, world: Scheduler, stack: contextlib.ExitStack | contextlib.AsyncExitStack) -> Match:
+    def _set_up(self, world: Scheduler) -> Match:
         match = Match(world, self.agents, self.seconds)
+        if self.observer is not None:
+            centre = front_line(match.arena).origin
+            by_distance = sorted(match.agents, key=lambda agent: abs(agent.subject.origin - centre))
+            for agent in by_distance[: self.observed]:
+                agent.observe(self.observer)
         return match
 
     @contextlib.contextmanager
