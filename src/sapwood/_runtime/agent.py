@@ -35,6 +35,7 @@ class Extras:
     random: Random | None = None
     node_state: dict[Any, Any] | None = None
     agent_state: dict[Any, Any] | None = None
+    blackboard: Any = None  # belongs to sapwood.xml, and outlives the run
     error: BaseException | None = None
     cancelled = False
     owned = False  # its error belongs to the caller of run()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+from collections.abc import Callable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,12 +24,13 @@ _NO_THRESHOLD = 1 << 60
 class Branch:
     """A child that a group has started. `status` is None unless it ran to its end."""
 
-    __slots__ = ("_fiber", "_group", "_position", "status")
+    __slots__ = ("_fiber", "_group", "_on_end", "_position", "status")
 
     def __init__(self, group: Group, position: Position, fiber: Fiber) -> None:
         self._group = group
         self._position = position
         self._fiber: Fiber | None = fiber
+        self._on_end: Callable[[], None] | None = None  # for a parent that waits on other things too
         self.status: Status | None = None
 
     @property
@@ -43,6 +45,9 @@ class Branch:
         self._fiber = None
         self.status = status
         self._group._branch_ended(fiber, status, error)
+        on_end, self._on_end = self._on_end, None
+        if on_end is not None:
+            on_end()
 
 
 class Group:
