@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 
@@ -61,9 +62,19 @@ class _AsyncioLibrary:
         return _AsyncioWaker()
 
     def shared_scheduler(self) -> Scheduler:
-        if _shared.host is None or _shared.host.event_loop is not asyncio.get_running_loop():
-            _shared.host = AsyncioHost(Scheduler(), DEFAULT_SLOW_LEAF)
-        return _shared.host.world
+        """One for all bare `run()` calls on this event loop."""
+        host = _shared.host
+        if host is None or host.stopping or host.event_loop is not asyncio.get_running_loop():
+            host = _shared.host = AsyncioHost(Scheduler(), DEFAULT_SLOW_LEAF)
+            host.on_failure = functools.partial(_report_failures, host)
+        return host.world
+
+
+def _report_failures(host: AsyncioHost) -> None:
+    """The shared scheduler has no block that an error could leave, so it goes where a lost task's does."""
+    for error in host.world._failures:
+        message = "an agent that nobody runs crashed on sapwood's shared scheduler"
+        host.event_loop.call_exception_handler({"message": message, "exception": error})
 
 
 _ASYNCIO = _AsyncioLibrary()
@@ -95,6 +106,8 @@ async def run_on_asyncio(world: Scheduler, slow_leaf: float | None) -> AsyncIter
     except asyncio.CancelledError as error:
         cancelled = error
     except BaseException as error:
+        if host.event_loop.is_closed():  # the owner was dropped with its loop, so nothing can wait
+            raise
         world._failures.insert(0, error)
 
     async def agents_end() -> None:

@@ -5,6 +5,7 @@ Reading the clock around every wake-up would cost a tenth of it, so a thread tak
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
 import threading
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from .loop import Loop
 
 _SAMPLES_PER_THRESHOLD = 4
+_SHORTEST_INTERVAL = 0.001
+_LONGEST_INTERVAL = 1.0
 
 
 class Watchdog:
@@ -36,18 +39,21 @@ class Watchdog:
         self._target = threading.get_ident()
         if not self._sampling:
             self._sampling = True
-            threading.Thread(target=self._sample, name="sapwood watchdog", daemon=True).start()
+            with contextlib.suppress(RuntimeError):  # no thread starts at exit, and cleanup must still run
+                threading.Thread(target=self._sample, name="sapwood watchdog", daemon=True).start()
 
     def end(self) -> None:
         self._loop = None
 
     def _sample(self) -> None:
         """Ends when the loop has gone quiet, so that an idle world costs nothing."""
-        last: tuple[int, int, int, int] | None = None
-        since, reported = 0.0, False
+        interval = min(max(self._threshold / _SAMPLES_PER_THRESHOLD, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        last: tuple[int, ...] = ()
+        blocked, reported = 0.0, False
         while True:
-            runs, cpu, collections = self._runs, time.process_time(), _collections()
-            time.sleep(self._threshold / _SAMPLES_PER_THRESHOLD)
+            runs, collections = self._runs, _collections()
+            start, cpu = time.perf_counter(), time.process_time()
+            time.sleep(interval)
             loop = self._loop
             if loop is None and runs == self._runs:
                 self._sampling = False
@@ -55,25 +61,23 @@ class Watchdog:
                     return
                 self._sampling = True  # a run began just as we were leaving
             fiber = NOBODY if loop is None else loop.current
-            step = (
-                self._runs,
-                id(fiber),
-                0 if loop is None else loop.tick,
-                0 if loop is None else loop.wakeups,
-            )
-            if step != last or _collections() != collections:
-                last, since, reported = step, time.perf_counter(), False
-            # A call into C that holds the interpreter lock keeps this thread out until it returns.
-            shut_out = time.process_time() - cpu if _collections() == collections else 0.0
-            blocked = max(time.perf_counter() - since, shut_out)
-            if fiber is not NOBODY and blocked >= self._threshold and not reported:
-                reported = self._report(fiber, blocked)
+            step = () if loop is None else (self._runs, id(fiber), loop.tick, loop.wakeups)
+            passed = time.perf_counter() - start if _collections() == collections else 0.0
+            if step == last:
+                blocked += passed
+            else:
+                # A call into C that holds the interpreter lock keeps this thread out until it returns.
+                # Only time that the process spent computing counts: it may also have been suspended.
+                last, reported = step, False
+                blocked = min(passed, time.process_time() - cpu) - interval
+            if loop is not None and blocked >= self._threshold and not reported:
+                reported = self._report(loop, fiber, blocked)
             del loop, fiber
 
-    def _report(self, fiber: Fiber, seconds: float) -> bool:
+    def _report(self, loop: Loop, fiber: Fiber, seconds: float) -> bool:
         agent = getattr(fiber, "agent", None)
         frame = sys._current_frames().get(self._target)
-        if agent is None or frame is None:
+        if agent is None or frame is None or loop.current is not fiber:
             return False
         position = innermost_position(traceback.walk_stack(frame), agent)
         logger.warning(
