@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .agent import Agent
     from .fiber import Fiber
     from .position import Position
+    from .status import Status
 
 logger = logging.getLogger("sapwood")
 
@@ -60,6 +61,14 @@ class Event:
 
 
 Observer: TypeAlias = Callable[[Event], object]
+
+
+class StepTimer:
+    """An observer that must also know when a node's code runs, since others run between its steps."""
+
+    def _time_steps(self, fiber: Fiber, running: Awaitable[Status]) -> Awaitable[Status]:
+        """Called after a node's START. Gives what to await in the place of `running`."""
+        raise NotImplementedError
 
 
 def emit(observers: tuple[Observer, ...], event: Event) -> None:

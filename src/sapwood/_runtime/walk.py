@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
 from trio.lowlevel import disable_ki_protection
 
 from .checks import brief
 from .context import Context
-from .events import Event, EventKind, cause_of_interrupt, emit
+from .events import Event, EventKind, StepTimer, cause_of_interrupt, emit
 from .status import FAILURE, SUCCESS, Status
 
 if TYPE_CHECKING:
@@ -34,7 +35,11 @@ async def walk(agent: Agent[Any], position: Position) -> Status:
     observers = agent._observers  # who saw the start, and so is owed the ending
     emit(observers, Event(EventKind.START, agent, position, loop.world.now))
     try:
-        status = await position._runs.run(Context(agent, position))
+        running: Awaitable[Status] = position._runs.run(Context(agent, position))
+        for observer in observers:
+            if isinstance(observer, StepTimer):
+                running = observer._time_steps(fiber, running)
+        status = await running
         if status is not SUCCESS and status is not FAILURE:
             status = node_result(status, position)
     except GeneratorExit:

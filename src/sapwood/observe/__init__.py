@@ -4,6 +4,7 @@ from ._chrome_trace import ChromeTrace
 from ._diagrams import to_dot, to_mermaid, to_text
 from ._history import History
 from ._interrupts import Explanation
+from ._profile import NodeProfile, Profile
 from ._svg import to_svg
 
 __all__ = [
@@ -16,4 +17,6 @@ __all__ = [
     "History",
     "Explanation",
     "ChromeTrace",
+    "Profile",
+    "NodeProfile",
 ]

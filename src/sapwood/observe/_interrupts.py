@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from typing import final
 
 import attrs
@@ -34,20 +35,20 @@ class Explanation:
             f"{as_text(first.agent.name)}: {as_text(first.position.node.label)} "
             f"was interrupted at {self.time:.10g} s"
         )
-        return "\n".join([heading, *(f"  {word:<8}{text}" for word, text in self._steps())])
+        steps = self._steps(lambda position: position.path)
+        return "\n".join([heading, *(f"  {word:<8}{text}" for word, text in steps)])
 
-    def _steps(self) -> list[tuple[str, str]]:
+    def _steps(self, name: Callable[[Position], str]) -> list[tuple[str, str]]:
         cause = self.cause
         steps = [("trigger", self._trigger)] if self._trigger else []
-        decider = "" if cause.position is None else f" at {cause.position.path}"
-        steps.append(("cause", as_text(cause.reason) + decider))
+        steps.append(
+            ("cause", cause.reason + ("" if cause.position is None else f" at {name(cause.position)}"))
+        )
         parents = {event.position.parent for event in self.ended}
-        steps += [("ended", _place(event)) for event in self.ended if event.position not in parents]
-        return steps + [("began", _place(event)) for event in self.began[-1:]]
-
-
-def _place(event: Event) -> str:
-    return f"{event.position.path} at {event.time:.10g} s"
+        leaves = [("ended", event) for event in self.ended if event.position not in parents]
+        leaves += [("began", event) for event in self.began[-1:]]
+        steps += [(word, f"{name(event.position)} at {event.time:.10g} s") for word, event in leaves]
+        return [(word, as_text(text)) for word, text in steps]
 
 
 class Case:
@@ -91,8 +92,9 @@ class Case:
                 self._began, self._gave_way = [event], False
             elif position in self._ended:  # a node of the user's own started it again
                 return False
-        elif 0 < (level := position.depth - began[0].position.depth) <= len(began):
-            if position.parent is began[level - 1].position:
+        else:
+            level = position.depth - began[0].position.depth
+            if 0 < level <= len(began) and position.parent is began[level - 1].position:
                 began[level:] = [event]
         return True
 

@@ -53,7 +53,7 @@ def fields_of(subject: object) -> Iterator[tuple[str, object]]:
         for name, member in vars(kind).items()
         if isinstance(member, MemberDescriptorType)
     ]
-    declared = [field.name for field in attrs.fields(type(subject))] if attrs.has(type(subject)) else []
+    declared = list(attrs.fields_dict(kinds[-1])) if attrs.has(kinds[-1]) else []
     if dataclasses.is_dataclass(subject):
         declared = [field.name for field in dataclasses.fields(subject)]
     for name in dict.fromkeys([*declared, *slots, *getattr(subject, "__dict__", ())]):
@@ -94,7 +94,8 @@ def _preview(value: Any, levels: int) -> str:
     if attrs.has(type(value)) or dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace):
         fields = (f"{name}={_preview(item, 0)}" for name, item in fields_of(value))
         return f"{kind}({_first(fields, levels, None)})"
-    return f"<{kind}>" if type(value).__repr__ is object.__repr__ else repr(value)
+    text = repr(value)
+    return f"<{kind}>" if text == object.__repr__(value) else text
 
 
 def _first(items: Iterator[str], levels: int, size: int | None) -> str:

@@ -1,0 +1,188 @@
+"""Where agents spend their game time and the processor's."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Generator
+from typing import Any, final
+
+import attrs
+
+from .._runtime.agent import Agent
+from .._runtime.checks import brief, check_plain_function
+from .._runtime.events import Event, EventKind, StepTimer
+from .._runtime.fiber import Fiber
+from .._runtime.node import Node
+from .._runtime.position import Position
+from .._runtime.status import Status
+from ._diagrams import to_text
+
+
+@final
+@attrs.frozen
+class NodeProfile:
+    """The sums for one position, over all agents."""
+
+    position: Position
+    visits: int  # starts
+    successes: int
+    failures: int
+    interrupts: int
+    errors: int
+    game_time: float  # seconds from start to ending, of the visits that have ended
+    cpu: float  # seconds in this node and beneath it
+    own_cpu: float  # seconds in this node alone
+
+    @property
+    def success_rate(self) -> float | None:
+        """Of the visits that gave a result; None if none did."""
+        results = self.successes + self.failures
+        return self.successes / results if results else None
+
+
+class _Sums:
+    __slots__ = ("counts", "game_time", "own_cpu")
+
+    def __init__(self) -> None:
+        self.counts = dict.fromkeys(EventKind, 0)
+        self.game_time = self.own_cpu = 0.0
+
+
+class _Strand:
+    """The nodes that one fiber is in. The time of its steps goes to the innermost."""
+
+    __slots__ = ("__weakref__", "clock", "since", "visits")
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.clock = clock
+        self.visits: list[tuple[_Sums, float]] = []
+        self.since: float | None = None  # None between steps
+
+    def charge(self) -> None:
+        if self.since is not None and self.visits:
+            now = self.clock()
+            self.visits[-1][0].own_cpu += now - self.since
+            self.since = now
+
+
+class _Timed(Generator[Any, Any, Status]):
+    """Stands in for a coroutine, and times each step of it."""
+
+    __slots__ = ("_inner", "_strand")
+
+    def __init__(self, inner: Any, strand: _Strand) -> None:
+        self._inner = inner
+        self._strand = strand
+
+    def __await__(self) -> Generator[Any, Any, Status]:
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)  # cr_frame and cr_await, which agent.where() follows
+
+    def send(self, value: object) -> Any:
+        return self._step(self._inner.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self._inner.throw, *error)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def _step(self, resume: Callable[..., object], *arguments: object) -> object:
+        strand = self._strand
+        strand.since = strand.clock()
+        try:
+            return resume(*arguments)
+        finally:
+            del arguments  # or a thrown exception and this frame would keep each other alive
+            strand.charge()
+            strand.since = None
+
+
+@final
+class Profile(StepTimer):
+    """An observer that sums visits, results, game time and CPU for each node. Print it for a table.
+
+    CPU is what `clock` shows while a node's code runs, so by default a blocking call counts too.
+    """
+
+    def __init__(self, *, clock: Callable[[], float] = time.perf_counter) -> None:
+        check_plain_function(clock, "clock=")
+        self._clock = clock
+        self._sums: dict[Position, _Sums] = {}
+        # By id of the fiber. Its _Timed owns a strand, so an agent that is no longer observed leaves nothing.
+        self._strands: weakref.WeakValueDictionary[int, _Strand] = weakref.WeakValueDictionary()
+        self._newest: _Strand | None = None  # held until it has its _Timed
+
+    def __call__(self, event: Event) -> None:
+        fiber = id(event.agent._loop.current)
+        strand = self._strands.get(fiber)
+        sums = self._sums.get(event.position) or self._sums.setdefault(event.position, _Sums())
+        sums.counts[event.kind] += 1
+        if event.kind is EventKind.START:
+            if strand is None:
+                strand = self._newest = self._strands[fiber] = _Strand(self._clock)
+            strand.charge()
+            strand.visits.append((sums, event.time))
+        elif strand is not None:
+            strand.charge()
+            sums.game_time += event.time - strand.visits.pop()[1]
+            if not strand.visits:
+                del self._strands[fiber]
+
+    def nodes(self, tree: Node[Any] | Agent[Any] | None = None) -> tuple[NodeProfile, ...]:
+        """A record for each position of `tree`, parents first. By default, of every tree it has seen."""
+        if tree is None:
+            return tuple(record for root in self._roots() for record in self._records(root))
+        if not isinstance(tree, Node | Agent):
+            raise TypeError(f"nodes() takes a tree or an agent; got {brief(tree)}")
+        return tuple(self._records(Position.of(tree.tree if isinstance(tree, Agent) else tree)))
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(self._table, self._roots())) or "no node has started under this profile"
+
+    def _time_steps(self, fiber: Fiber, running: Awaitable[Status]) -> Awaitable[Status]:
+        strand, self._newest = self._newest, None
+        return running if strand is None else _Timed(running, strand)
+
+    def _roots(self) -> list[Position]:
+        return list(dict.fromkeys(position._lineage()[0] for position in self._sums))
+
+    def _records(self, root: Position) -> list[NodeProfile]:
+        records: dict[Position, NodeProfile] = {}
+        for position in reversed(list(root)):
+            sums = self._sums.get(position) or _Sums()
+            counts = sums.counts
+            records[position] = NodeProfile(
+                position,
+                visits=counts[EventKind.START],
+                successes=counts[EventKind.SUCCESS],
+                failures=counts[EventKind.FAILURE],
+                interrupts=counts[EventKind.INTERRUPT],
+                errors=counts[EventKind.ERROR],
+                game_time=sums.game_time,
+                cpu=sums.own_cpu + sum(records[child].cpu for child in position.children),
+                own_cpu=sums.own_cpu,
+            )
+        return list(records.values())[::-1]
+
+    def _table(self, root: Position) -> str:
+        rows = [("visits", "success", "interrupts", "game s", "CPU ms", "own ms")]
+        rows += [
+            (
+                f"{record.visits:,}",
+                "-" if record.success_rate is None else f"{record.success_rate:.0%}",
+                f"{record.interrupts:,}",
+                f"{record.game_time:,.2f}",
+                f"{record.cpu * 1000:,.2f}",
+                f"{record.own_cpu * 1000:,.2f}",
+            )
+            for record in self._records(root)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        names = ["node", *to_text(root.node).split("\n")]
+        return "\n".join(
+            "  ".join([*map(str.rjust, row, widths), name]) for row, name in zip(rows, names, strict=True)
+        )
