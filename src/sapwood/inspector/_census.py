@@ -1,0 +1,83 @@
+"""Counts the crowd by asking a sample where it is. Nobody is traced."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from .._runtime.agent import Agent
+from .._runtime.position import Position
+from ._drawings import Drawing
+
+BUDGET = 0.004  # real seconds for one batch
+_FEWEST = 32  # agents in a batch, so that a busy machine still gets an answer
+_BATCHES = 5  # that are pooled, to steady the counts
+_SHELF_LIFE = 2.0  # real seconds
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+_Place: TypeAlias = tuple[Position, ...]  # an agent's root, and then the ends of its active paths
+
+
+class Census:
+    def __init__(self) -> None:
+        self.population = self.sampled = 0
+        self._places: Counter[_Place] = Counter()
+        self._batches: deque[tuple[float, Counter[_Place]]] = deque(maxlen=_BATCHES)
+        self._cursor = 0
+        self._moment: object = None
+        self._still: Counter[_Place] = Counter()  # all who were asked since the world last moved
+
+    @property
+    def exact(self) -> bool:
+        return self._still.total() == self.population
+
+    def take(self, agents: Sequence[Agent[Any]], moment: object) -> None:
+        """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
+        if moment != self._moment or len(agents) != self.population:
+            self._moment, self._still, self.population = moment, Counter(), len(agents)
+        now = time.perf_counter()
+        batch = self._ask(agents, len(agents) - self._still.total(), now + BUDGET)
+        self._still += batch
+        self._batches.append((now, batch))
+        pooled = sum(
+            (counts for when, counts in self._batches if now - when < _SHELF_LIFE), Counter[_Place]()
+        )
+        self._places = self._still if self.exact or self._still.total() >= pooled.total() else pooled
+        self.sampled = self._places.total()
+
+    def trees(self) -> list[tuple[Position, int]]:
+        """Each root and how many run it, the most first."""
+        roots: Counter[Position] = Counter()
+        for place, count in self._places.items():
+            roots[place[0]] += count
+        return [(root, self._scaled(count)) for root, count in roots.most_common()]
+
+    def counts(self, drawing: Drawing) -> dict[int, int]:
+        """How many agents are in or beneath each node. Parallel branches count once where they join."""
+        counts: Counter[int] = Counter()
+        for (root, *ends), count in self._places.items():
+            if root is drawing.root:
+                for index in {index for end in ends for index in drawing.path_to(end)}:
+                    counts[index] += count
+        return {index: self._scaled(count) for index, count in counts.items()}
+
+    def _scaled(self, count: int) -> int:
+        return round(count * self.population / self.sampled)
+
+    def _ask(self, agents: Sequence[Agent[Any]], most: int, deadline: float) -> Counter[_Place]:
+        # Agents spawned together are alike. This stride spreads any run of steps over the whole list,
+        # and reaches everyone once before it repeats.
+        stride = round(len(agents) * _GOLDEN)
+        while math.gcd(stride, len(agents)) > 1:
+            stride += 1
+        batch: Counter[_Place] = Counter()
+        for asked in range(most):
+            if asked >= _FEWEST and time.perf_counter() > deadline:
+                break
+            self._cursor = (self._cursor + stride) % len(agents)
+            agent = agents[self._cursor]
+            batch[(agent._root, *(activity.position for activity in agent.where()))] += 1
+        return batch

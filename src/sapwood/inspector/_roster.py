@@ -1,0 +1,60 @@
+"""Finds agents in the crowd. Lists of agents are in the order of their numbers."""
+
+from __future__ import annotations
+
+import bisect
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import trio
+
+from .._runtime.agent import Agent
+from .._runtime.checks import as_text
+from .._runtime.position import Position
+from ..observe._outline import lineage
+from ..observe._values import clip
+
+PAGE = 50
+_SLICE = 0.002  # real seconds of searching before the agents get a turn
+_SLICES = 100  # after these a search gives what it has, and where to go on
+
+
+def _number(agent: Agent[Any]) -> int:
+    return agent.number or 0
+
+
+def find(agents: Sequence[Agent[Any]], number: int) -> Agent[Any] | None:
+    index = bisect.bisect_left(agents, number, key=_number)
+    return agents[index] if index < len(agents) and agents[index].number == number else None
+
+
+def name_of(agent: Agent[Any]) -> str:
+    return as_text(clip(agent.name, 80))
+
+
+def row_of(agent: Agent[Any]) -> dict[str, object]:
+    labels = (as_text(clip(activity.position.node.label, 40)) for activity in agent.where()[:3])
+    return {"number": agent.number, "name": name_of(agent), "doing": " + ".join(labels)}
+
+
+async def search(
+    agents: Sequence[Agent[Any]], text: str, inside: Position | None, start: int
+) -> dict[str, object]:
+    """One page of those, from number `start` on, whose name holds `text` and who are `inside` a node."""
+    text, rows = text.casefold(), list[dict[str, object]]()
+    slices, deadline = 0, time.perf_counter() + _SLICE
+    for index in range(bisect.bisect_left(agents, start, key=_number), len(agents)):
+        agent = agents[index]
+        if len(rows) == PAGE or slices == _SLICES:
+            return {"rows": rows, "next": agent.number}
+        if text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, inside)):
+            rows.append(row_of(agent))
+        if time.perf_counter() > deadline:
+            await trio.lowlevel.checkpoint()
+            slices, deadline = slices + 1, time.perf_counter() + _SLICE
+    return {"rows": rows, "next": None}
+
+
+def _is_in(agent: Agent[Any], position: Position) -> bool:
+    return any(position in lineage(activity.position) for activity in agent.where())

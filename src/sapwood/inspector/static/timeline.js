@@ -1,0 +1,125 @@
+// The followed agent's leaves over time, and the cursor with which one goes back.
+
+import { byId, seconds, setText } from "./dom.js";
+
+const GUTTER = 158;
+const RIGHT = 16;
+const AXIS = 18;
+const VERBS = { start: "starts", success: "succeeds", failure: "fails", interrupt: "is interrupted", error: "crashes" };
+
+export class Timeline {
+  recording = null;
+  past = null; // while looking back: { recording, time, count }, on a recording that stands still
+  #onMove;
+
+  constructor(onMove) {
+    this.#onMove = onMove;
+    const lanes = byId("lanes");
+    const point = (event) => this.#seekShare((event.offsetX - GUTTER) / (lanes.clientWidth - GUTTER - RIGHT));
+    lanes.onpointerdown = (event) => {
+      lanes.setPointerCapture(event.pointerId);
+      point(event);
+    };
+    lanes.onpointermove = (event) => lanes.hasPointerCapture(event.pointerId) && point(event);
+    byId("scrub").oninput = ({ target }) => this.#seekShare(target.value / target.max);
+    byId("earlier").onclick = () => this.#stepBy(-1);
+    byId("later").onclick = () => this.past && this.#stepBy(1);
+    byId("span").onchange = onMove;
+    byId("live").onclick = () => {
+      this.past = null;
+      onMove();
+    };
+  }
+
+  load(recording) {
+    this.recording = recording;
+    this.past = null;
+  }
+
+  seek(time) {
+    const recording = this.past && time <= this.past.recording.end ? this.past.recording : this.recording.frozen();
+    time = Math.min(recording.end, Math.max(recording.start, time));
+    this.past = { recording, time, count: recording.countUpTo(time) };
+    this.#onMove();
+  }
+
+  show() {
+    const recording = this.past?.recording ?? this.recording;
+    const [from, to] = this.#window();
+    byId("live").setAttribute("aria-pressed", !this.past);
+    byId("scrub").value = byId("scrub").max * (this.past ? (this.past.time - from) / (to - from) : 1);
+    const event = recording.events[(this.past?.count ?? recording.events.length) - 1];
+    const what = event
+      ? `${recording.nodes[event[1]].label} ${VERBS[event[2]]} at ${seconds(event[0])}`
+      : "events begin with the next pass through the tree at the latest";
+    setText(byId("moment"), `${seconds(this.past?.time ?? recording.end)} · ${what}`);
+    paint(recording, from, to, this.past?.time);
+  }
+
+  #window() {
+    const { start, end } = this.past?.recording ?? this.recording;
+    const from = Math.min(Math.max(start, end - byId("span").value), this.past?.time ?? end);
+    return [from, Math.max(end, from + 0.001)];
+  }
+
+  #seekShare(share) {
+    const [from, to] = this.#window();
+    this.seek(from + Math.min(1, Math.max(0, share)) * (to - from));
+  }
+
+  // Many events share one instant, so this goes by event and not by time.
+  #stepBy(step) {
+    const recording = this.past?.recording ?? this.recording.frozen();
+    const total = recording.events.length;
+    const count = Math.min(total, Math.max(0, (this.past?.count ?? total) + step));
+    this.past = { recording, count, time: recording.events[count - 1]?.[0] ?? recording.start };
+    this.#onMove();
+  }
+}
+
+function paint(recording, from, to, cursor) {
+  const canvas = byId("lanes");
+  const visits = recording.visits().filter((visit) => visit[2] >= from);
+  const nodes = [...new Set(visits.map(([node]) => node))].sort((a, b) => a - b);
+  const lanes = new Map(nodes.map((node, lane) => [node, lane]));
+  const room = canvas.parentElement.clientHeight;
+  const pitch = Math.max(12, Math.min(22, Math.floor((room - AXIS) / nodes.length)));
+  const [width, height] = [canvas.clientWidth, Math.max(room, AXIS + pitch * nodes.length)];
+  canvas.style.height = `${height}px`;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+
+  const pen = canvas.getContext("2d");
+  const style = getComputedStyle(canvas);
+  const use = (colour) => (pen.fillStyle = style.getPropertyValue(`--${colour}`));
+  const x = (time) => GUTTER + ((width - GUTTER - RIGHT) * (Math.max(time, from) - from)) / (to - from);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `10px ${style.getPropertyValue("--mono")}`;
+  pen.textBaseline = "middle";
+
+  const rough = (to - from) / 8;
+  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  pen.textAlign = "center";
+  for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
+    use("rule");
+    pen.fillRect(x(tick * step), AXIS - 3, 1, height);
+    use("faint");
+    pen.fillText(`${+(tick * step).toFixed(4)} s`, x(tick * step), 7);
+  }
+  pen.textAlign = "right";
+  use("faint");
+  for (const [node, lane] of lanes) {
+    const { label } = recording.nodes[node];
+    pen.fillText(label.length > 22 ? `${label.slice(0, 21)}…` : label, GUTTER - 10, AXIS + (lane + 0.5) * pitch);
+  }
+  for (const [node, begin, end, state] of visits) {
+    use(state);
+    pen.beginPath();
+    pen.roundRect(x(begin), AXIS + lanes.get(node) * pitch + 2, Math.max(2, x(end) - x(begin) - 1), pitch - 4, 2);
+    pen.fill();
+  }
+  if (cursor !== undefined) {
+    use("ink");
+    pen.fillRect(x(cursor) - 1, AXIS - 4, 2, height);
+  }
+}

@@ -1,0 +1,95 @@
+// The picture of the tree. The server has laid it out; this draws it once and then only restyles it.
+
+import { byId, headcount, setText, svg } from "./dom.js";
+
+const MARKS = { running: "▶", success: "✓", failure: "✗", interrupt: "↯", error: "!" };
+const MARGIN = 18;
+const COUNT_ROOM = 70;
+const SMALLEST_FIT = 0.5; // below this, scrolling beats squinting
+
+export class TreeView {
+  drawing = null;
+  chosen = null;
+  #parts = [];
+  #size = [1, 1];
+  #zoom = null; // null while it fits the viewport
+  #onChoose;
+
+  constructor(onChoose) {
+    this.#onChoose = onChoose;
+    const viewport = byId("viewport");
+    byId("zoom-in").onclick = () => this.#rescale(this.#scale() * 1.25);
+    byId("zoom-out").onclick = () => this.#rescale(this.#scale() / 1.25);
+    byId("zoom-fit").onclick = () => this.#rescale(null);
+    viewport.onpointermove = (event) => event.buttons && viewport.scrollBy(-event.movementX, -event.movementY);
+    new ResizeObserver(() => this.#rescale(this.#zoom)).observe(viewport, { box: "border-box" });
+  }
+
+  draw(drawing) {
+    this.drawing = drawing;
+    const { nodes, boxHeight } = drawing;
+    this.#parts = nodes.map((node, index) => this.#build(node, index, boxHeight));
+    const width = Math.max(...nodes.map((node) => node.x + node.width)) + COUNT_ROOM + 2 * MARGIN;
+    const height = Math.max(...nodes.map((node) => node.y)) + boxHeight + 2 * MARGIN;
+    this.#size = [width, height];
+    const tree = byId("tree");
+    tree.setAttribute("viewBox", `${-MARGIN} ${-MARGIN} ${width} ${height}`);
+    tree.replaceChildren(...this.#parts.slice(1).map((part) => part.link), ...this.#parts.map((part) => part.group));
+    this.#rescale(null);
+    this.#parts[0].group.scrollIntoView({ block: "center" });
+  }
+
+  // `states` has one agent's state for each node, or is null for the crowd alone.
+  show({ counts, exact }, states) {
+    byId("tree").classList.toggle("following", states !== null);
+    this.#parts.forEach(({ group, link, mark, count }, index) => {
+      const here = counts[index] ?? 0;
+      const state = states?.[index];
+      const busy = here ? "busy" : "";
+      const share = (here / (counts[0] || 1)).toFixed(2);
+      restyle(group, `node ${busy} ${state ? `marked ${state}` : ""} ${index === this.chosen ? "chosen" : ""}`, share);
+      restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
+      setText(mark, MARKS[state] ?? "");
+      setText(count, here ? headcount(here, exact) : "");
+    });
+  }
+
+  #build(node, index, height) {
+    const mark = svg("text", { class: "mark", x: 2, y: 6.5 });
+    const beside = { x: node.width + 8, y: height / 2 + 4 };
+    const above = { x: node.width - 4, y: -4, "text-anchor": "end" };
+    const count = svg("text", { class: "count", ...(node.leaf ? beside : above) });
+    const group = svg(
+      "g",
+      { transform: `translate(${node.x} ${node.y})`, tabindex: 0, role: "button", "aria-label": node.title },
+      svg("title", {}, node.title),
+      svg("rect", { class: "box", width: node.width, height, rx: node.leaf ? 13 : 5 }),
+      svg("text", { class: "name", x: 11, y: node.detail ? 17 : 23 }, node.name),
+      svg("text", { class: "detail", x: 11, y: 30 }, node.detail),
+      svg("circle", { class: "badge", cx: 2, cy: 3, r: 7 }),
+      mark,
+      count,
+    );
+    group.onclick = () => this.#onChoose(index);
+    group.onkeydown = (event) => event.key === "Enter" && this.#onChoose(index);
+    return { group, link: svg("path", { d: node.link ?? "" }), mark, count };
+  }
+
+  #scale() {
+    const { offsetWidth, offsetHeight } = byId("viewport");
+    const fit = Math.min(1.2, (offsetWidth - 2) / this.#size[0], (offsetHeight - 2) / this.#size[1]);
+    return this.#zoom ?? Math.max(SMALLEST_FIT, fit);
+  }
+
+  #rescale(zoom) {
+    this.#zoom = zoom && Math.min(3, Math.max(0.05, zoom));
+    const scale = this.#scale();
+    byId("tree").setAttribute("width", this.#size[0] * scale);
+    byId("tree").setAttribute("height", this.#size[1] * scale);
+  }
+}
+
+function restyle(element, className, share) {
+  if (element.getAttribute("class") !== className) element.setAttribute("class", className);
+  element.style.setProperty("--share", share);
+}
