@@ -1,14 +1,12 @@
-"""The monster workload, loaded from XML. `python -m benchmarks.xml_monster` compares it with the Python tree."""
+"""The monster workload, loaded from XML."""
 
-import argparse
 import enum
-import gc
-import time
 from pathlib import Path
 
-from benchmarks import monsters as m
-from sapwood import Scheduler, sleep
+from sapwood import sleep
 from sapwood.xml import Registry, load
+
+from . import monsters as m
 
 
 class Deed(enum.IntEnum):

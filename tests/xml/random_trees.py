@@ -1,6 +1,7 @@
 """Seeded random tree files, over leaves that any engine can play: see `Plot`."""
 
 import random
+from xml.sax.saxutils import escape
 
 from .support import document, tree
 
@@ -10,6 +11,7 @@ SEQUENTIAL = (
     *("Precondition", "SubTree"),
 )
 TICKING = ("ReactiveSequence", "ReactiveFallback", "Parallel", "ParallelAll", "WhileDoElse", "Switch2")
+LOOPS = ("KeepRunningUntilFailure", "LoopInt")
 AFTER = ("_onSuccess", "_onFailure", "_post")
 ENTRIES = ("a", "b", "count")
 
@@ -21,14 +23,15 @@ class Plot:
     SLOW = tuple(f"Slow{number}" for number in range(6))
     CONDITIONS = tuple(f"Is{number}" for number in range(4))
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, timed=True):
         self._seed = seed
+        self._timed = timed
         self._runs = {}
         self.log = []
 
     def start(self, leaf, frame):
         """Whether this run will succeed, and after how many frames."""
-        self.log.append(f"{leaf}@{frame}")
+        self.log.append(f"{leaf}@{frame}" if self._timed else leaf)
         run = self._runs[leaf] = self._runs.get(leaf, 0) + 1
         dice = random.Random(f"{self._seed} {leaf} {run}")
         return dice.random() < 0.7, dice.randint(1, 3)
@@ -37,7 +40,26 @@ class Plot:
         self.log.append(f"halt {leaf}@{frame}")
 
     def holds(self, leaf, frame):
+        if not self._timed:
+            return self.start(leaf, frame)[0]
         return random.Random(f"{self._seed} {leaf} {frame // 2}").random() < 0.65
+
+
+def arithmetic(seed):
+    """An expression, bracketed wherever versions of the engine disagree on how it groups."""
+    dice = random.Random(seed)
+
+    def term(depth):
+        if depth == 0:
+            return dice.choice(["n", "r", "0", "2", "7", "1.5", "0x10", "true", "false", "1e2"])
+        forms = [
+            *("{} + {} * {}", "{} * {} + {}", "{} - {}", "{} / 4", "-{}", "!{}", "{} ? {} : {}"),
+            *("{} == {}", "{} != {}", "{} < {} <= {}", "{} >= {} + {}", "!{} && !{}", "!{} || {} > {}"),
+            *("(n & 6) + {}", "(n | 8) * {}", "(n ^ 5) - {}", "('a' + 'b' == 'ab') + {}"),
+        ]
+        return "(" + dice.choice(forms).format(*(term(dice.randrange(depth)) for _ in range(3))) + ")"
+
+    return escape(term(4))
 
 
 class TreeMaker:
@@ -98,9 +120,10 @@ class TreeMaker:
             "Precondition": f'if="{self._test()}" else="{dice.choice(instead)}"',
             "Parallel": f'success_count="{dice.choice([-1, 1, 2])}" failure_count="{dice.choice([-1, 1, 2])}"',
             "ParallelAll": f'max_failures="{dice.randint(1, 2)}"',
+            "LoopInt": 'queue="2;0;1" value="{b}"',
             "Switch2": 'variable="{a}" case_1="1" case_2="2"',
         }.get(kind, "")
-        if kind.startswith(("Inverter", "Force", "Repeat", "Retry", "RunOnce", "Precondition")):
+        if kind.startswith(("Inverter", "Force", "Repeat", "Retry", "RunOnce", "Precondition", *LOOPS)):
             count = 1
         children = [self._node(depth - 1) for _ in range(3 if kind == "Switch2" else count)]
         if kind in ("IfThenElse", "WhileDoElse"):  # a condition that is skipped is an error

@@ -7,7 +7,8 @@ import pytest
 from sapwood import Scheduler, now, sleep
 from sapwood.xml import Registry, blackboard, loads
 
-from .random_trees import ENTRIES, SEQUENTIAL, TICKING, Plot, TreeMaker
+from .random_trees import ENTRIES, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic
+from .support import board, document
 
 engine = pytest.importorskip(
     "behaviortreepy",
@@ -17,9 +18,9 @@ engine = pytest.importorskip(
 FRAMES = 30
 
 
-def on_the_engine(text, seed):
-    """One tick a frame, and more whenever a node asks to be woken."""
-    plot, factory, status = Plot(seed), engine.BehaviorTreeFactory(), engine.NodeStatus
+def on_the_engine(text, plot):
+    """One tick a frame, and more whenever a node asks for them. None if the tree asks for ever."""
+    factory, status = engine.BehaviorTreeFactory(), engine.NodeStatus
     frame, endings = 0, {}
 
     def result(succeeds):
@@ -45,8 +46,16 @@ def on_the_engine(text, seed):
     for name in Plot.SLOW:
         factory.register_simple_stateful_action(name, start, go_on, halt)
     tree = factory.create_tree_from_text(text)
-    while (outcome := tree.tick_once()) == status.RUNNING and frame < FRAMES:
-        frame += 1
+    ticks = 0
+    while (outcome := tree.tick_exactly_once()) == status.RUNNING:
+        if tree.sleep(0):
+            ticks += 1
+            if ticks == 500:
+                return None
+        elif frame == FRAMES:
+            break
+        else:
+            frame += 1
     entries = {key: tree.root_blackboard().get_int(key) for key in ENTRIES}
     return outcome.name, list(plot.log), entries
 
@@ -75,8 +84,7 @@ def leaves():
     return registry
 
 
-def on_sapwood(text, seed, traced=False):
-    plot = Plot(seed)
+def on_sapwood(text, plot, traced=False):
     with Scheduler(frame=1) as world:
         agent = world.spawn(loads(text, leaves()), plot)
         if traced:
@@ -97,4 +105,24 @@ def on_sapwood(text, seed, traced=False):
 def test_random_trees_play_as_on_the_engine(kinds, feedback):
     for seed in range(400):
         text = TreeMaker(seed, kinds, feedback=feedback).file()
-        assert on_sapwood(text, seed, traced=seed % 2) == on_the_engine(text, seed), f"seed {seed}: {text}"
+        expected = on_the_engine(text, Plot(seed))
+        assert on_sapwood(text, Plot(seed), traced=seed % 2) == expected, f"seed {seed}: {text}"
+
+
+def test_loops_keep_the_order_of_the_engine_without_its_pauses():
+    compared = 0
+    for seed in range(300):
+        text = TreeMaker(seed, SEQUENTIAL + LOOPS * 3, feedback=True).file()
+        expected = on_the_engine(text, Plot(seed, timed=False))
+        if expected[0] != "RUNNING":
+            compared += 1
+            assert on_sapwood(text, Plot(seed, timed=False)) == expected, f"seed {seed}: {text}"
+    assert compared > 150
+
+
+def test_random_scripts_give_the_values_of_the_engine():
+    for seed in range(300):
+        body = f'<Script code="n := 3; r := 0.25; out := 0.0; out = {arithmetic(seed)}"/>'
+        tree = engine.BehaviorTreeFactory().create_tree_from_text(document(body))
+        tree.tick_once()
+        assert board(body)["out"] == pytest.approx(tree.root_blackboard().get_double("out")), body

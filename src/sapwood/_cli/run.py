@@ -100,6 +100,8 @@ def run(
                 raise click.ClickException(f"{error}{advice if lacks_leaves else ''}") from None
             play.start(source, _make_subject(module, subject))
     except click.ClickException as error:
+        if " is not set" in error.message:
+            error.message += "\nIf the application would fill that entry, use --set KEY=VALUE."
         if as_json:
             click.echo(json.dumps({**play.summary(), "status": "ERROR", "error": error.message}))
         raise
