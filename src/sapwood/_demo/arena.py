@@ -70,7 +70,7 @@ class Monster:
     velocity: complex = 0j  # in metres a millisecond
     departed: int = 0
     hp: int = watched(FULL_HEALTH)
-    target: Monster | None = watched(None, repr=_name_of)  # noqa: RUF009
+    target: Monster | None = watched(None, repr=_name_of)
     knocked_down: Signal[None] = attrs.field(factory=lambda: Signal("knocked down"), repr=False)
     body: str = "standing"  # written by the state machine
     doing: str = "stand"
