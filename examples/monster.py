@@ -55,7 +55,7 @@ def play(title: str, tree: Node[Monster], monster: Monster) -> None:
     with Scheduler() as world:
         agent = world.spawn(tree, monster)
         world.step(10)
-    print(f"  {agent.status!r}")
+    print(f"  {agent.status}")
 
 
 strike = Sequence(Action(roar), Action(attack))

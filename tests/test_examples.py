@@ -16,16 +16,16 @@ OUTPUTS = {
           0.0 s  roars
           0.0 s  swings at the knight
           1.0 s  the blow lands
-          Status.SUCCESS
+          SUCCESS
         If, with no target
-          Status.FAILURE
+          FAILURE
         If-else, with no target
           0.0 s  patrols
-          Status.SUCCESS
+          SUCCESS
         If-else-if, with loot 5 m away
           0.0 s  walks to the loot
           2.5 s  picks it up
-          Status.SUCCESS
+          SUCCESS
     """,
     "chase.py": """
         Sequence

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import httpx
 import pytest
 from click.testing import CliRunner
 from rich.console import Console
@@ -102,6 +103,26 @@ def test_a_trace_that_cannot_be_written_is_refused(tmp_path):
     result = demo("--trace", tmp_path / "missing" / "trace.json")
     assert result.exit_code == 1
     assert "trace.json" in result.stderr
+
+
+def test_inspect_serves_the_inspector_while_the_match_runs():
+    command = [*COMMAND, "--agents", "20", "--inspect"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().removeprefix("Inspector: ").strip()
+            assert url.startswith("http://127.0.0.1:")
+            assert "sapwood" in httpx.get(url, trust_env=False, timeout=60).text
+        finally:
+            process.kill()
+
+
+def test_inspect_without_the_web_extra_says_what_to_install(monkeypatch):
+    monkeypatch.delitem(sys.modules, "sapwood.inspector._server", raising=False)
+    for name in ["hypercorn", *(name for name in sys.modules if name.startswith("hypercorn."))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    result = demo("--inspect", "--agents", 1, "--seconds", 0.1)
+    assert result.exit_code == 1
+    assert "sapwood[web]" in result.stderr
 
 
 def test_a_terminal_gets_the_live_view_and_is_restored():

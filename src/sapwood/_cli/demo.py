@@ -9,17 +9,23 @@ import click
 
 _MOST_AGENTS = 200_000
 _TRACED_AGENTS = 20
+_SECONDS, _SECONDS_TO_INSPECT = 15, 600
 
 
-def _length(ctx: click.Context, parameter: click.Parameter, value: float) -> float:
-    if not 0 < value < math.inf:
+def _length(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"expected a finite number above 0, got {value:g}")
     return value
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--agents", type=click.IntRange(1, _MOST_AGENTS), default=10_000, help="How many monsters.")
-@click.option("--seconds", type=float, default=15.0, callback=_length, help="Game time to play.")
+@click.option(
+    "--seconds",
+    type=float,
+    callback=_length,
+    help=f"Game time to play.  [default: {_SECONDS}, or {_SECONDS_TO_INSPECT} with --inspect]",
+)
 @click.option("--seed", type=int, default=1, help="One seed gives one history, and one checksum.")
 @click.option("--fast", is_flag=True, help="Play as fast as possible, not in real time.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON; progress goes to stderr.")
@@ -30,7 +36,13 @@ def _length(ctx: click.Context, parameter: click.Parameter, value: float) -> flo
 )
 @click.option("--inspect", is_flag=True, help="Serve the live inspector while the monsters play.")
 def demo(
-    agents: int, seconds: float, seed: int, fast: bool, as_json: bool, trace: Path | None, inspect: bool
+    agents: int,
+    seconds: float | None,
+    seed: int,
+    fast: bool,
+    as_json: bool,
+    trace: Path | None,
+    inspect: bool,
 ) -> None:
     """Watch two clans of monsters patrol, loot and fight.
 
@@ -48,7 +60,7 @@ def demo(
         with ChromeTrace(trace) if trace else contextlib.nullcontext() as observer:
             play = Demo(
                 agents=agents,
-                seconds=seconds,
+                seconds=seconds or (_SECONDS_TO_INSPECT if inspect else _SECONDS),
                 seed=seed,
                 console=Console(stderr=as_json),
                 observer=observer,
@@ -56,7 +68,7 @@ def demo(
                 inspect=inspect,
             )
             summary = play.play_fast() if fast else play.play_in_real_time()
-    except OSError as error:
+    except (OSError, ModuleNotFoundError) as error:
         raise click.ClickException(str(error)) from None
     click.echo(json.dumps(summary, indent=2) if as_json else describe(summary, fast))
     if not summary["completed"]:

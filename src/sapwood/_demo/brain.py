@@ -78,7 +78,7 @@ BRAIN: Node[Monster] = StateMachine(
         "dead",
         Transition("standing", on=Status.SUCCESS),
         enter=do.die,
-        tree=Sequence(Wait(5), Action(do.respawn)),
+        tree=Sequence(Wait(5, name="lie_dead"), Action(do.respawn)),
     ),
     Transition("dead", when=sense.is_slain, watch="hp"),
     field="body",

@@ -47,23 +47,23 @@ class Demo:
                 return match.finish()
 
     def play_in_real_time(self) -> dict[str, Any]:
-        with self._ctrl_c_stops():
-            return trio.run(self._play_in_real_time)
+        return trio.run(self._play_in_real_time)
 
     async def _play_in_real_time(self) -> dict[str, Any]:
         async with contextlib.AsyncExitStack() as stack:
             # A warning about a slow leaf would tear the view, which shows the lag anyway.
             world = await stack.enter_async_context(open_scheduler(seed=self.seed, slow_leaf=None))
-            with _long_lived_objects(stack):
-                match = self._set_up(world)
-                world.advance(0)  # every monster takes its first decision before the clock runs
-                await world.settle()
             note = ""
             if self.inspect:
                 from ..inspector import open_inspector
 
                 note = f"Inspector: {await stack.enter_async_context(open_inspector(world, quiet=True))}"
                 self.console.out(note, highlight=False)
+            with _long_lived_objects(stack):
+                match = self._set_up(world)
+                world.advance(0)  # every monster takes its first decision before the clock runs
+                await world.settle()
+            stack.enter_context(self._ctrl_c_stops())
             if self._is_interactive:
                 update = stack.enter_context(screens.live_view(match, self.console, note))
             else:

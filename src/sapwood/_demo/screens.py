@@ -76,9 +76,9 @@ def _dashboard(match: Match, pulse: str, centre: complex, console: Console, note
     for clan, colour in zip(CLANS, CLAN_COLOURS, strict=True):
         footer.append(f"{clan}  ", colour)
     footer.append("X fight  ", LOOKS["attack"].colour).append(f"{LOOT.glyph} loot  ", LOOT.colour)
-    footer.append(note or f"{match.arena.deeds['deaths']:,} slain  Ctrl-C ends")
+    footer.append(f"{match.arena.deeds['deaths']:,} slain  Ctrl-C ends")
     screen = Layout()
-    screen.split_column(Layout(header, size=1), body, Layout(footer, size=1))
+    screen.split_column(Layout(header, size=1), body, Layout(Text(note) or footer, size=1))
     return screen
 
 
@@ -129,5 +129,5 @@ def describe(summary: dict[str, Any], fast: bool) -> str:
     rows = {name.replace("_", " "): f"{count:,}" for name, count in summary["deeds"].items()}
     rows |= {"wake-ups": f"{summary['wakeups']:,}", "seed": summary["seed"], "checksum": summary["checksum"]}
     agents = f"{summary['agents']:,} agent{'s' * (summary['agents'] != 1)}"
-    title = f"{agents} played {summary['seconds']:g} s in {wall:.1f} s{ending}: {pace}"
-    return "\n".join([title, *(f"  {name:20}{value:>16}" for name, value in rows.items())])
+    title = f"{agents} played {summary['seconds']:g} s in {wall:.1f} s{ending}"
+    return "\n".join([title, pace, *(f"  {name:20}{value:>16}" for name, value in rows.items())])
