@@ -12,6 +12,7 @@ SEQUENTIAL = (
 )
 TICKING = ("ReactiveSequence", "ReactiveFallback", "Parallel", "ParallelAll", "WhileDoElse", "Switch2")
 LOOPS = ("KeepRunningUntilFailure", "LoopInt")
+COUNTS = (-1, 1, 2)
 AFTER = ("_onSuccess", "_onFailure", "_post")
 ENTRIES = ("a", "b", "count")
 
@@ -118,7 +119,7 @@ class TreeMaker:
             "RetryUntilSuccessful": f'num_attempts="{dice.randint(0, 3)}"',
             "RunOnce": f'then_skip="{int(self._skips and dice.random() < 0.5)}"',
             "Precondition": f'if="{self._test()}" else="{dice.choice(instead)}"',
-            "Parallel": f'success_count="{dice.choice([-1, 1, 2])}" failure_count="{dice.choice([-1, 1, 2])}"',
+            "Parallel": f'success_count="{dice.choice(COUNTS)}" failure_count="{dice.choice(COUNTS)}"',
             "ParallelAll": f'max_failures="{dice.randint(1, 2)}"',
             "LoopInt": 'queue="2;0;1" value="{b}"',
             "Switch2": 'variable="{a}" case_1="1" case_2="2"',

@@ -42,7 +42,8 @@ def test_the_parent_is_invisible_and_the_error_says_how_to_pass_it():
 
 def test_each_use_has_entries_that_survive_reentry():
     counter = tree("Count", '<Script code="n += 1; out := n"/>')
-    uses = '<Repeat num_cycles="3"><SubTree ID="Count" n="10" out="{a}"/></Repeat><SubTree ID="Count" n="0" out="{b}"/>'
+    uses = '<Repeat num_cycles="3"><SubTree ID="Count" n="10" out="{a}"/></Repeat>'
+    uses += '<SubTree ID="Count" n="0" out="{b}"/>'
     assert board(f"<Sequence>{uses}</Sequence>", counter) == {"a": 13, "b": 1}
 
 

@@ -87,7 +87,8 @@ STORIES = [
     ("<AlwaysSuccess/>", "SUCCESS"),
     ("<AlwaysFailure/>", "FAILURE"),
     ('<ScriptCondition code="0"/>', "FAILURE"),
-    ('<Control ID="Sequence"><Action ID="Do" id="a"/><Condition ID="AlwaysFailure"/></Control>', "FAILURE a@0"),
+    ('<Control ID="Sequence"><Action ID="Do" id="a"/><Condition ID="AlwaysFailure"/></Control>',
+     "FAILURE a@0"),
 ]  # fmt: skip
 
 

@@ -27,7 +27,9 @@ from ._tree_files import (
 if TYPE_CHECKING:
     from ..xml import TreeFile
 
-_DRY_RUN_WAKEUPS = 20_000  # after which a fast dry run with no --seconds is taken to be endless
+# Past either of these, a fast dry run with no --seconds is taken to be endless.
+_DRY_RUN_WAKEUPS = 20_000
+_DRY_RUN_SECONDS = 86_400
 _JSON_DEPTH = 20
 
 
@@ -100,10 +102,11 @@ def run(
                 raise click.ClickException(f"{error}{advice if lacks_leaves else ''}") from None
             play.start(source, _make_subject(module, subject))
     except click.ClickException as error:
-        if " is not set" in error.message:
-            error.message += "\nIf the application would fill that entry, use --set KEY=VALUE."
         if as_json:
             click.echo(json.dumps({**play.summary(), "status": "ERROR", "error": error.message}))
+        if " is not set" in error.message:
+            advice = "If the application would fill that entry, use --set KEY=VALUE."
+            raise click.ClickException(f"{error.message}\n{advice}") from None
         raise
     click.echo(json.dumps(play.summary()) if as_json else _describe(play.summary()))
     if play.interrupted:
@@ -164,7 +167,7 @@ class _Play:
         if self.seconds is not None:
             await sleep(self.seconds)
         elif self.dry and self.fast:
-            while world.statistics().wakeups < _DRY_RUN_WAKEUPS:
+            while world.statistics().wakeups < _DRY_RUN_WAKEUPS and world.now < _DRY_RUN_SECONDS:
                 await sleep(1 + world.now // 10)
             click.echo(
                 "The tree seems endless, so the dry run stops here. --seconds sets its length.", err=True

@@ -8,10 +8,12 @@ from .. import Action, Condition, Node, Sequence
 from ._blackboard import Scope
 from ._builtins import BUILDERS, ticking, ticks_its_children
 from ._check import CheckedProject
+from ._errors import TreeFileError
 from ._hooks import Hooked, HookedWhile, Hooks
+from ._naming import describe_attributes, known_as, shorten
 from ._operators import Constants, Placeholder
 from ._resolve import Use
-from ._site import Site, describe_attributes, shorten
+from ._site import Site
 from ._traits import Survey
 from ._values import UNSET, Key
 
@@ -39,8 +41,24 @@ class _Builder:
             children.append(self.build(child, inner, ticked=ticked_below))
         child_traits = tuple(map(self.survey.whole, uses))
         site = Site(use, scope, self.constants, ticked, traits, tuple(children), child_traits)
-        node = (BUILDERS[use.type.name] if use.type.built_in else use.type.build or _stub)(site)
-        return _add_hooks(attrs.evolve(site, children=(node,), child_traits=(traits,))) if use.hooks else node
+        try:
+            node = _make(site)
+            return (
+                _add_hooks(attrs.evolve(site, children=(node,), child_traits=(traits,)))
+                if use.hooks
+                else node
+            )
+        except TreeFileError:
+            raise
+        except ValueError as error:  # registered trees have taken it past the runtime's limits
+            raise use.place.refusal(str(error)) from None
+
+
+def _make(site: Site) -> Node[Any]:
+    kind = site.use.type
+    if kind.built_in:
+        return known_as(kind.name, BUILDERS[kind.name](site))
+    return (kind.build or _stub)(site)
 
 
 def _add_hooks(site: Site) -> Node[Any]:
@@ -48,9 +66,9 @@ def _add_hooks(site: Site) -> Node[Any]:
     hooks = Hooks({name: site.script(source) for name, source in sources.items()})
     title = shorten(describe_attributes(sources))
     if "_while" not in sources:
-        return Hooked(site.children, title, hooks)
+        return known_as("With", Hooked(site.children, title, hooks))
     children, _, instant, pure = ticking(site)
-    return HookedWhile(children, title, instant, pure, hooks)
+    return known_as("With", HookedWhile(children, title, instant, pure, hooks))
 
 
 def _stub(site: Site) -> Node[Any]:
@@ -60,7 +78,7 @@ def _stub(site: Site) -> Node[Any]:
         if isinstance(value, Key) and (slot := site.scope.slot(value.name)).initial is UNSET:
             slot.initial = Placeholder(1)
     if site.children:
-        return Sequence(*site.children, name=site.title)
+        return known_as(site.use.type.kind, Sequence(*site.children, name=site.title))
     return (Condition if site.use.type.kind == "Condition" else Action)(_succeed, name=site.title)
 
 

@@ -45,7 +45,8 @@ def threshold(count: int, children: int) -> int:
 def counts_are_reachable(ports: dict[str, Any], children: int) -> str | None:
     for name, count in ports.items():
         if isinstance(count, int) and count > children:
-            return f"{name} is {count}, but the node has only {children} {'child' if children == 1 else 'children'}"
+            noun = "child" if children == 1 else "children"
+            return f"{name} is {count}, but the node has only {children} {noun}"
     return None
 
 

@@ -90,8 +90,8 @@ def factory_type(name: str, factory: Callable[..., Node[Any]]) -> NodeType:
         for port in ports.values():
             if isinstance(given.get(port.name, port.default), Key) and port.form == "value":
                 return (
-                    f"the port {port.name!r} is read once, when the tree is loaded, so it cannot be an entry; "
-                    "give it a value, or annotate the parameter with Input[...]"
+                    f"the port {port.name!r} is read once, when the tree is loaded, so it cannot be an "
+                    "entry; give it a value, or annotate the parameter with Input[...]"
                 )
         return None
 

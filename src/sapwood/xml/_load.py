@@ -7,6 +7,7 @@ from typing import Any
 from .. import Node, Sequence
 from ._build import build_tree
 from ._check import CheckedProject, Report
+from ._naming import known_as
 from ._project import Project, StrPath, read_project, read_text
 from ._registry import Registry, contents
 
@@ -54,7 +55,7 @@ def build(project: Project, registry: Registry | None, main: str | None, stub: b
 def load_for_display(
     path: StrPath, registry: Registry | None, main: str | None, include: Iterable[StrPath]
 ) -> Node[Any]:
-    """The tree with stubs, under its ID. If none is the main one, all trees that are not subtrees of others."""
+    """The tree with stubs, under its ID. Without a main tree, all that are not subtrees of others."""
     types, constants = contents(registry)
     checked = CheckedProject(read_project(path, include), types, strict=False)
     chosen: list[str | None] = [main]
@@ -63,7 +64,7 @@ def load_for_display(
         used = {use.subtree for tree_id in candidates for use in checked.trees[tree_id].subtrees}
         chosen = [tree_id for tree_id in candidates if tree_id not in used] or [*candidates] or chosen
     trees = [
-        Sequence(build_tree(checked, tree_id, constants), name=f"BehaviorTree {tree_id}")
+        known_as("BehaviorTree", Sequence(build_tree(checked, tree_id, constants), name=tree_id))
         for tree_id in map(checked.entry, chosen)
     ]
-    return trees[0] if len(trees) == 1 else Sequence(*trees, name=Path(path).name)
+    return trees[0] if len(trees) == 1 else known_as("File", Sequence(*trees, name=Path(path).name))

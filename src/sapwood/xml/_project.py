@@ -157,7 +157,8 @@ class _Reader:
             raise Place(name).refusal(f"more than {MAX_NODES:,} elements, includes counted, the limit")
         if root.tag != "root":
             raise root.place.refusal(
-                f'the top element is <{root.tag}>; wrap trees in <root BTCPP_format="4"><BehaviorTree ID="Main">'
+                f"the top element is <{root.tag}>; "
+                'wrap trees in <root BTCPP_format="4"><BehaviorTree ID="Main">'
             )
         return root
 
@@ -173,7 +174,8 @@ class _Reader:
             if share is None:
                 self._findings.problem(
                     element.place,
-                    f"cannot include {quote(written)}: ROS package {quote(package)} is not on AMENT_PREFIX_PATH",
+                    f"cannot include {quote(written)}: "
+                    f"ROS package {quote(package)} is not on AMENT_PREFIX_PATH",
                 )
                 return
             folder = share

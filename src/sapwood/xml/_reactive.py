@@ -135,7 +135,7 @@ class Choosing(Ticking):
                 choice = self.choose(ticker.memory)
             if isinstance(choice, enum.Enum):  # not a test for int, which a Status is too
                 await ticker.halt_all()
-                progress = choice
+                progress: Progress = choice
             else:
                 await ticker.halt_all(but=choice)
                 progress = await ticker.tick(choice)

@@ -63,7 +63,7 @@ class TreeFile:
         every: float = 0.5,
         on_error: Callable[[TreeFileError], object] | None = None,
     ) -> NoReturn:
-        """Call `reload` every so many seconds until cancelled. Without `on_error`, broken edits are logged."""
+        """Call `reload` at this interval until cancelled. Without `on_error`, broken edits are logged."""
         if not every > 0:
             raise ValueError(f"every must be above 0, not {every!r}")
         while True:

@@ -124,7 +124,14 @@ class Resolver:
             return NodeType(
                 name, element.tag, {}, 1, 1 if element.tag == "Decorator" else None, any_port=True
             )
-        return NodeType(name, "Control" if element.children else "Action", max_children=None, any_port=True)
+        model, count = self._project.models.get(name), len(element.children)
+        kind, rarer = ("Control", "Decorator") if count else ("Action", "Condition")
+        return NodeType(
+            name,
+            rarer if model and model.kind == rarer and count < 2 else kind,
+            max_children=None,
+            any_port=True,
+        )
 
     def _check_children(self, use: Use, count: int) -> None:
         least, most = use.type.min_children, use.type.max_children

@@ -82,8 +82,8 @@ def _port(owner: Callable[..., Any], parameter: Parameter) -> Port:
     name = parameter.name.removesuffix("_")  # `from_` is the port `from`
     if name in ("name", "ID") or not name[:1].isalpha() or parameter.kind is parameter.POSITIONAL_ONLY:
         raise TypeError(
-            f"parameter {parameter.name!r} of {describe(owner)} cannot be a port: a port is passed by keyword, "
-            "starts with a letter, and is not called 'name' or 'ID'; rename it"
+            f"parameter {parameter.name!r} of {describe(owner)} cannot be a port: a port is passed by "
+            "keyword, starts with a letter, and is not called 'name' or 'ID'; rename it"
         )
     annotation, metadata = _unannotate(_annotation(owner, parameter))
     default = parameter.default
@@ -122,10 +122,30 @@ def _unannotate(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     return annotation, ()
 
 
+class _Unknown:
+    """Stands for a name that exists only for type checkers, also in `name.attribute[index] | None`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __getitem__(self, index: object) -> Any:
+        return self
+
+    def __or__(self, other: Any) -> Any:
+        return Any | other
+
+    __ror__ = __or__
+
+
 def _annotation(owner: Any, parameter: Parameter) -> Any:
     """The parameter's annotation, evaluated. Classes imported only for type checkers count as Any."""
     while isinstance(owner, functools.partial):
         owner = owner.func
+    if isinstance(owner, type):  # an inherited field was annotated in the module of its base
+        bases = (base for base in owner.__mro__ if parameter.name in inspect.get_annotations(base))
+        owner = next(bases, owner)
     module = sys.modules.get(getattr(owner, "__module__", ""))
     known = getattr(inspect.unwrap(owner), "__globals__", None) or getattr(module, "__dict__", {})
     holder = types.SimpleNamespace(__annotations__={"port": parameter.annotation})
@@ -139,7 +159,7 @@ def _annotation(owner: Any, parameter: Parameter) -> Any:
                     f"cannot evaluate the annotation {parameter.annotation!r} of {parameter.name!r} in "
                     f"{describe(owner)}; import the names in it at the top of its module"
                 ) from error
-            unknown[error.name] = Any
+            unknown[error.name] = _Unknown()
 
 
 def describe(owner: object) -> str:

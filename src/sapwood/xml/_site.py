@@ -8,14 +8,13 @@ import attrs
 from .. import Node
 from ._blackboard import Memory, Scope, Slot
 from ._errors import quote
+from ._naming import title_of
 from ._operators import Constants
 from ._ports import Binding, Port
 from ._resolve import Use
 from ._script import Script, ScriptPort
 from ._traits import Traits
 from ._values import ANY, UNSET, Key
-
-_TITLE_LENGTH = 100
 
 
 @attrs.frozen(eq=False)
@@ -30,12 +29,7 @@ class Site:
 
     @property
     def title(self) -> str:
-        """The node's label: its name, its type and its ports."""
-        use = self.use
-        kind = f"SubTree {use.subtree}" if use.subtree else use.type.name
-        ports = {name: text for name, text in use.written.items() if text.strip()}
-        named = f"{use.name}: " if use.name and use.name not in (use.type.name, use.subtree) else ""
-        return shorten(f"{named}{kind} {describe_attributes(ports)}")
+        return title_of(self.use)
 
     def port(self, name: str) -> Binding:
         port = self.use.type.ports.get(name) or Port(name)
@@ -72,14 +66,3 @@ class Site:
             return self.scope.slot(key)
 
         return find
-
-
-def describe_attributes(attributes: dict[str, str]) -> str:
-    return " ".join(
-        f'{name}="{text}"' if " " in text else f"{name}={text}" for name, text in attributes.items()
-    )
-
-
-def shorten(title: str) -> str:
-    title = " ".join(title.split())
-    return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 3] + "..."

@@ -23,11 +23,11 @@ from .. import (
     Wait,
 )
 from .._runtime.node import children_of
-from ._base import FileNode
 from ._check import CheckedProject
 from ._custom import leaf_type
 from ._emit import literal, model_element, serialize
 from ._errors import Problem, TreeFileError, quote
+from ._naming import was_loaded
 from ._ports import NodeType, Port
 from ._project import read_text
 from ._registry import Registry, contents, is_free_name
@@ -43,8 +43,8 @@ class _Unsayable(Exception):
 def dumps(tree: Node[Any], registry: Registry | None = None, *, main: str = "Main") -> str:
     """The tree as a version 4 file, with a model of the types that it uses.
 
-    A function is written under its name in `registry`, else its own. Other nodes that the format lacks must be
-    in `registry`. Raises TreeFileError, which lists every node that cannot be said in XML.
+    A function is written under its name in `registry`, else its own. Other nodes that the format lacks
+    must be in `registry`. Raises TreeFileError, which lists every node that cannot be said in XML.
     """
     if not isinstance(tree, Node):
         raise TypeError(f"expected a tree, got {tree!r}")
@@ -123,7 +123,8 @@ class _Writer:
         if whole := next((known for known in self._types.values() if known.origin is node), None):
             return self._custom(whole, {}, [])
         path, children = (*above, node.label), []
-        for child in children_of(node):  # not a comprehension, which would double the depth of the stack
+        below = () if was_loaded(node) else children_of(node)
+        for child in below:  # not a comprehension, which would double the depth of the stack
             children.append(self.write(child, path))
         try:
             element = self._spell(node, children)
@@ -135,6 +136,8 @@ class _Writer:
         return element
 
     def _spell(self, node: Node[Any], children: list[Element]) -> Element:
+        if was_loaded(node):
+            raise _Unsayable(_LOADED)
         if type(node) in _SPELLINGS:
             return _SPELLINGS[type(node)](node, *children)
         if isinstance(node, Condition):
@@ -154,8 +157,6 @@ class _Writer:
 
     def _registered(self, node: Node[Any], children: list[Element]) -> Element:
         kind = type(node)
-        if isinstance(node, FileNode):
-            raise _Unsayable(_LOADED)
         known = next((known for known in self._types.values() if known.origin is kind), None)
         if known is None:
             raise _Unsayable(
