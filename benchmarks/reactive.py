@@ -10,6 +10,7 @@ from 0.2 to 2.2 s, to the millisecond. Both engines must reach one checksum.
 """
 
 import random
+from array import array
 
 import attrs
 
@@ -80,7 +81,9 @@ class Script:
         ]
         with Scheduler(seed=SEED) as world:
             generators = [world.spawn(Sequence()).random for _ in range(agents)]
-        return cls(agents, frames, [[g.random() for _ in range(seconds * 3 + 9)] for g in generators])
+        return cls(
+            agents, frames, [array("d", [g.random() for _ in range(seconds * 3 + 9)]) for g in generators]
+        )
 
 
 def sentry_tree():

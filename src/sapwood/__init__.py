@@ -4,10 +4,11 @@ from ._hosts import open_scheduler
 from ._nodes.chance import Probability, RandomSelector
 from ._nodes.cleanup import Ensure, Uninterruptible
 from ._nodes.concurrent import Parallel, Race, Service
-from ._nodes.guards import Guard, Priority
+from ._nodes.guard import Guard
 from ._nodes.leaves import Action, Condition
 from ._nodes.loops import Repeater, Retry
 from ._nodes.machine import StateMachine
+from ._nodes.priority import Priority
 from ._nodes.results import ForceFailure, ForceSuccess, Inverter
 from ._nodes.sequential import ResumingSequence, Selector, Sequence
 from ._nodes.states import State, Transition

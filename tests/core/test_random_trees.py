@@ -149,7 +149,7 @@ def test_every_start_has_one_ending_and_nothing_is_left(recipe, other_recipe, ha
         agent.cancel()
         await stage.play(60)
         assert agent.done
-        assert not [signal for signal in (changed(npc, "a"), changed(npc, "b")) if signal._listeners]
+        assert not [field for field in "ab" if changed(npc, field)._listeners or changed(npc, field)._watches]
         assert stage.world._loop.next_due() >= NEVER
         assert (stage.world.agents, stage.world.statistics().bound_fibers) == ((), 0)
         return stage.world, weakref.ref(npc)

@@ -14,6 +14,7 @@ from .._runtime.checks import (
     check_positive,
     refuse_awaitable,
 )
+from .._runtime.compiler import Source
 from .._runtime.node import Node, S, check_node
 
 T = TypeVar("T")
@@ -56,6 +57,13 @@ def amount_for(subject: T, amount: Amount[T], what: str) -> float:
         return value
     refuse_awaitable(value, amount)
     return check_amount(value, what)
+
+
+def amount_code(source: Source, amount: Amount[Any], what: str) -> str:
+    """`amount_for`, as an expression for compiled code."""
+    if not callable(amount):
+        return source.constant(float(amount))
+    return f"{source.constant(amount_for)}(subject, {source.constant(amount)}, {source.constant(what)})"
 
 
 def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, final
 
 import attrs
 
-from .._runtime.checks import brief, check_function, function_name, is_awaitable, refuse_awaitable
+from .._runtime.checks import brief, check_function, function_name, is_awaitable, truth_of
 from .._runtime.compiler import Source
 from .._runtime.context import Context
 from .._runtime.node import Node, S
@@ -114,12 +114,7 @@ class Condition(Node[S]):
 
 async def _ask(fn: Callable[[Any], Any], subject: Any) -> bool:
     answer = fn(subject)
-    return _awaited_truth(await answer, fn) if is_awaitable(answer) else bool(answer)
-
-
-def _awaited_truth(answer: object, fn: Callable[..., object]) -> bool:
-    refuse_awaitable(answer, fn)  # a forgotten `await` would count as true
-    return bool(answer)
+    return truth_of(await answer, fn) if is_awaitable(answer) else bool(answer)
 
 
 def _fuse_call(source: Source, fn: Callable[[Any], object]) -> None:
@@ -138,7 +133,6 @@ def _fuse_question(source: Source, fn: Callable[[Any], object]) -> None:
     source.line(f"ok = {call}(subject)")
     with source.block("if ok is not True and ok is not False:"):
         source.line(
-            f"if ok is not None and {source.constant(is_awaitable)}(ok):"
-            f" ok = {source.constant(_awaited_truth)}(await ok, {call})",
+            f"if ok is not None and {source.constant(is_awaitable)}(ok): ok = truth_of(await ok, {call})",
             "else: ok = not not ok",
         )

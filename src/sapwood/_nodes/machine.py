@@ -18,6 +18,7 @@ from .._runtime.scope import Scope
 from .._runtime.signals import Signal
 from .._runtime.status import Status
 from .._runtime.watch import signals_of
+from .brake import Brake
 from .fields import amount_for
 from .states import State, Transition, key_text
 
@@ -52,7 +53,7 @@ class StateMachine(Node[S]):
 
     async def run(self, ctx: Context[S]) -> Status:
         subject, state = ctx.subject, self.states[0]
-        pacer, hops = ctx.pacer(), 0
+        brake = Brake(ctx, len(self.states))
         with contextlib.closing(_Switch(self, subject)) as switch:
             while True:
                 if self.field is not None:
@@ -68,12 +69,7 @@ class StateMachine(Node[S]):
                             if state.result is not None:
                                 return status
                             switch.target = next(way.to for way in state.transitions if way.on is status)
-                    hops += 1
-                    if hops > len(
-                        self.states
-                    ):  # a cycle of states that takes no time must not freeze the rest
-                        hops = 0
-                        await pacer.pace()
+                    await brake.apply()
                 finally:
                     _call_hook(state.exit, subject)
                 ctx.checkpoint()

@@ -6,10 +6,13 @@ from typing import Any, final
 
 import attrs
 
+from .._runtime.alarm import Alarm
+from .._runtime.compiler import Source
 from .._runtime.context import Context, Countdown
 from .._runtime.node import S
+from .._runtime.position import Position
 from .._runtime.status import FAILURE, Status
-from .fields import Amount, Decorator, amount_for, is_amount
+from .fields import Amount, Decorator, amount_code, amount_for, is_amount
 
 
 @final
@@ -24,6 +27,15 @@ class Timeout(Decorator[S]):
             scope.interrupt_after(amount_for(ctx.subject, self.seconds, "Timeout's `seconds`"))
             status = await ctx.run(self.child)
         return FAILURE if scope.interrupted else status
+
+    def _fuse(self, source: Source, position: Position) -> None:
+        seconds = amount_code(source, self.seconds, "Timeout's `seconds`")
+        source.start()
+        scope = source.scope()
+        with source.block(f"with {scope}:"):
+            source.line(f"{scope}._attached = ({source.constant(Alarm)}({scope}, {seconds}, None, True),)")
+            source.child(position.children[0])
+        source.line(f"if {scope}.interrupted: ok = False")
 
 
 @attrs.define

@@ -18,7 +18,15 @@ from .._runtime.status import SUCCESS, Status
 from .._runtime.waits import sleep
 from .._runtime.watch import Source as Watchable
 from .._runtime.watch import as_sources, signals_of
-from .fields import Amount, amount_for, is_amount, is_plain_function, maybe_interval, maybe_plain_function
+from .fields import (
+    Amount,
+    amount_code,
+    amount_for,
+    is_amount,
+    is_plain_function,
+    maybe_interval,
+    maybe_plain_function,
+)
 
 
 @final
@@ -29,17 +37,11 @@ class Wait(Node[S]):
     seconds: Amount[S] = attrs.field(validator=is_amount)
 
     async def run(self, ctx: Context[S]) -> Status:
-        await sleep(self._seconds_for(ctx.subject))
+        await sleep(amount_for(ctx.subject, self.seconds, "Wait's `seconds`"))
         return SUCCESS
 
-    def _seconds_for(self, subject: S) -> float:
-        return amount_for(subject, self.seconds, "Wait's `seconds`")
-
     def _fuse(self, source: Source, position: Position) -> None:
-        if callable(self.seconds):
-            seconds = f"{source.constant(self._seconds_for)}(subject)"
-        else:
-            seconds = source.constant(float(self.seconds))
+        seconds = amount_code(source, self.seconds, "Wait's `seconds`")
         source.start()
         source.line(f"await {source.constant(sleep)}({seconds})", "ok = True")
 

@@ -88,7 +88,10 @@ def refuse_awaitable(value: object, fn: Callable[..., object]) -> None:
 def holds(condition: Callable[[Any], object], subject: Any) -> bool:
     """The truth of a synchronous condition."""
     value = condition(subject)
-    if value is True or value is False:
-        return value
+    return value if value is True or value is False else truth_of(value, condition)
+
+
+def truth_of(value: object, condition: Callable[[Any], object]) -> bool:
+    """A forgotten `await` would count as true."""
     refuse_awaitable(value, condition)
     return bool(value)

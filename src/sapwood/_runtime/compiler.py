@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from trio.lowlevel import disable_ki_protection
 
+from .checks import truth_of
 from .context import Context
+from .scope import Scope
 from .status import FAILURE, SUCCESS, Status
 from .waits import rest
 from .walk import node_result
@@ -25,10 +27,10 @@ if TYPE_CHECKING:
 
 POSITIONS = "positions_by_line"  # the global through which a frame tells where it is
 
-# Python refuses 100 indents and 20 nested loops, so deeper subtrees get functions of their own.
+# Python refuses 100 indents and 20 nested loops or `with` blocks, so deeper subtrees get functions of their own.
 _MAX_LEVELS = 24
 _MAX_INDENT = 48
-_MAX_LOOPS = 12
+_MAX_BLOCKS = 12
 
 
 class Source:
@@ -44,10 +46,12 @@ class Source:
             "Context": Context,
             "node_result": node_result,
             "rest": rest,
+            "truth_of": truth_of,
             POSITIONS: self._positions,
         }
         self._indent = 0
-        self._loops = 0
+        self._blocks = 0
+        self._scopes: list[str] = []
 
     def line(self, *lines: str) -> None:
         for text in lines:
@@ -56,10 +60,31 @@ class Source:
 
     @contextlib.contextmanager
     def block(self, header: str) -> Iterator[None]:
+        counts = header.startswith(("while", "for", "with", "try"))
         self.line(header)
         self._indent += 1
+        self._blocks += counts
         yield
+        self._blocks -= counts
         self._indent -= 1
+
+    def local(self, stem: str) -> str:
+        """A variable for the node that is being written, which its children leave alone."""
+        return f"{stem}{self._position.depth - self._root.depth}"
+
+    def scope(self, make: Callable[[Agent[Any], Position], Scope] = Scope) -> str:
+        """The name of this node's scope. It is made on first use and then kept, to spare the allocator."""
+        name = f"scope{len(self._scopes)}"
+        self._scopes.append(name)
+        self.line(
+            f"if {name} is None: {name} = {self.constant(make)}(agent, {self.constant(self._position)})"
+        )
+        return name
+
+    def truth(self, condition: Callable[[Any], object]) -> str:
+        """An expression for the truth of a condition that may not wait."""
+        fn = self.constant(condition)
+        return f"((ok := {fn}(subject)) is True or ok is not False and truth_of(ok, {fn}))"
 
     def constant(self, value: object) -> str:
         name = f"c{len(self._globals)}"
@@ -73,7 +98,7 @@ class Source:
     def child(self, position: Position) -> None:
         outer, self._position = self._position, position
         too_deep = position.depth - self._root.depth > _MAX_LEVELS
-        if too_deep or self._indent > _MAX_INDENT or self._loops >= _MAX_LOOPS:
+        if too_deep or self._indent > _MAX_INDENT or self._blocks >= _MAX_BLOCKS:
             self._await_position(position)
         else:
             position._runs._fuse(self, position)
@@ -112,8 +137,7 @@ class Source:
 
     def repeat(self, child: Position, times: int | None, until: str, exhausted: bool) -> None:
         """Run `child` until the expression is true, or else `times` times and give `exhausted`."""
-        self._loops += 1
-        tick, wakes = f"tick{self._loops}", f"wakes{self._loops}"
+        tick, wakes = self.local("tick"), self.local("wakes")
         header = "while True:" if times is None else f"for _ in {self.constant(range(times))}:"
         if times == 0:
             self.start()
@@ -130,7 +154,6 @@ class Source:
                 self.line(f"if loop.tick == {tick}: await rest(fiber, {wakes})")
         if times is not None:
             self.line(f"else: ok = {exhausted}")
-        self._loops -= 1
 
     def call_node(self, position: Position) -> None:
         run, here = self.constant(position._runs.run), self.constant(position)
@@ -148,8 +171,14 @@ def compile_position(position: Position) -> Callable[[Agent[Any]], Coroutine[Any
     source = Source(position)
     with source.block("async def sapwood_tree(agent):"):
         source.line("loop = agent._loop", "fiber = loop.current", "subject = agent._subject")
-        source.child(position)
-        source.line("return SUCCESS if ok else FAILURE")
+        opening = len(source._lines)
+        source.line("pass")
+        with source.block("try:"):
+            source.child(position)
+            source.line("return SUCCESS if ok else FAILURE")
+        with source.block("finally:"):
+            source.line("pass", *[f"if {name} is not None: {name}._retire()" for name in source._scopes])
+        source._lines[opening] += "".join(f"; {name} = None" for name in source._scopes)
     # A copy of the code, because the interpreter tunes each code object to one set of globals.
     function = FunctionType(_compile("\n".join(source._lines)).replace(), source._globals)
     return disable_ki_protection(function)

@@ -122,12 +122,17 @@ class Fiber:
     def spread(self) -> None:
         """Work out `cancelled` afresh, and pass it on to the branches that it reaches."""
         doomed = self.killed is not None
-        if self.scope is not None:
-            for scope in reversed(list(self.scopes())):
-                doomed = scope.interrupted or (doomed and not scope._shield)
-                if doomed and scope._fibers:
-                    for fiber in tuple(scope._fibers):
-                        fiber.kill("parent")
+        inside_out = []
+        scope = self.scope
+        while scope is not None:
+            inside_out.append(scope)
+            scope = scope._parent
+        while inside_out:
+            scope = inside_out.pop()
+            doomed = scope.interrupted or (doomed and not scope._shield)
+            if doomed and scope._fibers:
+                for fiber in tuple(scope._fibers):
+                    fiber.kill("parent")
         self.cancelled = doomed
         if doomed:
             self.agent._loop.disturb()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import weakref
 from collections import defaultdict
 from enum import Enum
@@ -19,7 +20,18 @@ _MISSING = object()
 
 class _Change(Signal[Any]):
     __slots__ = ("owner",)
-    owner: weakref.ref[Any]
+    owner: _Owner
+
+
+class _Owner(weakref.ref[Any]):
+    """Takes a signal out of its table when the object dies. A closure for each would be five objects."""
+
+    __slots__ = ("key", "table")
+    key: int
+    table: dict[int, _Change]
+
+    def forget(self) -> None:
+        self.table.pop(self.key, None)
 
 
 # Field name -> id of the object -> signal. Slotted classes have no room for it, and may not be hashable.
@@ -42,7 +54,13 @@ def watched(default: Any = attrs.NOTHING, **options: Any) -> Any:
 def _announce(instance: Any, field: attrs.Attribute[Any], value: Any) -> Any:
     name = field.name
     signal = _changes[name].get(id(instance))
-    if signal is None or not signal._listeners or _same(getattr(instance, name, _MISSING), value):
+    if signal is None:
+        return value
+    old = getattr(instance, name, _MISSING)
+    if (old is value) if type(value) is bool else _same(old, value):
+        return value
+    if not signal._listeners:
+        signal._notify_watches(value)
         return value
     object.__setattr__(instance, name, value)  # attrs writes after its hooks, too late for subscribers
     signal.fire(value)
@@ -60,23 +78,22 @@ def _same(old: object, new: object) -> bool:
 
 def changed(obj: object, field: str) -> Signal[Any]:
     """The signal that fires, with the new value, when a `watched()` field of `obj` changes."""
-    try:
-        return _changes[field][id(obj)]
-    except KeyError:
-        pass
-    kind = type(obj)
-    _check_watched(kind, field)
     table, key = _changes[field], id(obj)
-    signal = _Change(f"{kind.__name__}.{field}")
-    try:
-        signal.owner = weakref.ref(obj, lambda _: table.pop(key, None))
-    except TypeError:
-        raise TypeError(f"to watch a {kind.__name__}, remove weakref_slot=False from its class") from None
-    table[key] = signal
+    signal = table.get(key)
+    if signal is None:
+        kind: type = type(obj)
+        signal = _Change(_name_of_watched(kind, field))
+        try:
+            signal.owner = owner = _Owner(obj, _Owner.forget)
+        except TypeError:
+            raise TypeError(f"to watch a {kind.__name__}, remove weakref_slot=False from its class") from None
+        owner.table, owner.key = table, key
+        table[key] = signal
     return signal
 
 
-def _check_watched(kind: type, name: str) -> None:
+@functools.lru_cache(maxsize=1024)
+def _name_of_watched(kind: type, name: str) -> str:
     fix = f"declare it as `{name}: ... = sapwood.watched()`"
     problem = f"cannot watch {kind.__name__}.{name}"
     if kind is type(None):
@@ -91,3 +108,4 @@ def _check_watched(kind: type, name: str) -> None:
         )
     if _WATCHED not in fields[name].metadata:
         raise TypeError(f"{problem}: its writes are not announced; {fix}, or poll with every=")
+    return f"{kind.__name__}.{name}"

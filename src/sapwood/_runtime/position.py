@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Position:
     """A place in a tree. `Position.of(tree)` is the root, and iterating gives all beneath it too."""
 
-    __slots__ = ("_by_node", "_compiled", "_index", "_runs", "children", "depth", "node", "parent")
+    __slots__ = ("_by_node", "_compiled", "_index", "_order", "_runs", "children", "depth", "node", "parent")
 
     def __init__(self, node: Node[Any], parent: Position | None, index: int) -> None:
         self.node = self._runs = node
@@ -27,6 +27,7 @@ class Position:
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.children: tuple[Position, ...] = ()
         self._index = index
+        self._order = 0  # in a walk of the whole tree
         self._by_node: dict[int, Position] = {}
         self._compiled: Callable[[Agent[Any]], Coroutine[Any, Any, Status]] | None = None
 
@@ -39,11 +40,9 @@ class Position:
             check_node(tree, "a tree")
         measure(tree)
         root = Position(tree, None, 0)
-        unfinished = [root]
-        while unfinished:
-            position = unfinished.pop()
+        for order, position in enumerate(root):
+            position._order = order
             position._unfold()
-            unfinished += position.children
         object.__setattr__(tree, "_plan", root)
         return root
 

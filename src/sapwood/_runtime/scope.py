@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from trio.lowlevel import enable_ki_protection
 
-from .checks import check_amount, refuse_awaitable
+from .alarm import Alarm
+from .checks import check_amount
 from .fiber import NOBODY, Fiber
 from .timers import Timer
 from .watch import Sources, Watch
@@ -19,6 +21,12 @@ if TYPE_CHECKING:
     from .agent import Agent
     from .node import Node
     from .position import Position
+
+
+class Attachment(Protocol):
+    @property
+    def _timer(self) -> Timer | None: ...
+    def cancel(self) -> None: ...
 
 
 class Scope:
@@ -32,10 +40,12 @@ class Scope:
         "_fiber",
         "_fibers",
         "_holds",
+        "_level",
         "_open",
         "_parent",
         "_position",
         "_shield",
+        "_standing",
         "_twin",
         "interrupted",
     )
@@ -46,7 +56,9 @@ class Scope:
         self._agent = agent
         self._position = position
         self._open = self._shield = self.interrupted = False
-        self._attached: list[Watch | _Alarm] = []
+        self._level = 0
+        self._attached: tuple[Attachment, ...] = ()  # cancelled when the block ends
+        self._standing: tuple[Watch, ...] = ()  # kept by compiled code, which enters a scope again and again
         self._fibers: dict[Fiber, None] | None = None
         self._error: BaseException | None = None
 
@@ -59,11 +71,10 @@ class Scope:
         self._parent: Scope | None = fiber.scope
         self._holds = fiber.holds
         self._open = True
+        self.interrupted = False
         host = loop.host
         self._twin = host.open_twin(fiber, self._shield) if host.has_tasks else None
         fiber.scope = self
-        if self._shield and fiber.cancelled:
-            self._refresh()
         return self
 
     @enable_ki_protection
@@ -74,18 +85,19 @@ class Scope:
         if self._attached:
             for attachment in self._attached:
                 attachment.cancel()
-            self._attached.clear()
+            self._attached = ()
         fiber = self._fiber
         fiber.scope = self._parent
         fiber.holds = self._holds
         if self._twin is None and not self.interrupted and not self._shield:
             return False
         left = self._absorb(error)
-        if self._error is not None:
+        crash, self._error = self._error, None
+        if crash is not None:
             left = left and self._agent._loop.host.without_cancellation(left)
-            if left is not None and left is not self._error:
-                raise BaseExceptionGroup("several errors in one branch", [self._error, left]) from None
-            raise self._error from self._error.__cause__
+            if left is not None and left is not crash:
+                raise BaseExceptionGroup("several errors in one branch", [crash, left]) from None
+            raise crash from crash.__cause__
         if left is None or left is error:
             return left is None
         raise left from left.__cause__
@@ -109,7 +121,7 @@ class Scope:
 
     def interrupt_after(self, seconds: float) -> None:
         """Interrupt at a deadline, once the block has done all that it can at that instant."""
-        self._attach(_Alarm(self, check_amount(seconds, "the time to the deadline"), self._time_out, True))
+        self._attach(Alarm(self, check_amount(seconds, "the time to the deadline"), None, late=True))
 
     def interrupt_when(
         self,
@@ -139,16 +151,25 @@ class Scope:
 
     def call_after(self, seconds: float, fn: Callable[[], object]) -> None:
         """Call `fn()` after that time, if the block is still running. Its errors leave the block."""
-        self._attach(_Alarm(self, check_amount(seconds, "the time to the call") or 1e-300, fn, False))
+        self._attach(
+            Alarm(self, check_amount(seconds, "the time to the call") or math.ulp(0), fn, late=False)
+        )
 
-    def _attach(self, attachment: Watch | _Alarm) -> None:
+    def _attach(self, attachment: Attachment) -> None:
         if not self._open:
             attachment.cancel()
             raise RuntimeError("this scope is not open: use it inside `with ctx.scope() as scope:`")
-        self._attached.append(attachment)
+        self._attached += (attachment,)
 
-    def _time_out(self) -> None:
-        self._interrupt("timeout", self._position)
+    def _detach(self, attachment: Attachment) -> None:
+        attached = self._attached
+        place = attached.index(attachment)
+        self._attached = attached[:place] + attached[place + 1 :]
+
+    def _retire(self) -> None:
+        for watch in self._standing:
+            watch.cancel()
+        self._standing = ()
 
     @enable_ki_protection
     def _interrupt(self, reason: str, by: Position, trigger: Any = None) -> None:
@@ -187,8 +208,10 @@ class Shield(Scope):
     @enable_ki_protection
     def __enter__(self) -> Self:
         super().__enter__()
+        if self._fiber.cancelled:
+            self._refresh()
         if self._grace is not None:
-            self._attach(_Alarm(self, self._grace, self._lower, True))
+            self._attach(Alarm(self, self._grace, self._lower, late=True))
         return self
 
     @enable_ki_protection
@@ -207,50 +230,3 @@ class Shield(Scope):
         if self._twin is not None:
             self._twin.shield = False
         self._agent._loop.host.update(self._fiber)
-
-
-class _Alarm:
-    """A call that a scope makes later: with the instant's timers, or `late`, when all else has run."""
-
-    __slots__ = ("_fn", "_late", "_scope", "_timer")
-
-    def __init__(self, scope: Scope, seconds: float, fn: Callable[[], object], late: bool) -> None:
-        self._scope = scope
-        self._fn = fn
-        self._late = late
-        self._timer: Timer | None = None
-        agent = scope._agent
-        if seconds:
-            self._timer = Timer(agent, agent._loop.timers.ticks(seconds), self._due)
-        else:
-            self._due()
-
-    def cancel(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-
-    def _due(self) -> None:
-        scope = self._scope
-        if self._late:
-            scope._agent._loop.decide_late(self, scope._agent._depth(scope._position))
-        else:
-            self._call()
-
-    def run(self) -> None:
-        agent = self._scope._agent
-        if agent._pause is None:
-            self._call()
-        else:
-            agent._pause.hold(self)
-
-    def _call(self) -> None:
-        scope = self._scope
-        if not scope._open:
-            return
-        self.cancel()
-        scope._attached.remove(self)  # a block may set alarms for ever
-        scope._agent._loop.current = scope._fiber
-        try:
-            refuse_awaitable(scope._fiber.context.run(self._fn), self._fn)
-        except BaseException as error:
-            scope._crash(error)

@@ -9,6 +9,8 @@ from .host import Waker, make_waker
 if TYPE_CHECKING:
     import typing_extensions
 
+    from .watch import Watch
+
     T = typing_extensions.TypeVar("T", default=Any)
 else:
     T = TypeVar("T")
@@ -21,17 +23,35 @@ class Listener(Protocol):
 class Signal(Generic[T]):
     """An event with a payload. It reaches those who listen when it fires, and is not remembered."""
 
-    __slots__ = ("__weakref__", "_listeners", "name")
+    __slots__ = ("__weakref__", "_listeners", "_watches", "name")
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
         self._listeners: dict[Listener, None] = {}
+        self._watches: dict[Watch, None] = {}
 
     def __repr__(self) -> str:
         return "Signal()" if self.name is None else f"Signal({self.name!r})"
 
     def fire(self, payload: T = None) -> None:  # type: ignore[assignment]
         """Wake all who wait. No tree code runs in this call: the agents run after the caller."""
+        if self._watches:
+            self._notify_watches(payload)
+        if self._listeners:
+            self._notify_listeners(payload)
+
+    def _notify_watches(self, payload: T) -> None:
+        """In spawn order, so that it does not matter since when each has been watching."""
+        active = []
+        for watch in self._watches:
+            if watch._scope._open and watch._level < watch._scope._level:
+                active.append(watch)
+        if len(active) > 1:
+            active.sort(key=_rank)
+        for watch in active:
+            watch.notify(self, payload)
+
+    def _notify_listeners(self, payload: T) -> None:
         errors: list[Exception] = []
         for listener in tuple(self._listeners):
             try:
@@ -57,6 +77,10 @@ class Signal(Generic[T]):
         subscriber = _Subscriber(fn)
         self._listeners[subscriber] = None
         return lambda: self._listeners.pop(subscriber, None)
+
+
+def _rank(watch: Watch) -> tuple[int | None, int]:
+    return watch._scope._agent._number, watch._by._order
 
 
 class _Waiter:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -115,26 +114,18 @@ class Timers:
 
 
 class Timer:
-    """Calls back after a time on an agent's clock."""
+    """A sleeper that is not a fiber. It runs on its agent's clock."""
 
-    __slots__ = ("agent", "callback", "waiting")
+    __slots__ = ("agent", "waiting")
+    agent: Agent[Any]
+    waiting: object
     direct: bool = False
 
-    def __init__(self, agent: Agent[Any], ticks: int, callback: Callable[[], object]) -> None:
-        self.agent = agent
-        self.callback = callback
-        self.waiting: object = None
-        agent._loop.schedule(self, ticks)
-
     def expire(self) -> None:
-        self.waiting = None
-        self.callback()
+        raise NotImplementedError
 
     def cancel(self) -> None:
-        waiting = self.waiting
-        if waiting is not None:
-            self.waiting = None
-            if type(waiting) is Bucket:
-                self.agent._loop.timers.drop(waiting)
-        # The bucket may hold this entry for a long time yet, and must not hold the agent with it.
-        self.agent = self.callback = None  # type: ignore[assignment]
+        waiting, self.waiting = self.waiting, None
+        if type(waiting) is Bucket:
+            self.agent._loop.timers.drop(waiting)
+        del self.agent  # the bucket may hold this entry for a long time yet

@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import math
 from collections.abc import Callable, Coroutine, Generator
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from .checks import check_amount
@@ -32,8 +33,10 @@ def _coroutine(generator: Callable[P, Generator[Any, Any, R]]) -> Callable[P, Co
     An `async def` cannot yield to the loop itself, and a second frame to do it would double the cost.
     """
     code = generator.__code__
-    generator.__code__ = code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
-    return generator  # type: ignore[return-value]
+    code = code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
+    function = FunctionType(code, generator.__globals__)
+    function.__doc__, function.__annotations__ = generator.__doc__, generator.__annotations__
+    return function
 
 
 @_coroutine

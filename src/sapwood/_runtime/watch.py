@@ -53,20 +53,18 @@ def signals_of(sources: Sources, subject: Any) -> list[Signal[Any]]:
     return signals
 
 
-class Watch:
-    """Interrupts its scope once `condition(subject)` has the truth `trips_on`."""
+def is_steady(sources: tuple[Source, ...], every: float | None) -> bool:
+    """Whether a guard listens to the same signals on every entry, and to nothing else."""
+    return every is None and bool(sources) and all(isinstance(source, str | Signal) for source in sources)
 
-    __slots__ = (
-        "_by",
-        "_condition",
-        "_period",
-        "_queued",
-        "_scope",
-        "_signals",
-        "_timer",
-        "_trigger",
-        "_trips_on",
-    )
+
+class Watch:
+    """Interrupts its scope once `condition(subject)` has the truth `trips_on`.
+
+    It listens only while the scope is open, and at a level above its own.
+    """
+
+    __slots__ = ("_by", "_condition", "_level", "_queued", "_scope", "_signals", "_timer", "_trips_on")
 
     def __init__(
         self,
@@ -82,65 +80,100 @@ class Watch:
         self._condition = condition
         self._trips_on = trips_on
         self._by = by
-        self._queued = False
-        self._trigger: tuple[Signal[Any], Any, str | None] | None = None
-        self._timer: Timer | None = None
-        self._signals = signals_of(sources, agent._subject) if sources else ()
-        if every is not None or not sources:
-            self._period = (
-                FRAME if every is None else agent._loop.timers.ticks(check_positive(every, "every="))
-            )
-            self._timer = Timer(agent, self._period, self._poll)
-        for signal in self._signals:
-            signal._listeners[self] = None
+        self._level = -1
+        self._queued: _Check | None = None
+        self._timer: _Poll | None = None
+        self._signals = signals = signals_of(sources, agent._subject) if sources else ()
+        if every is not None:
+            self._timer = _Poll(self, agent._loop.timers.ticks(check_positive(every, "every=")))
+        elif not sources:
+            self._timer = _Poll(self, FRAME)
+        for signal in signals:
+            signal._watches[self] = None
 
     def cancel(self) -> None:
         for signal in self._signals:
-            signal._listeners.pop(self, None)
+            signal._watches.pop(self, None)
         if self._timer is not None:
             self._timer.cancel()
+            self._timer = None
 
     def notify(self, signal: Signal[Any], payload: Any) -> None:
         self.recheck()
-        if self._scope._agent._observers:
+        if self._scope._agent._observers and self._queued is not None:
             loop = local.loop
             writer = None if loop is None or loop.current is NOBODY else loop.current.agent.name
-            self._trigger = (signal, payload, writer)
+            self._queued.trigger = (signal, payload, writer)
 
     def recheck(self) -> None:
         """Have the condition checked at this instant, after the caller."""
-        if not self._queued:
-            self._scope._agent._loop.post(self)
-            self._queued = True
-
-    def _poll(self) -> None:
-        assert self._timer is not None
-        self._scope._agent._loop.schedule(self._timer, self._period)
-        self.recheck()
-
-    def run(self) -> None:
         scope = self._scope
-        if not scope._open:
-            return
-        agent = scope._agent
-        if agent._pause is not None:
-            agent._pause.hold(self)
-            return
-        self._queued = False
-        agent._loop.current = fiber = scope._fiber
-        fiber.context.run(self.check)
+        if self._queued is None and scope._open:
+            check = _Check()
+            check.watch, check.trigger = self, None
+            scope._agent._loop.post(check)
+            self._queued = check
+            scope._attached += (check,)
+
+    def has_tripped(self, subject: Any) -> bool:
+        return holds(self._condition, subject) is self._trips_on
 
     def check(self) -> None:
         scope = self._scope
         if scope.interrupted or not scope._open:
             return
         try:
-            tripped = holds(self._condition, scope._agent._subject) is self._trips_on
+            tripped = self.has_tripped(scope._agent._subject)
         except BaseException as error:
             scope._crash(error)
             return
         if tripped:
             scope._fiber.note_wake()
             reason = "condition became true" if self._trips_on else "condition became false"
-            scope._interrupt(reason, self._by, self._trigger)
-        self._trigger = None
+            scope._interrupt(reason, self._by, self._queued and self._queued.trigger)
+
+
+class _Check:
+    """A check that is queued. It hangs on the scope, so that it lapses when the block ends."""
+
+    __slots__ = ("trigger", "watch")
+    trigger: tuple[Signal[Any], Any, str | None] | None
+    watch: Watch | None
+    _timer = None
+
+    def cancel(self) -> None:
+        if self.watch is not None:
+            self.watch._queued = None
+            self.watch = None
+
+    def run(self) -> None:
+        watch = self.watch
+        if watch is None:
+            return
+        scope = watch._scope
+        agent = scope._agent
+        if agent._pause is not None:
+            agent._pause.hold(self)
+            return
+        agent._loop.current = fiber = scope._fiber
+        fiber.context.run(watch.check)
+        self.cancel()
+        scope._detach(self)
+
+
+class _Poll(Timer):
+    __slots__ = ("_period", "_watch")
+
+    def __init__(self, watch: Watch, period: int) -> None:
+        self._watch = watch
+        self._period = period
+        self.agent = watch._scope._agent
+        self.agent._loop.schedule(self, period)
+
+    def expire(self) -> None:
+        self.agent._loop.schedule(self, self._period)
+        self._watch.recheck()
+
+    def cancel(self) -> None:
+        super().cancel()
+        del self._watch
