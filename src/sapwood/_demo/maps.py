@@ -14,7 +14,7 @@ from rich.style import Style
 
 from .arena import Arena, Monster
 
-CLAN_COLOURS = ("green", "blue")
+CLAN_COLOURS = ("green", "bright_blue")
 
 
 class Look(NamedTuple):
@@ -29,13 +29,13 @@ LOOKS = {
     "move to loot": Look("m"),
     "rest": Look("z", "cyan"),
     "follow": Look("f", "magenta"),
-    "dead": Look("+", "white"),
+    "dead": Look("+", "bright_black"),
     "flee": Look("<", "cyan"),
     "chase": Look(">", "bright_yellow"),
     "keep distance": Look("k", "bright_yellow"),
     "shoot": Look("}", "bright_red"),
     "attack": Look("X", "bright_red"),
-    "stunned": Look("*", "bright_white"),
+    "stunned": Look("*", "bright_magenta"),
 }
 LOOT = Look("$", "yellow")
 
