@@ -1,7 +1,11 @@
 """Seeded random tree files, over leaves that any engine can play: see `Plot`."""
 
+import functools
 import random
 from xml.sax.saxutils import escape
+
+from sapwood import now, sleep
+from sapwood.xml import Registry
 
 from .support import document, tree
 
@@ -44,6 +48,30 @@ class Plot:
         if not self._timed:
             return self.start(leaf, frame)[0]
         return random.Random(f"{self._seed} {leaf} {frame // 2}").random() < 0.65
+
+
+async def slow(plot, _leaf):
+    succeeds, frames = plot.start(_leaf, round(now()))
+    end = round(now()) + frames
+    try:
+        await sleep(frames)
+    except BaseException:
+        if now() < end:
+            plot.halt(_leaf, round(now()))
+        raise
+    return succeeds
+
+
+@functools.cache
+def leaves():
+    registry = Registry()
+    for name in Plot.ACTIONS:
+        registry.action(lambda plot, _leaf=name: plot.start(_leaf, round(now()))[0], name=name)
+    for name in Plot.CONDITIONS:
+        registry.condition(lambda plot, _leaf=name: plot.holds(_leaf, round(now())), name=name)
+    for name in Plot.SLOW:
+        registry.action(functools.partial(slow, _leaf=name), name=name)
+    return registry
 
 
 def arithmetic(seed):

@@ -54,13 +54,13 @@ def standard_registry() -> Registry:
         """`gives` has a letter for each run, and the last one repeats."""
         runs = sum(event.startswith(f"{id}@") for event in subject.events)
         subject.log(id)
-        if takes:
+        if takes > 0:
             try:
                 await sleep(takes)
             except BaseException:
                 subject.log(f"halt {id}")
                 raise
-        return gives[min(runs, len(gives) - 1)] == "S"
+        return gives[: runs + 1].endswith("S")
 
     @registry.condition(name="Flag")
     def flag(subject: Subject, id: str) -> bool:

@@ -1,11 +1,14 @@
 """`sapwood check`, `show` and `run`, and the examples."""
 
 import json
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import httpx
 import pytest
 from click.testing import CliRunner
 
@@ -27,6 +30,10 @@ async def walk_to(subject, metres: float, arrived: Output[set]):
 def stumble(subject):
     raise KeyError("stone")
 """
+# A shell that runs the tests in the background has them ignore Ctrl-C, and children inherit that.
+START = """import signal, sapwood._cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sapwood._cli.main()"""
 ENDLESS = document('<KeepRunningUntilFailure><Sleep msec="1000" _post="n += 1"/></KeepRunningUntilFailure>')
 
 
@@ -163,6 +170,20 @@ def test_run_follows_edits(sapwood, tmp_path):
     write(tmp_path, "import shutil\ndef edit(s): shutil.copy('next.xml', 'tree.xml')", "leaves.py")
     text = document('<Sequence><Edit/><Sleep msec="60000"/></Sequence>')
     assert "edited = 1" in sapwood("run tree.xml --leaves leaves.py --watch", text).stdout
+
+
+def test_run_serves_the_inspector_until_ctrl_c(tmp_path):
+    path = write(tmp_path, document('<Sleep msec="100000"/>'))
+    command = [sys.executable, "-c", START, "run", path, "--inspect", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://\S+", process.stderr.readline())[0]
+            assert httpx.get(url, trust_env=False, follow_redirects=True, timeout=60).status_code == 200
+            process.send_signal(signal.SIGINT)
+            assert json.loads(process.communicate(timeout=60)[0])["status"] == "RUNNING"
+        finally:
+            process.kill()
+    assert process.returncode == 130
 
 
 def test_the_example_plays_its_story():

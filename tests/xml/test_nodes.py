@@ -113,6 +113,12 @@ def test_counts_and_durations_can_be_entries():
     assert story(wrap("Sequence", '<Sleep msec="{t}"/>', A), t=300) == "SUCCESS a@0.3"
 
 
+@pytest.mark.parametrize("msec", [-1, 10**400, None], ids=["negative", "huge", "none"])
+def test_a_duration_from_an_entry_is_checked(msec):
+    with pytest.raises(TreeRunError, match="port 'msec' of Sleep: blackboard entry 't': expected a number"):
+        story('<Sleep msec="{t}"/>', t=msec)
+
+
 def test_a_loop_consumes_a_deque_and_copies_a_list():
     body = wrap('LoopInt queue="{jobs}" value="{job}"', '<Script code="total += job"/>')
     assert board(body, jobs=[1, 2], total=0) == {"jobs": [1, 2], "job": 2, "total": 3}

@@ -1,13 +1,11 @@
 """Random trees give the same results, leaf order and timing as BehaviorTree.CPP itself."""
 
-import functools
-
 import pytest
 
-from sapwood import Scheduler, now, sleep
-from sapwood.xml import Registry, blackboard, loads
+from sapwood import Scheduler
+from sapwood.xml import blackboard, loads
 
-from .random_trees import ENTRIES, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic
+from .random_trees import ENTRIES, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic, leaves
 from .support import board, document
 
 engine = pytest.importorskip(
@@ -58,30 +56,6 @@ def on_the_engine(text, plot):
             frame += 1
     entries = {key: tree.root_blackboard().get_int(key) for key in ENTRIES}
     return outcome.name, list(plot.log), entries
-
-
-async def slow(plot, _leaf):
-    succeeds, frames = plot.start(_leaf, round(now()))
-    end = round(now()) + frames
-    try:
-        await sleep(frames)
-    except BaseException:
-        if now() < end:
-            plot.halt(_leaf, round(now()))
-        raise
-    return succeeds
-
-
-@functools.cache
-def leaves():
-    registry = Registry()
-    for name in Plot.ACTIONS:
-        registry.action(lambda plot, _leaf=name: plot.start(_leaf, round(now()))[0], name=name)
-    for name in Plot.CONDITIONS:
-        registry.condition(lambda plot, _leaf=name: plot.holds(_leaf, round(now())), name=name)
-    for name in Plot.SLOW:
-        registry.action(functools.partial(slow, _leaf=name), name=name)
-    return registry
 
 
 def on_sapwood(text, plot, traced=False):

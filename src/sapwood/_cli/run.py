@@ -149,7 +149,7 @@ class _Play:
             if self.inspect:
                 from ..inspector import open_inspector
 
-                click.echo(f"Inspector: {await stack.enter_async_context(open_inspector(world))}", err=True)
+                await stack.enter_async_context(open_inspector(world))  # which prints its URL
             started = world.now
             self.agent = world.spawn(source.tree, subject, name="main")
             blackboard(self.agent).update(self.entries)

@@ -117,7 +117,7 @@ class Binding:
         value = UNSET if slot is None else memory.read(slot)
         if slot is None or value is UNSET or (isinstance(value, str) and not value and not kind.takes_text):
             return self.value if self._shared else copy.deepcopy(self.value)
-        if value is None or type(value) is kind.holds:
+        if (value is None or type(value) is kind.holds) and not kind.bounded:
             return value
         if value is slot.initial and slot.literal is not None and kind is not ANY:
             value = slot.literal  # "007" passed to a subtree is still "007" to a port that wants text

@@ -230,8 +230,11 @@ class Ticker:
             lane.close()
 
     async def next_tick(self) -> None:
-        if self.outer and not self.outer.closed:
-            await self.outer.wait_for_turn()
+        if self.outer:
+            if not self.outer.closed:
+                await self.outer.wait_for_turn()
+            if self.outer.closed:  # this is shielded cleanup; one more tick lets it ask a clock of its own
+                self.outer = None
             return
         clock = self.clock
         await clock.wait()

@@ -49,6 +49,7 @@ class PortType:
     parse: Callable[[str], Any]
     adapt: Callable[[Any], Any] = lambda value: value
     holds: type | None = None  # the class of the values, where there is just one
+    bounded: bool = False  # not every value of that class will do
 
     def convert(self, value: object) -> Any:
         return self.parse(value) if isinstance(value, str) else self.adapt(value)
@@ -121,7 +122,13 @@ def whole_number(name: str, least: int, most: int) -> PortType:
             raise ValueError(f"expected a number from {least} to {most}, got {quote(number)}")
         return number
 
-    return PortType(name, lambda text: within(_parse_int(text)), lambda value: within(_adapt_int(value)), int)
+    return PortType(
+        name,
+        lambda text: within(_parse_int(text)),
+        lambda value: within(_adapt_int(value)),
+        int,
+        bounded=True,
+    )
 
 
 def one_of(name: str, choices: dict[str, Any], adapt: Callable[[Any], Any] = lambda value: value) -> PortType:
