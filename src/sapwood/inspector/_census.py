@@ -13,8 +13,9 @@ from .._runtime.position import Position
 from ._drawings import Drawing
 
 BUDGET = 0.004  # real seconds for one batch
+PAUSED_BUDGET = 0.025
 _FEWEST = 32  # agents in a batch, so that a busy machine still gets an answer
-_BATCHES = 5  # that are pooled, to steady the counts
+_BATCHES = 8  # that are pooled, to steady the counts
 _SHELF_LIFE = 2.0  # real seconds
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -34,12 +35,14 @@ class Census:
     def exact(self) -> bool:
         return self._still.total() == self.population
 
-    def take(self, agents: Sequence[Agent[Any]], moment: object) -> None:
+    def take(self, agents: Sequence[Agent[Any]], moment: object, paused: bool) -> None:
         """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
         if moment != self._moment or len(agents) != self.population:
             self._moment, self._still, self.population = moment, Counter(), len(agents)
         now = time.perf_counter()
-        batch = self._ask(agents, len(agents) - self._still.total(), now + BUDGET)
+        batch = self._ask(
+            agents, len(agents) - self._still.total(), now + (PAUSED_BUDGET if paused else BUDGET)
+        )
         self._still += batch
         self._batches.append((now, batch))
         pooled = sum(

@@ -14,6 +14,7 @@ from ._question import BadQuestion
 
 MOST_NODES = 1000
 _MOST_TREES = 256
+_COUNT_ROOM = 70
 
 
 class Drawing:
@@ -45,7 +46,7 @@ class Drawing:
         return [self.indexes[above] for above in lineage(position) if above in self.indexes]
 
     def as_json(self) -> dict[str, object]:
-        boxes = lay_out([Row(position) for position in self.positions])
+        boxes = lay_out([Row(position) for position in self.positions], _COUNT_ROOM)
         nodes = []
         for box in boxes:
             position = box.row.position
@@ -57,6 +58,7 @@ class Drawing:
                     "leaf": not position.children,
                     "title": clip(box.row.title, 300),
                     "label": clip(box.row.label, 60),
+                    "named": box.name != box.row.kind,
                     "name": box.name,
                     "detail": box.detail,
                     "x": box.x,
@@ -65,7 +67,14 @@ class Drawing:
                 }
             )
         hidden = self.root.node._extent[1] - len(nodes)
-        return {"id": self.number, "nodes": nodes, "boxHeight": BOX_HEIGHT, "hidden": hidden}
+        return {
+            "id": self.number,
+            "nodes": nodes,
+            "boxHeight": BOX_HEIGHT,
+            "width": max(box.x + box.width for box in boxes) + _COUNT_ROOM,
+            "height": max(box.y for box in boxes) + BOX_HEIGHT,
+            "hidden": hidden,
+        }
 
 
 class Drawings:

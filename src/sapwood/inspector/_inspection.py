@@ -43,7 +43,7 @@ class Inspection:
         world = self._world
         statistics, agents = world.statistics(), world.agents
         if time.monotonic() >= self._census_due:
-            self._census.take(agents, statistics.wakeups)
+            self._census.take(agents, statistics.wakeups, world.paused)
             self._census_due = time.monotonic() + CENSUS_INTERVAL
         watch = self._watch(question.text("viewer"), question.index("agent"), agents)
         drawing = self._drawings.find(question.index("tree"))

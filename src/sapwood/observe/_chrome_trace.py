@@ -20,7 +20,7 @@ from ._values import error_text, trigger_text
 class _Track:
     process: int
     number: int
-    depth: int = 0  # slices that are open
+    open: list[Position] = attrs.Factory(list)
 
 
 @final
@@ -51,20 +51,22 @@ class ChromeTrace:
         if self._file.closed:
             event.agent.unobserve(self)
             return
-        fiber = event.agent._loop.current
+        fiber, position, starts = event.agent._loop.current, event.position, event.kind is EventKind.START
         track = self._open.get(fiber)
-        if event.kind is EventKind.START:
+        if track is not None:  # some nodes may have ended while the agent was not observed
+            self._cut_off(track, position.depth if starts else position.depth + 1, event.time)
+        if starts:
             track = self._open[fiber] = track or self._free_track(fiber)
-            track.depth += 1
-            node, details = event.position.node, {"position": event.position.id}
+            track.open.append(position)
+            node, details = position.node, {"position": position.id}
             self._write("B", track, event.time, name=node.label, cat=type(node).__name__, args=details)
-        elif track is not None:
-            track.depth -= 1
-            if not track.depth:
+        elif track is not None and track.open[-1:] == [position]:
+            track.open.pop()
+            if not track.open:
                 del self._open[fiber]
             details = _details_of_ending(event)
             self._write("E", track, event.time, args=details)
-            if not event.position.children and len(details) > 1:
+            if not position.children and len(details) > 1:
                 self._write("i", track, event.time, name=event.kind.value, s="t", args=details)
 
     def close(self) -> None:
@@ -73,8 +75,7 @@ class ChromeTrace:
             return
         with self._file:
             for fiber, track in self._open.items():
-                for _ in range(track.depth):
-                    self._write("E", track, fiber.agent.scheduler.now, args={"result": "unfinished"})
+                self._cut_off(track, 0, fiber.agent.scheduler.now)
             for agent in self._tracks:
                 agent.unobserve(self)
             self._open.clear()
@@ -83,13 +84,18 @@ class ChromeTrace:
                 raise self._failure
             self._file.write("\n]}\n")
 
+    def _cut_off(self, track: _Track, depth: int, time: float) -> None:
+        while track.open and track.open[-1].depth >= depth:
+            track.open.pop()
+            self._write("E", track, time, args={"result": "unfinished"})
+
     def _free_track(self, fiber: Fiber) -> _Track:
         """Each run of a branch goes on the same track, unless that is still in use."""
         tracks = self._tracks.get(fiber.agent) or self._add_process(fiber.agent)
         branch = None if fiber.branch is None else fiber.branch._position
         lanes = tracks.setdefault(branch, [])
         for track in lanes:
-            if not track.depth:
+            if not track.open:
                 return track
         self._last_id += 1
         lanes.append(_Track(tracks[None][0].process, self._last_id))
@@ -99,6 +105,8 @@ class ChromeTrace:
 
     def _add_process(self, agent: Agent[Any]) -> dict[Position | None, list[_Track]]:
         if len(self._tracks) >= self._sweep_at:
+            for fiber in [fiber for fiber in self._open if fiber.agent.done]:
+                self._cut_off(self._open.pop(fiber), 0, fiber.agent.scheduler.now)
             self._tracks = {other: tracks for other, tracks in self._tracks.items() if not other.done}
             self._sweep_at = 2 * len(self._tracks) + 64
         self._last_id += 1

@@ -56,7 +56,7 @@ class _Strand:
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
-        self.visits: list[tuple[_Sums, float]] = []
+        self.visits: list[tuple[_Sums, float, int]] = []  # with the time of starting, and the depth
         self.since: float | None = None  # None between steps
 
     def charge(self) -> None:
@@ -121,16 +121,21 @@ class Profile(StepTimer):
         strand = self._strands.get(fiber)
         sums = self._sums.get(event.position) or self._sums.setdefault(event.position, _Sums())
         sums.counts[event.kind] += 1
-        if event.kind is EventKind.START:
-            if strand is None:
-                strand = self._newest = self._strands[fiber] = _Strand(self._clock)
-            strand.charge()
-            strand.visits.append((sums, event.time))
-        elif strand is not None:
-            strand.charge()
-            sums.game_time += event.time - strand.visits.pop()[1]
-            if not strand.visits:
-                del self._strands[fiber]
+        starts, depth = event.kind is EventKind.START, event.position.depth
+        if strand is None:
+            if not starts:
+                return
+            strand = self._newest = self._strands[fiber] = _Strand(self._clock)
+        strand.charge()
+        # The visit that ends, and any that ended while the agent was not observed.
+        while strand.visits and strand.visits[-1][2] >= depth:
+            ended, since, _ = strand.visits.pop()
+            if ended is sums and not starts:
+                sums.game_time += event.time - since
+        if starts:
+            strand.visits.append((sums, event.time, depth))
+        elif not strand.visits:
+            del self._strands[fiber]
 
     def nodes(self, tree: Node[Any] | Agent[Any] | None = None) -> tuple[NodeProfile, ...]:
         """A record for each position of `tree`, parents first. By default, of every tree it has seen."""

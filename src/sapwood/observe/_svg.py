@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 
 from ._history import History
-from ._layout import BOX_HEIGHT, PADDING, SMALL_ADVANCE, Box, columns, lay_out, link
+from ._layout import BOX_HEIGHT, PADDING, Box, lay_out, link, note_width
 from ._outline import IDLE, LOOKS, RUNNING, Drawable, outline
 
 _MARGIN = 14
@@ -25,7 +25,7 @@ def to_svg(source: Drawable, /, *, history: History | None = None) -> str:
     """A tree or an agent as an SVG document. As the value of a notebook's cell, it shows as a picture."""
     boxes = lay_out(outline(source, history))
     placed = {box.row.position: box for box in boxes}
-    width = max(box.x + box.width + _note_width(box) for box in boxes) + 2 * _MARGIN
+    width = max(box.x + box.width + note_width(box.row) for box in boxes) + 2 * _MARGIN
     height = max(box.y for box in boxes) + BOX_HEIGHT + 2 * _MARGIN
     # Attributes rather than a style sheet, which would leak into the page around an inline picture.
     parts = [
@@ -44,12 +44,6 @@ def to_svg(source: Drawable, /, *, history: History | None = None) -> str:
     return _Svg("\n".join([*parts, "</g>", "</svg>"]))
 
 
-def _note_width(box: Box) -> int:
-    if box.row.position.children or not box.row.note:
-        return 0
-    return round(columns(box.row.note) * SMALL_ADVANCE) + PADDING
-
-
 def _node(box: Box) -> str:
     row = box.row
     look = IDLE if row.state is None else LOOKS[row.state]
@@ -64,7 +58,7 @@ def _node(box: Box) -> str:
     if row.state is not None:
         parts.append(f'<circle cx="{box.width - 3}" cy="3" r="7" fill="{look.line}"/>')
         parts.append(_text(look.mark, box.width - 6, 6.5, 10, "#ffffff"))
-    if _note_width(box):
+    if note_width(row):
         parts.append(_text(row.note, box.width + PADDING, 23, 10, look.line))
     return "".join([*parts, "</g>"])
 

@@ -81,6 +81,8 @@ def _preview(value: Any, levels: int) -> str:
         return f"{kind}.{value.name}"
     if isinstance(value, float):
         return repr(float(f"{value:.7g}"))
+    if isinstance(value, complex):
+        return f"{value:.5g}"
     if isinstance(value, str | bytes | bytearray):
         return repr(value[:_LONGEST])
     if inspect.isroutine(value):  # the repr of a method holds that of its object
@@ -92,6 +94,8 @@ def _preview(value: Any, levels: int) -> str:
         opening, closing = "()" if isinstance(value, tuple) else "[]" if hasattr(value, "index") else "{}"
         return opening + _first((_preview(item, levels - 1) for item in value), levels, len(value)) + closing
     if attrs.has(type(value)) or dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace):
+        if isinstance(name := dict(islice(fields_of(value), _ITEMS)).get("name"), str):
+            return f"{kind}({clip(name, _LONGEST)!r})"
         fields = (f"{name}={_preview(item, 0)}" for name, item in fields_of(value))
         return f"{kind}({_first(fields, levels, None)})"
     text = repr(value)

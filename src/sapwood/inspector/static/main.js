@@ -66,6 +66,7 @@ async function update() {
   worldBar.show(world);
   roster.show(rows, answer.rows, wanted.agent);
   render();
+  if (agent && agent.watch !== before?.agent?.watch) treeView.reveal(agent.active.at(-1) ?? 0);
 }
 
 function render() {
@@ -85,7 +86,7 @@ function render() {
   }
   const { past, recording } = timeline;
   if (past) {
-    const untraced = past.count ? undefined : past.recording.snapshotAt(past.time)?.active;
+    const untraced = past.count ? undefined : past.recording.snapshots[past.recording.snapshotAt(past.time, 0).index]?.active;
     treeView.show({ counts: {} }, past.recording.states(past.count, untraced));
     setText(byId("basis"), "Looking back. The world goes on unless you pause it.");
   } else {

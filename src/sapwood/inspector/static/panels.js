@@ -8,14 +8,22 @@ export function showShares({ counts, exact }, nodes) {
   const leaves = Object.entries(counts).filter(([node]) => nodes[node].leaf);
   // The biggest, but in the tree's order, so that close counts do not swap places all the time.
   const shown = leaves.sort((a, b) => b[1] - a[1]).slice(0, MOST_SHARES).sort((a, b) => a[0] - b[0]);
-  const shares = shown.map(([node, count]) => [nodes[node].label, headcount(count, exact), count / counts[0]]);
+  const most = Math.max(...shown.map(([, count]) => count));
+  const shares = shown.map(([node, count]) => [contextOf(node, nodes), nodes[node].label, headcount(count, exact), count / most]);
   fill(byId("shares"), shares, () =>
-    shares.map(([label, count, share]) => {
+    shares.map(([context, label, count, share]) => {
       const bar = html("i");
       bar.style.width = `${Math.max(1, 100 * share)}%`;
-      return html("div", "share", html("span", "", label), html("span", "", count), bar);
+      return html("div", "share", html("span", "", label, html("span", "hint", context)), html("span", "", count), bar);
     }),
   );
+}
+
+// "Wait(5)" says little until one knows where.
+function contextOf(node, nodes) {
+  let above = nodes[node].parent;
+  while (above !== null && !nodes[above].named) above = nodes[above].parent;
+  return above === null ? "" : ` in ${nodes[above].label}`;
 }
 
 export function showAgent(agent, { recording, past }, onSeek) {
@@ -24,12 +32,13 @@ export function showAgent(agent, { recording, past }, onSeek) {
   byId("state").className = past ? "" : agent.state;
 
   const { snapshots } = past?.recording ?? recording;
-  const snapshot = past ? past.recording.snapshotAt(past.time) : snapshots.at(-1);
-  const waits = !past && agent.error ? [["crashed", agent.error]] : (snapshot?.waits ?? []);
+  const { index, matches } = past?.recording.snapshotAt(past.time, past.count) ?? { index: snapshots.length - 1, matches: true };
+  const snapshot = snapshots[index];
+  const waits = !past && agent.error ? [["crashed", agent.error]] : matches ? snapshot.waits : [];
   fill(byId("waits"), waits, () => waits.map(([label, wait]) => html("div", "hint", html("b", "", label), wait)));
 
-  setText(byId("fields-title"), past && snapshot ? `Subject, as seen at ${seconds(snapshot.time)}` : "Subject");
-  showFields(snapshot?.fields ?? [], new Map(snapshots[snapshots.indexOf(snapshot) - 1]?.fields));
+  setText(byId("seen-at"), past && snapshot ? `as seen at ${seconds(snapshot.time)}` : "");
+  showFields(snapshot?.fields ?? [], new Map(snapshots[index - 1]?.fields));
 
   fill(byId("interrupts"), agent.interrupts, (interrupts) => {
     if (!interrupts.length) return [html("p", "hint", "None since you began to follow it.")];

@@ -45,8 +45,13 @@ export class Recording {
     return this.events.findLastIndex((event) => event[0] <= time) + 1;
   }
 
-  snapshotAt(time) {
-    return this.snapshots.findLast((snapshot) => snapshot.time <= time);
+  // Snapshots are taken a few times a second, so look for one from between the same two events as the cursor.
+  snapshotAt(time, count) {
+    const from = this.events[count - 1]?.[0] ?? -Infinity;
+    const to = this.events[count]?.[0] ?? Infinity;
+    const index = this.snapshots.findLastIndex((snapshot) => snapshot.time <= time);
+    const match = [index, index + 1].find((i) => this.snapshots[i]?.time >= from && this.snapshots[i].time < to);
+    return { index: match ?? index, matches: match !== undefined };
   }
 
   // Each node's state after `count` events. `active`, where it is known, overrules the events on what runs.

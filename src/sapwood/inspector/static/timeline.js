@@ -5,6 +5,7 @@ import { byId, seconds, setText } from "./dom.js";
 const GUTTER = 158;
 const RIGHT = 16;
 const AXIS = 18;
+const THINNEST_LANE = 13;
 const VERBS = { start: "starts", success: "succeeds", failure: "fails", interrupt: "is interrupted", error: "crashes" };
 
 export class Timeline {
@@ -77,14 +78,23 @@ export class Timeline {
   }
 }
 
+// A lane for each leaf. When they do not fit, those that never took any time share one.
+function planLanes(visits, nodes, room) {
+  const leavesOf = (some) => [...new Set(some.map(([node]) => node))].sort((a, b) => a - b);
+  const all = leavesOf(visits);
+  const own = all.length <= room ? all : leavesOf(visits.filter(([, from, to, state]) => to > from || state === "running"));
+  const lanes = new Map([...all.map((node) => [node, own.length]), ...own.map((node, lane) => [node, lane])]);
+  const labels = own.map((node) => nodes[node].label);
+  return { lanes, labels: own.length < all.length ? [...labels, "instant leaves"] : labels };
+}
+
 function paint(recording, from, to, cursor) {
   const canvas = byId("lanes");
   const visits = recording.visits().filter((visit) => visit[2] >= from);
-  const nodes = [...new Set(visits.map(([node]) => node))].sort((a, b) => a - b);
-  const lanes = new Map(nodes.map((node, lane) => [node, lane]));
   const room = canvas.parentElement.clientHeight;
-  const pitch = Math.max(12, Math.min(22, Math.floor((room - AXIS) / nodes.length)));
-  const [width, height] = [canvas.clientWidth, Math.max(room, AXIS + pitch * nodes.length)];
+  const { lanes, labels } = planLanes(visits, recording.nodes, (room - AXIS) / THINNEST_LANE);
+  const pitch = Math.max(THINNEST_LANE, Math.min(22, Math.floor((room - AXIS) / labels.length)));
+  const [width, height] = [canvas.clientWidth, Math.max(room, AXIS + pitch * labels.length)];
   canvas.style.height = `${height}px`;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -108,8 +118,7 @@ function paint(recording, from, to, cursor) {
   }
   pen.textAlign = "right";
   use("faint");
-  for (const [node, lane] of lanes) {
-    const { label } = recording.nodes[node];
+  for (const [lane, label] of labels.entries()) {
     pen.fillText(label.length > 22 ? `${label.slice(0, 21)}…` : label, GUTTER - 10, AXIS + (lane + 0.5) * pitch);
   }
   for (const [node, begin, end, state] of visits) {

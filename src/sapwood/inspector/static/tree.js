@@ -4,8 +4,7 @@ import { byId, headcount, setText, svg } from "./dom.js";
 
 const MARKS = { running: "▶", success: "✓", failure: "✗", interrupt: "↯", error: "!" };
 const MARGIN = 18;
-const COUNT_ROOM = 70;
-const SMALLEST_FIT = 0.5; // below this, scrolling beats squinting
+const SMALLEST_FIT = 0.55; // below this, scrolling beats squinting
 
 export class TreeView {
   drawing = null;
@@ -29,14 +28,17 @@ export class TreeView {
     this.drawing = drawing;
     const { nodes, boxHeight } = drawing;
     this.#parts = nodes.map((node, index) => this.#build(node, index, boxHeight));
-    const width = Math.max(...nodes.map((node) => node.x + node.width)) + COUNT_ROOM + 2 * MARGIN;
-    const height = Math.max(...nodes.map((node) => node.y)) + boxHeight + 2 * MARGIN;
+    const [width, height] = [drawing.width + 2 * MARGIN, drawing.height + 2 * MARGIN];
     this.#size = [width, height];
     const tree = byId("tree");
     tree.setAttribute("viewBox", `${-MARGIN} ${-MARGIN} ${width} ${height}`);
     tree.replaceChildren(...this.#parts.slice(1).map((part) => part.link), ...this.#parts.map((part) => part.group));
     this.#rescale(null);
-    this.#parts[0].group.scrollIntoView({ block: "center" });
+    this.reveal(0);
+  }
+
+  reveal(node) {
+    this.#parts[node].group.scrollIntoView({ block: "center", inline: "nearest" });
   }
 
   // `states` has one agent's state for each node, or is null for the crowd alone.
@@ -50,7 +52,8 @@ export class TreeView {
       restyle(group, `node ${busy} ${state ? `marked ${state}` : ""} ${index === this.chosen ? "chosen" : ""}`, share);
       restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
       setText(mark, MARKS[state] ?? "");
-      setText(count, here ? headcount(here, exact) : "");
+      const { leaf, parent } = this.drawing.nodes[index];
+      setText(count, here && (leaf || here !== counts[parent]) ? headcount(here, exact) : "");
     });
   }
 

@@ -1,0 +1,70 @@
+import collections
+import dataclasses
+import enum
+from types import SimpleNamespace
+
+import attrs
+import pytest
+
+from sapwood.observe._values import fields_of, preview
+
+
+class Costly:
+    def __repr__(self):
+        raise OverflowError
+
+
+@attrs.define
+class Slotted:
+    hp: int = 3
+    _secret: int = 4
+
+
+@dataclasses.dataclass(slots=True)
+class Data:
+    hp: int = 3
+
+
+class Plain:
+    __slots__ = ("__dict__", "unset")
+
+    def __init__(self):
+        self.hp = 3
+
+    @property
+    def costly(self):
+        raise AssertionError("looking must run no code")
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [Slotted(), Data(), Plain(), {"hp": 3}, SimpleNamespace(hp=3), collections.namedtuple("Row", "hp")(3)],
+)
+def test_the_fields_of_any_kind_of_subject(subject):
+    assert list(fields_of(subject)) == [("hp", 3)]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1 / 3, "0.3333333"),
+        ("a\x1b\n", r"'a\x1b\n'"),
+        (enum.Enum("Mood", "CALM").CALM, "Mood.CALM"),
+        (list(range(100_000)), "[0, 1, 2, 3, … 100,000 in all]"),
+        ({"a": {1}, "b": ()}, "{'a': {1}, 'b': ()}"),
+        (SimpleNamespace(crowd=[Costly()], other=Data()), "SimpleNamespace(crowd=[… 1], other=Data(…))"),
+        (SimpleNamespace(name="imp", world=Costly()), "SimpleNamespace('imp')"),
+        (Plain(), "<Plain>"),
+        (Costly(), "<Costly: showing it raised OverflowError>"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_preview_is_short_and_shallow(value, text):
+    assert preview(value) == text
+
+
+def test_a_list_that_holds_itself_and_a_long_string():
+    ring = []
+    ring.append(ring)
+    assert preview(ring) == "[[[… 1]]]"
+    assert len(preview("x" * 1_000_000)) == 120
