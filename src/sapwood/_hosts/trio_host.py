@@ -10,9 +10,7 @@ gate is how trio learns that the fiber on that task is cancelled.
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
-import operator
 import types
 from collections.abc import Callable, Generator
 from typing import Any
@@ -24,20 +22,23 @@ from .._runtime.fiber import Fiber
 from .._runtime.scheduler import Scheduler
 from .clocked import ClockedHost
 
-# The only private name of trio's that we touch, and we only read it.
-_innermost_scope = operator.attrgetter("_cancel_status")
-
 _PARKED = object()  # in place of a request: the fiber waits on the scheduler
+
+
+def _scope_probe() -> Callable[[], object]:
+    """Gives this task's innermost scope. That is the only private name of trio's that we read."""
+    task = trio.lowlevel.current_task()
+    return lambda: task._cancel_status
 
 
 def can_see_scopes() -> bool:
     """Whether this trio lets us notice a cancel scope that a fiber has opened without yielding."""
-    task = trio.lowlevel.current_task()
+    probe = _scope_probe()
     try:
-        outside = _innermost_scope(task)
+        outside = probe()
         with trio.CancelScope():  # noqa: ASYNC100
-            inside = _innermost_scope(task)
-        return inside is not outside and _innermost_scope(task) is outside
+            inside = probe()
+        return inside is not outside and probe() is outside
     except AttributeError:
         return False
 
@@ -47,7 +48,7 @@ class _Carrier:
         self.task = trio.lowlevel.current_task()
         self.gate = gate
         self.gate_open = False
-        self.probe = functools.partial(_innermost_scope, self.task) if hand_off else None
+        self.probe = _scope_probe() if hand_off else None
         self.baseline = self.probe and self.probe()
         self.fiber: Fiber | None = None
         self.request: object = _PARKED
@@ -156,6 +157,7 @@ class TrioHost(ClockedHost):
             if carrier.fiber is not None or carrier.retired:
                 self._nursery.start_soon(self._carry, None, name="sapwood carrier")
                 return
+            self.tidy()
             if self._baton_out:
                 self._waiting_for_baton = True
                 await trio.lowlevel.wait_task_rescheduled(lambda _: Abort.FAILED)
@@ -209,8 +211,8 @@ class TrioHost(ClockedHost):
             fiber.waiting = None
             trio.lowlevel.reschedule(fiber.task.task)
         elif self._hand_off:
-            if fiber.cancelled:
-                self._carrier.set_gate(True)
+            if fiber.cancelled is not self._carrier.gate_open:
+                self._carrier.set_gate(fiber.cancelled)
             self.loop.step(fiber)
         else:
             self.lend_baton()
@@ -229,12 +231,17 @@ class TrioHost(ClockedHost):
         elif carrier.gate_open:
             carrier.set_gate(False)
 
+    def tidy(self) -> None:
+        if self._carrier.gate_open:
+            self._carrier.set_gate(False)
+
     def release(self, fiber: Fiber) -> BaseException | None:
         carrier: _Carrier = fiber.task or self._carrier
         if fiber.task is not None:
             carrier.fiber = fiber.task = None
             self.bound -= 1
-        if carrier.gate_open:
+        # A crowd is often cancelled together, and moving the gate costs more than ending a fiber.
+        if carrier.gate_open and not self.loop.has_urgent_work():
             carrier.set_gate(False)
         if not self._hand_off:
             carrier.retired = True  # we cannot see a leak, so expect one

@@ -81,15 +81,18 @@ class Action(Node[S]):
                 self._fuse_body(source)
 
     def _fuse_body(self, source: Source) -> None:
+        call, judge = f"{source.constant(self.fn)}(subject)", source.constant(self._succeeded)
+        waits = inspect.iscoroutinefunction(self.fn)
+        awaited = f"await ok if {source.constant(is_awaitable)}(ok) else ok"
         if self.fail_on:
             with source.block("try:"):
-                _fuse_call(source, self.fn)
-            source.line(f"except {source.constant(self.fail_on)}: ok = False")
-        else:
-            _fuse_call(source, self.fn)
+                source.line(f"ok = {call}", f"ok = {awaited}")
+            source.line(f"except {source.constant(self.fail_on)}: ok = False", f"ok = {judge}(ok)")
+            return
         source.line(
+            f"ok = await {call}" if waits else f"ok = {call}",
             "if ok is None: ok = True",
-            f"elif ok is not True and ok is not False: ok = {source.constant(self._succeeded)}(ok)",
+            f"elif ok is not True and ok is not False: ok = {judge}({'ok' if waits else awaited})",
         )
 
 
@@ -117,21 +120,10 @@ async def _ask(fn: Callable[[Any], Any], subject: Any) -> bool:
     return truth_of(await answer, fn) if is_awaitable(answer) else bool(answer)
 
 
-def _fuse_call(source: Source, fn: Callable[[Any], object]) -> None:
-    if inspect.iscoroutinefunction(fn):
-        source.line(f"ok = await {source.constant(fn)}(subject)")
-    else:
-        source.line(
-            f"ok = {source.constant(fn)}(subject)",
-            "if ok is not None and ok is not True and ok is not False"
-            f" and {source.constant(is_awaitable)}(ok): ok = await ok",
-        )
-
-
 def _fuse_question(source: Source, fn: Callable[[Any], object]) -> None:
     call = source.constant(fn)
     source.line(f"ok = {call}(subject)")
-    with source.block("if ok is not True and ok is not False:"):
+    with source.block("if ok is not False and ok is not True:"):
         source.line(
             f"if ok is not None and {source.constant(is_awaitable)}(ok): ok = truth_of(await ok, {call})",
             "else: ok = not not ok",

@@ -205,7 +205,8 @@ class Agent(Generic[T]):
         if self._fiber is not None:
             self._check_thread()
             self._more().cancelled = True
-            self.resume()
+            if self._pause is not None:
+                self.resume()
             self._fiber.kill("cancelled")
         elif self._number is None:
             self._more().cancelled = True
@@ -248,6 +249,8 @@ class Agent(Generic[T]):
         check_plain_function(observer, "an observer")
         if observer not in self._observers:
             self._observers += (observer,)
+        if self._number is not None:
+            self._loop.traced = True
 
     def unobserve(self, observer: Observer) -> None:
         self._observers = tuple(other for other in self._observers if other != observer)

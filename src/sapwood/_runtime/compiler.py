@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 POSITIONS = "positions_by_line"  # the global through which a frame tells where it is
 
-# Python refuses 100 indents and 20 nested loops or `with` blocks, so deeper subtrees get functions of their own.
+# Python refuses 100 indents and 20 nested blocks, so deeper subtrees get functions of their own.
 _MAX_LEVELS = 24
 _MAX_INDENT = 48
 _MAX_BLOCKS = 12
@@ -144,7 +144,8 @@ class Source:
         with self.block(header):
             if times is None:
                 self.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
-            with self.block("if agent._observers:"):  # tracing was switched on since the last pass
+            # Tracing may have been switched on. Asking the loop first spares a look at the agent's memory.
+            with self.block("if loop.traced and agent._observers:"):
                 self._await_position(child)
             with self.block("else:"):
                 self.child(child)

@@ -19,23 +19,14 @@ READY = "ready"  # queued to run; a cancellation may still overtake it
 COMMITTED = "committed"  # queued to run, and what it resumes with is settled
 
 
-class Fiber:
-    __slots__ = (
-        "agent",
-        "branch",
-        "cancelled",
-        "context",
-        "coro",
-        "direct",
-        "holds",
-        "killed",
-        "parent",
-        "pending",
-        "scope",
-        "task",
-        "waiting",
-        "wakes",
-    )
+class _HotSlots:
+    """What every wake-up touches. The slots of a base class lie together, so these share a cache line."""
+
+    __slots__ = ("cancelled", "context", "coro", "direct", "holds", "waiting", "wakes")
+
+
+class Fiber(_HotSlots):
+    __slots__ = ("agent", "branch", "killed", "parent", "pending", "scope", "task")
 
     def __init__(self, agent: Agent[Any], context: contextvars.Context, parent: Fiber | None) -> None:
         self.agent = agent

@@ -63,6 +63,9 @@ class Host:
     def inspect(self, fiber: Fiber) -> None:
         """The fiber, which has no task, is about to wait for something of ours."""
 
+    def tidy(self) -> None:
+        """Fibers are about to be stepped without a word to the host."""
+
     def release(self, fiber: Fiber) -> BaseException | None:
         """The fiber has ended. Give an error if it left something of the host's open."""
         return None

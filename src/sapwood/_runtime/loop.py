@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
+from math import ceil
 from operator import length_hint
 from time import perf_counter
 from types import CoroutineType
@@ -24,7 +25,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .fiber import NOBODY, Fiber, Park
 from .livelock import LivelockDetector
 from .local import local
-from .timers import FRAME, NEVER, Bucket, Sleeper, Timers
+from .timers import FRAME, NEVER, ROUNDING, Bucket, Sleeper, Timers
 
 if TYPE_CHECKING:
     from .host import Host
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 NEXT_FRAME = object()  # what next_frame() yields; sleep() yields a float
 
 _send: Any = CoroutineType.send
+_AN_AGE = 1e12  # seconds
 _MAX_STRIDE = 128  # jobs between two looks at the clock, which costs as much as a tenth of one
 
 
@@ -55,6 +57,7 @@ class Loop:
         self.halted = False  # the host must act before the next job
         self.frozen = False  # only urgent work runs
         self.wakeups = 0
+        self.traced = False  # whether any of its agents has ever been observed
         # Gives something other than `baseline` when the running fiber has a scope of the host's open.
         self.probe: Callable[[], object] | None = None
         self.baseline: object = None
@@ -76,10 +79,14 @@ class Loop:
 
     def hurry(self, job: Job) -> None:
         if local.loop is not self:
-            self.present()
             self.host.knock()
+            if not self._fresh:
+                self.present()
         self._fresh.append(job)
         self.timers.cache.clear()
+
+    def has_urgent_work(self) -> bool:
+        return bool(self._fresh or self._urgent)
 
     def disturb(self) -> None:
         """Make the running fiber's next wait miss the cache, and so take the path that checks all."""
@@ -225,6 +232,8 @@ class Loop:
     def _wake_due(self, bucket: Bucket, count: int) -> int:
         """The hot path: wake up to `count` sleepers, and put each into its next bucket."""
         entries, fresh, probe, baseline = self._entries, self._fresh, self.probe, self.baseline
+        if probe is not None:
+            self.host.tidy()
         cached_bucket = self.timers.cache.get
         before = length_hint(entries)
         others = 0
@@ -289,12 +298,19 @@ class Loop:
             self.host.inspect(fiber)
         if kind is Park:
             fiber.waiting = request
-        elif kind is float and not request >= 0:
-            fiber.throw(ValueError(f"the time to sleep must be zero or more; got {request!r}"))
-        else:
-            bucket = self.schedule(fiber, (self.timers.ticks(request) or 1) if kind is float else FRAME)
-            if bucket is not None and bucket.tick != NEVER:
+        elif kind is not float:
+            if (bucket := self.schedule(fiber, FRAME)) is not None:
                 self.timers.cache[request] = bucket
+        elif not request >= 0:
+            fiber.throw(ValueError(f"the time to sleep must be zero or more; got {request!r}"))
+        elif request < _AN_AGE and fiber.agent._pause is None:  # `schedule`, spelt out for the usual case
+            timers = self.timers
+            tick = self.tick + (ceil(request * timers.per_second - ROUNDING) or 1)
+            bucket = timers.buckets.get(tick) or timers.at(tick)
+            fiber.waiting = timers.cache[request] = bucket
+            bucket.append(fiber)
+        else:
+            self.schedule(fiber, self.timers.ticks(request) or 1)
         if fiber.cancelled:
             self.host.update(fiber)
 

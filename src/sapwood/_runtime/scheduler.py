@@ -161,6 +161,7 @@ class Scheduler:
         check_plain_function(observer, "an observer")
         if observer not in self._observers:
             self._observers += (observer,)
+        self._loop.traced = True
         for agent in self._agents:
             if observer not in agent._observers:
                 agent._observers += (observer,)
@@ -243,8 +244,9 @@ class Scheduler:
         agent._number = self._spawned
         self._spawned += 1
         self._agents[agent] = None
-        if self._observers:
+        if self._observers or agent._observers:
             agent._observers = tuple(dict.fromkeys(agent._observers + self._observers))
+            loop.traced = True
         if self._closing and caller is None:  # a leaf's own cleanup may still run an agent
             agent.cancel()
 

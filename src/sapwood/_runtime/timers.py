@@ -41,14 +41,14 @@ class Bucket(list[Any]):
 
 
 class Timers:
-    __slots__ = ("_buckets", "_dead", "_heap", "_sweep_at", "cache", "frame", "per_second")
+    __slots__ = ("_dead", "_heap", "_sweep_at", "buckets", "cache", "frame", "per_second")
 
     def __init__(self, resolution: float) -> None:
         self.per_second = 1 / resolution
         self.frame = Bucket(FRAME, False)
         # What a fiber yielded -> the bucket that this means at the present instant.
         self.cache: dict[object, Bucket] = {}
-        self._buckets: dict[int, Bucket] = {}
+        self.buckets: dict[int, Bucket] = {}
         self._heap: list[int] = []
         self._dead = 0
         self._sweep_at = _MIN_SWEEP
@@ -61,11 +61,11 @@ class Timers:
             return NEVER
 
     def at(self, tick: int) -> Bucket:
-        bucket = self._buckets.get(tick)
+        bucket = self.buckets.get(tick)
         if bucket is None:
             if tick >= NEVER:
                 return Bucket(NEVER, False)
-            bucket = self._buckets[tick] = Bucket(tick, True)
+            bucket = self.buckets[tick] = Bucket(tick, True)
             heappush(self._heap, tick)
         return bucket
 
@@ -79,14 +79,14 @@ class Timers:
 
     def next_tick(self) -> int:
         while self._heap:
-            bucket = self._buckets[self._heap[0]]
+            bucket = self.buckets[self._heap[0]]
             if bucket.dead < len(bucket):
                 return bucket.tick
             self.pop()
         return NEVER
 
     def pop(self) -> Bucket:
-        bucket = self._buckets.pop(heappop(self._heap))
+        bucket = self.buckets.pop(heappop(self._heap))
         bucket.in_heap = False
         self.cache.clear()
         if bucket.dead:
@@ -102,15 +102,15 @@ class Timers:
         return bucket
 
     def _sweep(self) -> None:
-        for bucket in self._buckets.values():
+        for bucket in self.buckets.values():
             if bucket.dead:
                 bucket.sweep()
-        self._buckets = {tick: bucket for tick, bucket in self._buckets.items() if bucket}
-        self._heap = list(self._buckets)
+        self.buckets = {tick: bucket for tick, bucket in self.buckets.items() if bucket}
+        self._heap = list(self.buckets)
         heapify(self._heap)
         self.cache.clear()
         self._dead = 0
-        self._sweep_at = max(_MIN_SWEEP, sum(map(len, self._buckets.values())))
+        self._sweep_at = max(_MIN_SWEEP, sum(map(len, self.buckets.values())))
 
 
 class Timer:

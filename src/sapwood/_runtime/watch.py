@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .checks import brief, check_plain_function, check_positive, function_name, holds
+from .checks import brief, check_plain_function, check_positive, function_name, truth_of
 from .fiber import NOBODY
 from .fields import changed
 from .local import local
@@ -116,7 +116,10 @@ class Watch:
             scope._attached += (check,)
 
     def has_tripped(self, subject: Any) -> bool:
-        return holds(self._condition, subject) is self._trips_on
+        value = self._condition(subject)
+        if value is not True and value is not False:
+            value = truth_of(value, self._condition)
+        return value is self._trips_on
 
     def check(self) -> None:
         scope = self._scope
