@@ -30,13 +30,7 @@ class Gate:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if scope["type"] == "lifespan":
-            # There is nothing to set up, and Starlette would log our cancellation as a failed shutdown.
-            await receive()
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-            await send({"type": "lifespan.shutdown.complete"})
-        elif refusal := self._refusal(scope):
+        if refusal := self._refusal(scope):
             await PlainTextResponse(refusal, 403)(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)

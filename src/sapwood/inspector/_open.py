@@ -38,7 +38,7 @@ async def open_inspector(world: Scheduler, *, port: int = 0, quiet: bool = False
     try:
         with listener, contextlib.closing(Inspection(world)) as inspection:
             async with trio.open_nursery() as nursery:
-                await nursery.start(serve, inspection, token, listener)
+                nursery.start_soon(serve, inspection, token, listener, name="sapwood inspector")
                 if not quiet:
                     print(f"sapwood inspector: {url}", file=sys.stderr, flush=True)
                 yield url

@@ -5,6 +5,7 @@ The page asks for each update, and the server keeps no queue for it. So a slow v
 
 from __future__ import annotations
 
+import functools
 import json
 import logging
 import socket
@@ -12,9 +13,12 @@ from collections.abc import Awaitable, Callable
 from importlib import resources
 from typing import Any, cast
 
-import hypercorn.trio
 import trio
-from hypercorn.config import Config, Sockets
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+from hypercorn.typing import ConnectionState
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -26,29 +30,13 @@ from ._gate import Gate
 from ._inspection import Inspection
 from ._question import BadQuestion, Question
 
+logger = logging.getLogger("sapwood.inspector")
+
 _LONGEST_BODY = 16_384
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-class _Config(Config):
-    """Serves on a socket that is bound already, and logs only what goes wrong."""
-
-    graceful_timeout = 0
-
-    def __init__(self, listener: socket.socket) -> None:
-        self._listener = listener
-        self.errorlog = logging.getLogger("sapwood.inspector")
-
-    def create_sockets(self) -> Sockets:
-        return Sockets([], [self._listener], [])
-
-
-async def serve(
-    inspection: Inspection,
-    token: str,
-    listener: socket.socket,
-    task_status: trio.TaskStatus[list[str]] = trio.TASK_STATUS_IGNORED,
-) -> None:
+async def serve(inspection: Inspection, token: str, listener: socket.socket) -> None:
     routes = [
         *(
             _asset(file.name, file.read_bytes())
@@ -61,8 +49,29 @@ async def serve(
         _call("leave", inspection.leave),
     ]
     app = Starlette(routes=[Mount(f"/{token}", routes=routes)], middleware=[Middleware(Gate, token=token)])
-    await hypercorn.trio.serve(cast(Any, app), _Config(listener), task_status=task_status)
-    raise KeyboardInterrupt  # hypercorn returns only when it has swallowed one
+    config = Config()
+    config.errorlog = logger
+    # Not hypercorn.trio.serve(), which swallows Ctrl-C, lets one connection's error end the program,
+    # and on leaving waits for ever for a viewer that has stopped reading.
+    speak_http = functools.partial(
+        TCPServer, ASGIWrapper(cast(Any, app)), config, WorkerContext(None), ConnectionState({})
+    )
+    listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
+    await trio.serve_listeners(functools.partial(_converse, speak_http), listeners)
+
+
+async def _converse(speak_http: Callable[[Any], Awaitable[None]], stream: trio.SocketStream) -> None:
+    async def hang_up_at_the_end() -> None:
+        async with stream:
+            await trio.sleep_forever()
+
+    try:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(hang_up_at_the_end)
+            await speak_http(stream)
+            nursery.cancel_scope.cancel()
+    except* Exception:
+        logger.exception("a connection to the inspector failed")
 
 
 def _asset(name: str, content: bytes) -> Route:

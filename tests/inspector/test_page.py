@@ -1,0 +1,158 @@
+"""Clicks through the page in Chromium. The world is paused, so only the page's Step moves it."""
+
+import re
+import shutil
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from sapwood import Wait, open_scheduler
+from sapwood.inspector import open_inspector
+from sapwood.testing import scripted
+from tests.inspector.support import Sheep, gather_flock
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=30_000)
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+class Visit:
+    """A page, and the world that it shows, which runs in another thread."""
+
+    def __init__(self, page, call, world):
+        self.page, self.call, self.world = page, call, world
+        self.flock = call(gather_flock, world)
+
+    def node(self, title):
+        return self.page.locator("#tree").get_by_role("button", name=title, exact=True)
+
+    def follow(self, name):
+        self.page.get_by_title(name, exact=True).click()
+        expect(self.page.locator("#name")).to_have_text(name)
+
+    def step(self):
+        after = self.call(lambda: self.world.now) + 1
+        self.page.select_option("#step-size", "1")
+        self.page.click("#step")
+        expect(self.page.locator("#now")).to_have_text(f"{after:.2f} s")
+
+    def sees_running(self, *names):
+        expect(self.page.locator(".node.running .name")).to_have_text(["Repeater", "Priority", *names])
+
+
+@pytest.fixture
+def visit(browser):
+    with (
+        start_blocking_portal("trio") as portal,
+        portal.wrap_async_context_manager(open_scheduler(slow_leaf=None, on_error=lambda *_: None)) as world,
+        portal.wrap_async_context_manager(open_inspector(world)) as url,
+        browser.new_page(viewport={"width": 1300, "height": 800}) as page,
+    ):
+        problems = []
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: "net::ERR_FAILED" in message.text or problems.append(message.text))
+        page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
+        visit = Visit(page, portal.call, world)
+        page.goto(url)
+        yield visit
+        expect(page.locator("#trouble")).to_be_hidden()
+        assert not problems
+
+
+def test_the_crowd_its_list_and_the_controls_of_time(visit):
+    page, names = visit.page, visit.page.locator(".row .who")
+    expect(page.locator("#agents")).to_have_text("20")
+    expect(visit.node("Action Graze").locator(".count")).to_have_text("18")
+    visit.node("Action Flee").click()
+    expect(names).to_have_text(["sheep-9", "sheep-19"])
+    page.fill("#search", "P-1")
+    expect(names).to_have_text(["sheep-19"])
+    page.click("#filter")
+    expect(names).to_have_count(11)
+
+    visit.step()
+    expect(visit.node("Wait Doze").locator(".count")).to_have_text("18")
+    expect(page.locator(".row .doing").first).to_have_text("Chew + Doze")
+    expect(page.locator(".plot .line")).to_have_count(2)
+
+    width = page.locator("#tree").bounding_box()["width"]
+    page.click("#zoom-in")
+    assert page.locator("#tree").bounding_box()["width"] > width
+
+    page.select_option("#speed", "4")
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#pause")).to_have_text("Pause")
+    assert (visit.world.paused, visit.world.speed) == (False, 4)
+    page.click("#pause")
+    expect(page.locator("#pause")).to_have_text("Resume")
+    assert visit.world.paused
+
+
+def test_following_an_agent_through_an_interrupt_and_back_in_time(visit):
+    page, sheep = visit.page, visit.flock[3]
+    visit.follow("sheep-3")
+    visit.sees_running("Sequence", "Graze")
+    expect(page.locator("#waits")).to_contain_text("waiting for a timer until")
+    for _ in range(3):
+        visit.step()
+    visit.sees_running("Sequence", "Parallel", "Chew", "Doze")
+    visit.call(setattr, sheep.subject, "danger", True)
+    visit.step()
+    visit.sees_running("danger", "Flee")
+    expect(visit.node("Wait Doze")).to_have_class(re.compile("interrupt"))
+    expect(page.locator("#fields dd")).to_have_text(["True", "'baa'"])
+    expect(page.locator(".why")).to_contain_text(
+        re.compile("Sheep.danger = True.*at danger.*Doze.*beganFlee")
+    )
+
+    page.locator("#scrub").fill("625")
+    visit.sees_running("Sequence", "Graze")
+    expect(page.locator("#fields dd").first).to_have_text("False")
+    page.click("#later")
+    expect(page.locator("#moment")).to_contain_text("Graze succeeds")
+    page.click(".why")
+    visit.sees_running("danger", "Flee")
+    page.click("#earlier")
+    visit.sees_running("danger")
+    page.locator("#lanes").click(position={"x": 160, "y": 30})
+    visit.sees_running("Sequence", "Graze")
+    page.click("#live")
+    visit.sees_running("danger", "Flee")
+
+    page.click("#crowd")
+    expect(page.locator("#timeline")).to_be_hidden()
+    assert not sheep._observers
+
+
+def test_names_values_and_errors_stay_text(visit):
+    page, markup = visit.page, '<img src=x id="planted">'
+    visit.call(lambda: visit.world.spawn(Wait(99, name=markup), Sheep(motto=markup), name=markup))
+    page.fill("#search", "<img")
+    visit.follow(markup)
+    expect(page.locator(".node .name")).to_have_text(markup)
+    expect(page.locator("#fields dd").last).to_have_text(repr(markup))
+    visit.call(lambda: visit.world.agents[-1].swap(scripted("Trip", 0, ValueError(markup))))
+    visit.step()
+    expect(page.locator("#waits")).to_contain_text(f"ValueError({markup!r})")
+    expect(page.locator(".node.error .name")).to_have_text("Trip")
+    expect(page.locator("#errors")).to_have_text("1")
+    assert page.locator("#planted").count() == 0
+
+
+def test_the_page_says_when_the_program_is_silent_and_recovers(visit):
+    page = visit.page
+    visit.follow("sheep-0")
+    page.route("**/api/update", lambda route: route.abort())
+    expect(page.locator("#trouble")).to_contain_text("No answer")
+    page.unroute("**/api/update")
+    visit.step()
+    visit.sees_running("Sequence", "Parallel", "Chew", "Doze")
