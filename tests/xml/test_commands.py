@@ -105,6 +105,11 @@ def test_show_draws_all_trees_of_a_library(sapwood):
     ]
 
 
+def test_show_draws_a_tree_at_the_limit_on_depth(sapwood):
+    result = sapwood("show tree.xml", document("<Inverter>" * 255 + "<Go/>" + "</Inverter>" * 255))
+    assert result.stdout.count("Inverter") == 255
+
+
 def test_show_writes_the_format_of_the_suffix_and_spares_the_source(sapwood, tmp_path):
     sapwood("show tree.xml -o tree.svg", document('<Go name="&lt;script>"/>'))
     assert "<script>" in "".join(ElementTree.parse(tmp_path / "tree.svg").getroot().itertext())

@@ -1,6 +1,7 @@
 """Loaded trees on every host, in crowds, and among nodes that were built in Python."""
 
 import gc
+import sys
 import weakref
 
 import pytest
@@ -76,3 +77,17 @@ def test_an_agent_that_was_cancelled_mid_tick_is_freed():
         world.step(0)
         gc.collect()
         assert agent() is None
+
+
+def test_a_scheduler_that_is_dropped_mid_tick_goes_quietly(monkeypatch):
+    complaints = []
+    monkeypatch.setattr(sys, "unraisablehook", complaints.append)
+    world = Scheduler(frame=1)
+    for seed in range(100):
+        text = TreeMaker(seed, SEQUENTIAL + TICKING * 2, feedback=True).file()
+        world.spawn(loads(text, leaves()), Plot(seed))
+    world.step(1)
+    assert world.agents
+    del world
+    gc.collect()
+    assert [complaint.exc_value for complaint in complaints] == []

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sapwood import Scheduler
-from sapwood.xml import blackboard, loads
+from sapwood import Action, Condition, Inverter, Parallel, Repeater, Retry, Scheduler, Sequence, Wait
+from sapwood.xml import blackboard, dumps, loads
 
 from .random_trees import ENTRIES, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic, leaves
 from .support import board, document
@@ -16,7 +16,7 @@ engine = pytest.importorskip(
 FRAMES = 30
 
 
-def on_the_engine(text, plot):
+def on_the_engine(text, plot, entries=ENTRIES):
     """One tick a frame, and more whenever a node asks for them. None if the tree asks for ever."""
     factory, status = engine.BehaviorTreeFactory(), engine.NodeStatus
     frame, endings = 0, {}
@@ -54,8 +54,7 @@ def on_the_engine(text, plot):
             break
         else:
             frame += 1
-    entries = {key: tree.root_blackboard().get_int(key) for key in ENTRIES}
-    return outcome.name, list(plot.log), entries
+    return outcome.name, list(plot.log), {key: tree.root_blackboard().get_int(key) for key in entries}
 
 
 def on_sapwood(text, plot, traced=False):
@@ -92,6 +91,13 @@ def test_loops_keep_the_order_of_the_engine_without_its_pauses():
             compared += 1
             assert on_sapwood(text, Plot(seed, timed=False)) == expected, f"seed {seed}: {text}"
     assert compared > 150
+
+
+def test_the_engine_reads_what_is_written():
+    act, ask = Action(lambda plot: None, name="Act0"), Condition(lambda plot: None, name="Is0")
+    tree = Sequence(Repeater(act, 2), Parallel(Retry(Inverter(ask), 1), Wait(0), min_success=1), name="é & <")
+    status, log, _ = on_the_engine(dumps(tree), Plot(0, timed=False), entries=())
+    assert (status, log) == ("SUCCESS", ["Act0", "Act0", "Is0"])
 
 
 def test_random_scripts_give_the_values_of_the_engine():

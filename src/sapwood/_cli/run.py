@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import click
 import trio
-import trio.testing
 
 from .. import Agent, Repeater, Scheduler, open_scheduler, sleep
 from ._tree_files import (
@@ -135,7 +134,9 @@ class _Play:
     interrupted: bool = False
 
     def start(self, source: "TreeFile", subject: object) -> None:
-        clock = trio.testing.MockClock(autojump_threshold=0) if self.fast else None
+        from trio.testing import MockClock
+
+        clock = MockClock(autojump_threshold=0) if self.fast else None
         try:
             trio.run(self._play, source, subject, clock=clock)
         except* KeyboardInterrupt:

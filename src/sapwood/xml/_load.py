@@ -7,6 +7,7 @@ from typing import Any
 from .. import Node, Sequence
 from ._build import build_tree
 from ._check import CheckedProject, Report
+from ._limits import MAX_DEPTH
 from ._naming import known_as
 from ._project import Project, StrPath, read_project, read_text
 from ._registry import Registry, contents
@@ -63,8 +64,9 @@ def load_for_display(
         candidates = [tree.id for tree in checked.project.own] or list(checked.trees)
         used = {use.subtree for tree_id in candidates for use in checked.trees[tree_id].subtrees}
         chosen = [tree_id for tree_id in candidates if tree_id not in used] or [*candidates] or chosen
-    trees = [
-        known_as("BehaviorTree", Sequence(build_tree(checked, tree_id, constants), name=tree_id))
-        for tree_id in map(checked.entry, chosen)
-    ]
+    trees = []
+    for tree_id in map(checked.entry, chosen):
+        tree = build_tree(checked, tree_id, constants)
+        has_room = checked.trees[tree_id].depth < MAX_DEPTH - 1
+        trees.append(known_as("BehaviorTree", Sequence(tree, name=tree_id)) if has_room else tree)
     return trees[0] if len(trees) == 1 else known_as("File", Sequence(*trees, name=Path(path).name))

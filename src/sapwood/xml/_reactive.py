@@ -35,8 +35,11 @@ class Ticking(FileNode):
             try:
                 result = await self.drive(ticker)
                 await ticker.halt_all()
-            finally:
+            except GeneratorExit:  # the scheduler was dropped, so there is nobody to wake
+                raise
+            except BaseException:
                 ticker.close()
+                raise
         return result
 
     @abc.abstractmethod
