@@ -91,7 +91,7 @@ async def in_game_sleep():
 
 
 async def in_busy_loop():
-    while True:
+    while True:  # noqa: ASYNC110
         await asyncio.sleep(0)
 
 
@@ -521,7 +521,7 @@ async def cancelling_the_caller_again_and_again_still_waits_for_cleanup():
     log, started = [], asyncio.Event()
     caller = asyncio.create_task(Agent(with_slow_cleanup(log, started)).run())
     await started.wait()
-    while caller.cancel():
+    while caller.cancel():  # noqa: ASYNC110
         await asyncio.sleep(0.001)
     assert caller.cancelled() and log == ["saved", "saved"]
 

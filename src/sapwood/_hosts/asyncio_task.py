@@ -13,7 +13,7 @@ INTERRUPTED = "sapwood interrupted this branch"
 
 
 class FiberTask(asyncio.Task[None]):
-    """What `asyncio.current_task()` gives in a leaf. It lives as long as the fiber, and runs none of its code.
+    """What `asyncio.current_task()` gives in a leaf. It lives as long as the fiber, but runs none of it.
 
     The host steps the fiber at any point of asyncio's iteration. A plain task would hear of a cancellation
     an iteration late, when the leaf may have left the `timeout` that sent it, so this one takes

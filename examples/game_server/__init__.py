@@ -1,0 +1,1 @@
+"""A multiplayer game on trio: thousands of monsters, a shopkeeper, and a page to walk about in."""

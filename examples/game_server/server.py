@@ -1,0 +1,98 @@
+"""Puts the parts together: one scheduler, the price service and the game's web server, in one trio run."""
+
+import contextlib
+import itertools
+import logging
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import httpx
+import hypercorn
+import hypercorn.trio
+import trio
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+from starlette.websockets import WebSocket
+
+from sapwood import Agent, open_scheduler
+
+from .connection import Connection
+from .monsters import populate
+from .prices import price_service
+from .realm import Player, Realm
+from .shop import Shop
+
+logger = logging.getLogger("game")
+
+
+@attrs.frozen
+class Game:
+    url: str
+    realm: Realm
+    shop: Shop
+
+    @property
+    def socket_url(self) -> str:
+        return self.url.replace("http", "ws", 1) + "/play"
+
+
+def log_crash(agent: Agent[Any], error: Exception) -> None:
+    logger.error("%s crashed", agent.name, exc_info=error)
+
+
+@contextlib.asynccontextmanager
+async def open_game(
+    *,
+    port: int = 0,
+    monsters: int = 5000,
+    seed: int | None = None,
+    patience: float = 15.0,
+    price_timeout: float = 2.0,
+    idle_timeout: float = 120.0,
+    prices: ASGIApp = price_service,
+    on_error: Any = log_crash,
+) -> AsyncIterator[Game]:
+    """Serves the game on loopback while the block lasts."""
+    async with open_scheduler(seed=seed, on_error=on_error) as world, _serve(prices, 0) as prices_url:
+        realm = Realm(world, monsters)
+        populate(realm, monsters)
+        # The dialogue has its own Timeout, and a proxy from the environment has no place on loopback.
+        async with httpx.AsyncClient(base_url=prices_url, timeout=None, trust_env=False) as client:
+            shop = Shop(client, patience, price_timeout)
+            async with _serve(_make_app(realm, shop, idle_timeout), port) as url:
+                yield Game(url, realm, shop)
+
+
+def _make_app(realm: Realm, shop: Shop, idle_timeout: float) -> Starlette:
+    numbers = itertools.count(1)
+
+    async def play(socket: WebSocket) -> None:
+        await Connection(socket, Player(realm, next(numbers)), shop, idle_timeout).play()
+
+    async def statistics(_: Request) -> JSONResponse:
+        return JSONResponse({**attrs.asdict(realm.world.statistics()), "players": len(realm.players)})
+
+    page = StaticFiles(directory=Path(__file__).with_name("page"), html=True)
+    return Starlette(
+        routes=[WebSocketRoute("/play", play), Route("/statistics", statistics), Mount("/", page)]
+    )
+
+
+@contextlib.asynccontextmanager
+async def _serve(app: ASGIApp, port: int) -> AsyncIterator[str]:
+    config = hypercorn.Config.from_mapping(
+        bind=f"127.0.0.1:{port}",
+        backlog=512,
+        websocket_max_message_size=1024,
+        errorlog=logger.getChild("http"),
+    )
+    async with trio.open_nursery() as nursery:
+        (url,) = await nursery.start(hypercorn.trio.serve, app, config)
+        yield url
+        nursery.cancel_scope.cancel()
