@@ -1,12 +1,12 @@
 """The monster workload on sapwood, and the list of all engines that play it."""
 
 import trio
-import trio.testing
 
 from sapwood import Action, Condition, Repeater, Scheduler, Selector, Sequence, open_scheduler, sleep
 
 from . import monsters as m
 from . import peers
+from .measure import on_mock_clock
 
 
 def monster_tree():
@@ -50,7 +50,7 @@ def sapwood_trio(monsters, seconds):
                 world.spawn(tree, monster)
             await trio.sleep(seconds + m.TICK / 2)
 
-    trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
+    on_mock_clock(main)
 
 
 ENGINES = {engine.__name__: engine for engine in [*peers.PEERS, sapwood_stepped, sapwood_trio, sapwood_xml]}

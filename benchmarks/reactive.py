@@ -29,6 +29,9 @@ from sapwood import (
     watched,
 )  # fmt: skip
 
+from .measure import timed
+from .monsters import checksum
+
 FLEE, CHASE, STRIKE, SHOUT, PATROL, STAND = range(1, 7)
 SEED = 1
 FRAME_MS = 50
@@ -87,7 +90,7 @@ class Script:
 
 
 def sentry_tree():
-    def timed(deed):
+    def do(deed):
         async def act(sentry):
             await sleep(milliseconds(sentry) / 1000)
             finish(sentry, deed)
@@ -101,15 +104,15 @@ def sentry_tree():
         sentry.alarmed = False
 
     fight = Sequence(
-        ForceSuccess(Timeout(timed(CHASE), CHASE_LIMIT_MS / 1000)),
-        Parallel(timed(STRIKE), timed(SHOUT)),
+        ForceSuccess(Timeout(do(CHASE), CHASE_LIMIT_MS / 1000)),
+        Parallel(do(STRIKE), do(SHOUT)),
         Action(calm_down),
     )
     return Repeater(
         Priority(
-            Guard(Sequence(timed(FLEE), Action(recover)), when=lambda s: s.hurt, watch="hurt"),
+            Guard(Sequence(do(FLEE), Action(recover)), when=lambda s: s.hurt, watch="hurt"),
             Guard(fight, when=lambda s: s.alarmed, watch="alarmed"),
-            Probability((3, timed(PATROL)), (1, timed(STAND))),
+            Probability((3, do(PATROL)), (1, do(STAND))),
         )
     )
 
@@ -174,3 +177,12 @@ def on_simpy(script):
                 lives[number].interrupt()
             setattr(sentry, field, True)
     return sentries
+
+
+ENGINES = {"sapwood": on_sapwood, "simpy": on_simpy}
+
+
+def play(name, agents, seconds):
+    ENGINES[name](Script.write(1, 1))  # imports are not the engine's running cost
+    cpu, sentries = timed(ENGINES[name], Script.write(agents, seconds))
+    return cpu, checksum(sentries)

@@ -37,7 +37,6 @@ class Extras:
     agent_state: dict[Any, Any] | None = None
     blackboard: Any = None  # belongs to sapwood.xml, and outlives the run
     error: BaseException | None = None
-    cancelled = False
     owned = False  # its error belongs to the caller of run()
     on_done: dict[Callable[[], None], None] | None = None
     next_root: Position | None = None
@@ -55,6 +54,7 @@ class Agent(Generic[T]):
 
     __slots__ = (
         "__weakref__",
+        "_cancelled",
         "_extras",
         "_fiber",
         "_loop",
@@ -78,6 +78,7 @@ class Agent(Generic[T]):
         self._root = Position.of(tree)
         self._subject = subject
         self._name = name
+        self._cancelled = False
         self._number: int | None = None
         self._fiber: Fiber | None = None
         self._status: Status | None = None
@@ -116,7 +117,7 @@ class Agent(Generic[T]):
     @property
     def done(self) -> bool:
         """Whether it has ended and its cleanup has run."""
-        return self._fiber is None and (self._number is not None or self._more().cancelled)
+        return self._fiber is None and (self._number is not None or self._cancelled)
 
     @property
     def status(self) -> Status | None:
@@ -144,7 +145,7 @@ class Agent(Generic[T]):
         if self._number is not None:
             raise RuntimeError(f"{self!r} has already started: use `await agent.wait()`, or make a new Agent")
         more = self._more()
-        if more.cancelled:
+        if self._cancelled:
             return None
         caller = running_fiber()
         outer = inherited_agent.get() if caller is None else caller.agent
@@ -204,17 +205,17 @@ class Agent(Generic[T]):
         """Interrupt the whole tree. It is done once its cleanup has run."""
         if self._fiber is not None:
             self._check_thread()
-            self._more().cancelled = True
+            self._cancelled = True
             if self._pause is not None:
                 self.resume()
             self._fiber.kill("cancelled")
         elif self._number is None:
-            self._more().cancelled = True
+            self._cancelled = True
             self._announce_done()
 
     def pause(self) -> None:
         """Stop its clock. Called from its own leaf, this takes hold at the next wait."""
-        if self._live() and self._pause is None and not self._more().cancelled:
+        if self._live() and self._pause is None and not self._cancelled:
             self._pause = Pause(self)
             for agent in self._more().nested or ():
                 agent.pause()
@@ -304,7 +305,7 @@ class Agent(Generic[T]):
             more.error = error
         if more is not None:
             root, more.next_root, more.node_state = more.next_root, None, None
-            if root is not None and not more.cancelled and more.error is None:
+            if root is not None and not self._cancelled and more.error is None:
                 self._root = root
                 self._fiber = Fiber(self, more.next_context.copy(), None)
                 del more.next_context

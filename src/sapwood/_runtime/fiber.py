@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import types
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .timers import Bucket
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from .group import Branch
     from .scope import Scope
     from .watch import Watch
+
+# Or a function that makes one: a crowd that is cancelled together then needs only one at a time.
+Throwable: TypeAlias = BaseException | Callable[[], BaseException]
 
 READY = "ready"  # queued to run; a cancellation may still overtake it
 COMMITTED = "committed"  # queued to run, and what it resumes with is settled
@@ -35,7 +38,7 @@ class Fiber(_HotSlots):
         self.branch: Branch | None = None
         self.coro: Any = None  # made at the first step, so that one that never starts needs no closing
         self.waiting: object = READY  # or a Bucket, Park or Pause; None while it waits on the host
-        self.pending: BaseException | None = None  # to throw at the next step
+        self.pending: Throwable | None = None  # to throw at the next step
         self.scope: Scope | None = None
         self.killed: str | None = None  # why the whole fiber was cancelled
         self.cancelled = False  # killed, or in an interrupted scope, with no shield of ours since
@@ -128,7 +131,7 @@ class Fiber(_HotSlots):
         if doomed:
             self.agent._loop.disturb()
 
-    def abort(self, error: BaseException) -> bool:
+    def abort(self, error: Throwable) -> bool:
         """End the present wait with `error`, if it is a wait that can be ended."""
         waiting = self.waiting
         if waiting is COMMITTED:
@@ -146,7 +149,7 @@ class Fiber(_HotSlots):
         self.throw(error)
         return True
 
-    def throw(self, error: BaseException) -> None:
+    def throw(self, error: Throwable) -> None:
         self.pending = error
         self.waiting = COMMITTED
         self.agent._loop.hurry(self)

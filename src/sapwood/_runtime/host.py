@@ -73,7 +73,7 @@ class Host:
     def update(self, fiber: Fiber) -> None:
         """`fiber.cancelled` may have changed, or a cancelled fiber has begun to wait."""
         if fiber.cancelled and not fiber.running:
-            fiber.abort(self.cancellation())
+            fiber.abort(self.cancellation)
 
     def open_twin(self, fiber: Fiber, shield: bool) -> trio.CancelScope | None:
         """Enter a scope of the host's to mirror one of ours, if their nesting matters here."""

@@ -236,7 +236,10 @@ class Loop:
             self.host.tidy()
         cached_bucket = self.timers.cache.get
         before = length_hint(entries)
-        others = 0
+        others, no_holds = 0, ()
+        if before > _MAX_STRIDE:
+            # Copying a slice touches its fibers in a loop so tight that their cache misses overlap.
+            count = len(bucket[-before : min(count, _MAX_STRIDE) - before])
         for fiber in islice(entries, count):
             if fiber.waiting is not bucket:
                 others += 1
@@ -244,7 +247,7 @@ class Loop:
             if not fiber.direct:
                 others += 1
                 fiber.expire()
-            elif fiber.holds and fiber.context.run(fiber.check_holds):
+            elif fiber.holds is not no_holds and fiber.context.run(fiber.check_holds):
                 others += 1
             else:
                 self.current = fiber
@@ -277,7 +280,9 @@ class Loop:
         if fiber.pending is None:
             resume = fiber.coro.send
         else:
-            resume, reply, fiber.pending = fiber.coro.throw, fiber.pending, None
+            resume = fiber.coro.throw
+            reply = fiber.pending if isinstance(fiber.pending, BaseException) else fiber.pending()
+            fiber.pending = None
         try:
             request = resume(reply) if in_context else fiber.context.run(resume, reply)
         except BaseException as raised:

@@ -43,7 +43,7 @@ class Pause:
                 loop.schedule(sleeper, ticks)
         for job in self._held:
             # A paused world runs only urgent work, and a cancelled agent must still end there.
-            (loop.hurry if agent._more().cancelled else loop.post)(job)
+            (loop.hurry if agent._cancelled else loop.post)(job)
 
 
 def _sleepers(agent: Agent[Any]) -> Iterator[Sleeper]:
