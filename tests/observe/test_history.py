@@ -108,6 +108,18 @@ def test_each_pass_has_an_interrupt_of_its_own(tree, reason):
     assert interrupts[-1].began == ()
 
 
+def test_the_new_branch_is_found_when_tracing_began_midway():
+    flee = Guard(Repeater(scripted("Flee", 2)), when=is_a, watch="a")
+    tree = Parallel(Priority(flee, Repeater(scripted("Patrol", 2, cleanup=1))), Repeater(Wait(0.5)))
+    history, npc = History(), Npc()
+    with Stage(trace=False) as stage:
+        agent = stage.spawn(tree, npc)
+        stage.at(1, lambda: agent.observe(history))
+        stage.at(3, lambda: setattr(npc, "a", True))
+        stage.run(9)
+    assert story(history.why("Patrol").began[-1:]) == "start:Flee@4"
+
+
 def test_a_transition_is_explained():
     machine = StateMachine(
         State("calm", Transition("afraid", when=is_a, watch="a"), tree=scripted("Graze", 50)),

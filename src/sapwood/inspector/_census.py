@@ -39,6 +39,7 @@ class Census:
         """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
         if moment != self._moment or len(agents) != self.population:
             self._moment, self._still, self.population = moment, Counter(), len(agents)
+            paused = False  # it may be playing a step
         now = time.perf_counter()
         batch = self._ask(
             agents, len(agents) - self._still.total(), now + (PAUSED_BUDGET if paused else BUDGET)

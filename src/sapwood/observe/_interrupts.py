@@ -10,6 +10,7 @@ import attrs
 
 from .._runtime.checks import as_text
 from .._runtime.events import Cause, Event, EventKind
+from .._runtime.fiber import NOBODY, Fiber
 from .._runtime.position import Position
 from ._values import trigger_text
 
@@ -54,7 +55,7 @@ class Explanation:
 class Case:
     """An interrupt whose consequences may still be unfolding."""
 
-    __slots__ = ("_above", "_began", "_cause", "_ended", "_gave_way", "_trigger")
+    __slots__ = ("_above", "_began", "_branch", "_cause", "_ended", "_fibers", "_gave_way", "_trigger")
 
     def __init__(self, first: Event, cause: Cause) -> None:
         self._cause = cause
@@ -66,6 +67,13 @@ class Case:
         # trees and parallel branches start nodes too, but never there.
         deciding = () if cause.position is None else cause.position._lineage()
         self._above: set[Position | None] = {None, *set(deciding) & set(first.position._lineage()[:-1])}
+        # If tracing began midway, that child may start unseen. The fiber then tells what follows on.
+        self._branch = first.position._lineage()[len(self._above) - 1]
+        self._fibers: list[Fiber] = []
+        fiber: Fiber | None = first.agent._loop.current
+        while fiber is not None and fiber is not NOBODY:
+            self._fibers.append(fiber)
+            fiber = fiber.parent
 
     def explanation(self) -> Explanation:
         return Explanation(self._cause, tuple(self._ended.values()), tuple(self._began), self._trigger)
@@ -88,7 +96,7 @@ class Case:
                 self._gave_way = event.kind is EventKind.FAILURE
                 return self._gave_way
         elif not began or self._gave_way:
-            if position.parent in self._above:
+            if position.parent in self._above or self._follows_on(event):
                 self._began, self._gave_way = [event], False
             elif position in self._ended:  # a node of the user's own started it again
                 return False
@@ -97,6 +105,9 @@ class Case:
             if 0 < level <= len(began) and position.parent is began[level - 1].position:
                 began[level:] = [event]
         return True
+
+    def _follows_on(self, start: Event) -> bool:
+        return start.agent._loop.current in self._fibers and self._branch not in start.position._lineage()
 
 
 class Log:

@@ -20,7 +20,10 @@ let endPause = () => {};
 const worldBar = new WorldBar(refresh);
 const treeView = new TreeView(chooseNode);
 const timeline = new Timeline(render);
-const roster = new Roster((agent) => want({ agent }), () => chooseNode(null));
+const roster = new Roster(
+  (agent) => want({ agent }),
+  () => chooseNode(null),
+);
 byId("crowd").onclick = () => want({ agent: null });
 byId("trees").onchange = (event) => want({ agent: null, tree: +event.target.value });
 
@@ -44,7 +47,12 @@ function chooseNode(node) {
 async function update() {
   const asked = wanted;
   const rows = roster.numbers;
-  const answer = await ask("update", { ...asked, rows, watch: latest?.agent?.watch, since: latest?.agent?.seen });
+  const answer = await ask("update", {
+    ...asked,
+    rows,
+    watch: latest?.agent?.watch,
+    since: latest?.agent?.seen,
+  });
   const newTree = answer.tree !== null && answer.tree !== treeView.drawing?.id;
   const drawing = newTree ? await ask("tree", { tree: answer.tree }) : treeView.drawing;
   if (asked !== wanted) return;
@@ -77,7 +85,9 @@ function render() {
   if (tree === null) return setText(byId("basis"), "No agents yet.");
 
   const { nodes, hidden } = treeView.drawing;
-  const basis = crowd.exact ? "Counts are exact." : `Counts are estimated from ${whole(crowd.sampled)} samples.`;
+  const basis = crowd.exact
+    ? "Counts are exact."
+    : `Counts are estimated from ${whole(crowd.sampled)} samples.`;
   setText(byId("basis"), basis + (hidden ? ` ${whole(hidden)} more nodes are not drawn.` : ""));
   if (!agent) {
     showTreeMenu(crowd, tree, nodes[0].title);
@@ -86,7 +96,9 @@ function render() {
   }
   const { past, recording } = timeline;
   if (past) {
-    const untraced = past.count ? undefined : past.recording.snapshots[past.recording.snapshotAt(past.time, 0).index]?.active;
+    const untraced = past.count
+      ? undefined
+      : past.recording.snapshots[past.recording.snapshotAt(past.time, 0).index]?.active;
     treeView.show({ counts: {} }, past.recording.states(past.count, untraced));
     setText(byId("basis"), "Looking back. The world goes on unless you pause it.");
   } else {
@@ -100,7 +112,12 @@ function showTreeMenu({ trees, exact }, tree, title) {
   const menu = byId("trees");
   if (menu === document.activeElement && +menu.value === tree) return; // it may be open
   const listed = trees.some(({ id }) => id === tree) ? trees : [...trees, { id: tree, title, count: 0 }];
-  const options = listed.map((each) => [`${each.title} · ${headcount(each.count, exact)}`, each.id, false, each.id === tree]);
+  const options = listed.map((each) => [
+    `${each.title} · ${headcount(each.count, exact)}`,
+    each.id,
+    false,
+    each.id === tree,
+  ]);
   fill(menu, options, () => options.map((option) => new Option(...option)));
 }
 

@@ -7,14 +7,28 @@ const MOST_SHARES = 14;
 export function showShares({ counts, exact }, nodes) {
   const leaves = Object.entries(counts).filter(([node]) => nodes[node].leaf);
   // The biggest, but in the tree's order, so that close counts do not swap places all the time.
-  const shown = leaves.sort((a, b) => b[1] - a[1]).slice(0, MOST_SHARES).sort((a, b) => a[0] - b[0]);
+  const shown = leaves
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, MOST_SHARES)
+    .sort((a, b) => a[0] - b[0]);
   const most = Math.max(...shown.map(([, count]) => count));
-  const shares = shown.map(([node, count]) => [contextOf(node, nodes), nodes[node].label, headcount(count, exact), count / most]);
+  const shares = shown.map(([node, count]) => [
+    contextOf(node, nodes),
+    nodes[node].label,
+    headcount(count, exact),
+    count / most,
+  ]);
   fill(byId("shares"), shares, () =>
     shares.map(([context, label, count, share]) => {
       const bar = html("i");
       bar.style.width = `${Math.max(1, 100 * share)}%`;
-      return html("div", "share", html("span", "", label, html("span", "hint", context)), html("span", "", count), bar);
+      return html(
+        "div",
+        "share",
+        html("span", "", label, html("span", "hint", context)),
+        html("span", "", count),
+        bar,
+      );
     }),
   );
 }
@@ -32,10 +46,15 @@ export function showAgent(agent, { recording, past }, onSeek) {
   byId("state").className = past ? "" : agent.state;
 
   const { snapshots } = past?.recording ?? recording;
-  const { index, matches } = past?.recording.snapshotAt(past.time, past.count) ?? { index: snapshots.length - 1, matches: true };
+  const { index, matches } = past?.recording.snapshotAt(past.time, past.count) ?? {
+    index: snapshots.length - 1,
+    matches: true,
+  };
   const snapshot = snapshots[index];
   const waits = !past && agent.error ? [["crashed", agent.error]] : matches ? snapshot.waits : [];
-  fill(byId("waits"), waits, () => waits.map(([label, wait]) => html("div", "hint", html("b", "", label), wait)));
+  fill(byId("waits"), waits, () =>
+    waits.map(([label, wait]) => html("div", "hint", html("b", "", label), wait)),
+  );
 
   setText(byId("seen-at"), past && snapshot ? `as seen at ${seconds(snapshot.time)}` : "");
   showFields(snapshot?.fields ?? [], new Map(snapshots[index - 1]?.fields));

@@ -30,7 +30,10 @@ export class Recording {
     this.end = now;
     const key = JSON.stringify([active, waits, fields]);
     if (key !== this.snapshots.at(-1)?.key) {
-      this.snapshots = [...this.snapshots.slice(1 - MOST_SNAPSHOTS), { key, time: now, active, waits, fields }];
+      this.snapshots = [
+        ...this.snapshots.slice(1 - MOST_SNAPSHOTS),
+        { key, time: now, active, waits, fields },
+      ];
     }
   }
 
@@ -50,7 +53,9 @@ export class Recording {
     const from = this.events[count - 1]?.[0] ?? -Infinity;
     const to = this.events[count]?.[0] ?? Infinity;
     const index = this.snapshots.findLastIndex((snapshot) => snapshot.time <= time);
-    const match = [index, index + 1].find((i) => this.snapshots[i]?.time >= from && this.snapshots[i].time < to);
+    const match = [index, index + 1].find(
+      (i) => this.snapshots[i]?.time >= from && this.snapshots[i].time < to,
+    );
     return { index: match ?? index, matches: match !== undefined };
   }
 
@@ -62,7 +67,8 @@ export class Recording {
     this.nodes.forEach(({ parent }, node) => {
       const { kind, order, started = -1 } = last.get(node) ?? {};
       restarted[node] = Math.max(started, restarted[parent] ?? -1);
-      if (kind && order >= restarted[node]) states[node] = kind !== "start" ? kind : active ? undefined : "running";
+      if (kind && order >= restarted[node])
+        states[node] = kind !== "start" ? kind : active ? undefined : "running";
     });
     const running = active ?? states.flatMap((state, node) => (state === "running" ? [node] : []));
     // A node that began before tracing did has no event, but it runs if one beneath it does.
@@ -73,7 +79,9 @@ export class Recording {
   // Every visit to a leaf: [node, from, to, state].
   visits() {
     const visits = [];
-    const open = new Map([...this.#before].filter(([, last]) => last.kind === "start").map(([node]) => [node, this.start]));
+    const open = new Map(
+      [...this.#before].filter(([, last]) => last.kind === "start").map(([node]) => [node, this.start]),
+    );
     for (const [time, node, kind] of this.events) {
       if (kind === "start") {
         open.set(node, time);

@@ -58,7 +58,9 @@ export class Roster {
     const search = ++this.#searches;
     this.#searchedAt = performance.now();
     const { tree, node } = this.#place ?? {};
-    const page = await ask("search", { text: byId("search").value.trim(), tree, node, start }).catch(showTrouble);
+    const page = await ask("search", { text: byId("search").value.trim(), tree, node, start }).catch(
+      showTrouble,
+    );
     if (!page || search !== this.#searches) return;
     const kept = start ? [...this.#rows] : [];
     const added = page.rows.map((row) => [row.number, this.#rows.get(row.number) ?? this.#build(row)]);

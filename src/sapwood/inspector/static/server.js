@@ -14,7 +14,8 @@ export async function ask(name, question = {}) {
 
 export function showTrouble(error) {
   byId("trouble").hidden = !error;
-  if (error) setText(byId("trouble"), `No answer from the program, so this is its last state. ${error.message}`);
+  if (error)
+    setText(byId("trouble"), `No answer from the program, so this is its last state. ${error.message}`);
 }
 
 addEventListener("pagehide", () => ask("leave"));

@@ -6,7 +6,13 @@ const GUTTER = 158;
 const RIGHT = 16;
 const AXIS = 18;
 const THINNEST_LANE = 13;
-const VERBS = { start: "starts", success: "succeeds", failure: "fails", interrupt: "is interrupted", error: "crashes" };
+const VERBS = {
+  start: "starts",
+  success: "succeeds",
+  failure: "fails",
+  interrupt: "is interrupted",
+  error: "crashes",
+};
 
 export class Timeline {
   recording = null;
@@ -38,7 +44,8 @@ export class Timeline {
   }
 
   seek(time) {
-    const recording = this.past && time <= this.past.recording.end ? this.past.recording : this.recording.frozen();
+    const recording =
+      this.past && time <= this.past.recording.end ? this.past.recording : this.recording.frozen();
     time = Math.min(recording.end, Math.max(recording.start, time));
     this.past = { recording, time, count: recording.countUpTo(time) };
     this.#onMove();
@@ -60,7 +67,7 @@ export class Timeline {
   #window() {
     const { start, end } = this.past?.recording ?? this.recording;
     const from = Math.min(Math.max(start, end - byId("span").value), this.past?.time ?? end);
-    return [from, Math.max(end, from + 0.001)];
+    return [from, Math.max(end, from + 0.1)];
   }
 
   #seekShare(share) {
@@ -82,7 +89,10 @@ export class Timeline {
 function planLanes(visits, nodes, room) {
   const leavesOf = (some) => [...new Set(some.map(([node]) => node))].sort((a, b) => a - b);
   const all = leavesOf(visits);
-  const own = all.length <= room ? all : leavesOf(visits.filter(([, from, to, state]) => to > from || state === "running"));
+  const own =
+    all.length <= room
+      ? all
+      : leavesOf(visits.filter(([, from, to, state]) => to > from || state === "running"));
   const lanes = new Map([...all.map((node) => [node, own.length]), ...own.map((node, lane) => [node, lane])]);
   const labels = own.map((node) => nodes[node].label);
   return { lanes, labels: own.length < all.length ? [...labels, "instant leaves"] : labels };
@@ -108,7 +118,9 @@ function paint(recording, from, to, cursor) {
   pen.textBaseline = "middle";
 
   const rough = (to - from) / 8;
-  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  const step = [1, 2, 5, 10]
+    .map((n) => n * 10 ** Math.floor(Math.log10(rough)))
+    .find((each) => each >= rough);
   pen.textAlign = "center";
   for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
     use("rule");
@@ -119,12 +131,22 @@ function paint(recording, from, to, cursor) {
   pen.textAlign = "right";
   use("faint");
   for (const [lane, label] of labels.entries()) {
-    pen.fillText(label.length > 22 ? `${label.slice(0, 21)}…` : label, GUTTER - 10, AXIS + (lane + 0.5) * pitch);
+    pen.fillText(
+      label.length > 22 ? `${label.slice(0, 21)}…` : label,
+      GUTTER - 10,
+      AXIS + (lane + 0.5) * pitch,
+    );
   }
   for (const [node, begin, end, state] of visits) {
     use(state);
     pen.beginPath();
-    pen.roundRect(x(begin), AXIS + lanes.get(node) * pitch + 2, Math.max(2, x(end) - x(begin) - 1), pitch - 4, 2);
+    pen.roundRect(
+      x(begin),
+      AXIS + lanes.get(node) * pitch + 2,
+      Math.max(2, x(end) - x(begin) - 1),
+      pitch - 4,
+      2,
+    );
     pen.fill();
   }
   if (cursor !== undefined) {

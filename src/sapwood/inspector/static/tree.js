@@ -20,7 +20,8 @@ export class TreeView {
     byId("zoom-in").onclick = () => this.#rescale(this.#scale() * 1.25);
     byId("zoom-out").onclick = () => this.#rescale(this.#scale() / 1.25);
     byId("zoom-fit").onclick = () => this.#rescale(null);
-    viewport.onpointermove = (event) => event.buttons && viewport.scrollBy(-event.movementX, -event.movementY);
+    viewport.onpointermove = (event) =>
+      event.buttons && viewport.scrollBy(-event.movementX, -event.movementY);
     new ResizeObserver(() => this.#rescale(this.#zoom)).observe(viewport, { box: "border-box" });
   }
 
@@ -32,7 +33,10 @@ export class TreeView {
     this.#size = [width, height];
     const tree = byId("tree");
     tree.setAttribute("viewBox", `${-MARGIN} ${-MARGIN} ${width} ${height}`);
-    tree.replaceChildren(...this.#parts.slice(1).map((part) => part.link), ...this.#parts.map((part) => part.group));
+    tree.replaceChildren(
+      ...this.#parts.slice(1).map((part) => part.link),
+      ...this.#parts.map((part) => part.group),
+    );
     this.#rescale(null);
     this.reveal(0);
   }
@@ -49,7 +53,11 @@ export class TreeView {
       const state = states?.[index];
       const busy = here ? "busy" : "";
       const share = (here / (counts[0] || 1)).toFixed(2);
-      restyle(group, `node ${busy} ${state ? `marked ${state}` : ""} ${index === this.chosen ? "chosen" : ""}`, share);
+      restyle(
+        group,
+        `node ${busy} ${state ? `marked ${state}` : ""} ${index === this.chosen ? "chosen" : ""}`,
+        share,
+      );
       restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
       setText(mark, MARKS[state] ?? "");
       const { leaf, parent } = this.drawing.nodes[index];
