@@ -3,15 +3,12 @@
 import contextlib
 import itertools
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
 import attrs
 import httpx
-import hypercorn
-import hypercorn.trio
-import trio
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -23,6 +20,7 @@ from starlette.websockets import WebSocket
 from sapwood import Agent, open_scheduler
 
 from .connection import Connection
+from .hosting import serve
 from .monsters import populate
 from .prices import price_service
 from .realm import Player, Realm
@@ -56,16 +54,16 @@ async def open_game(
     price_timeout: float = 2.0,
     idle_timeout: float = 120.0,
     prices: ASGIApp = price_service,
-    on_error: Any = log_crash,
+    on_error: Callable[[Agent[Any], Exception], None] = log_crash,
 ) -> AsyncIterator[Game]:
     """Serves the game on loopback while the block lasts."""
-    async with open_scheduler(seed=seed, on_error=on_error) as world, _serve(prices, 0) as prices_url:
+    async with open_scheduler(seed=seed, on_error=on_error) as world, serve(prices, 0) as prices_url:
         realm = Realm(world, monsters)
         populate(realm, monsters)
         # The dialogue has its own Timeout, and a proxy from the environment has no place on loopback.
         async with httpx.AsyncClient(base_url=prices_url, timeout=None, trust_env=False) as client:
             shop = Shop(client, patience, price_timeout)
-            async with _serve(_make_app(realm, shop, idle_timeout), port) as url:
+            async with serve(_make_app(realm, shop, idle_timeout), port) as url:
                 yield Game(url, realm, shop)
 
 
@@ -82,17 +80,3 @@ def _make_app(realm: Realm, shop: Shop, idle_timeout: float) -> Starlette:
     return Starlette(
         routes=[WebSocketRoute("/play", play), Route("/statistics", statistics), Mount("/", page)]
     )
-
-
-@contextlib.asynccontextmanager
-async def _serve(app: ASGIApp, port: int) -> AsyncIterator[str]:
-    config = hypercorn.Config.from_mapping(
-        bind=f"127.0.0.1:{port}",
-        backlog=512,
-        websocket_max_message_size=1024,
-        errorlog=logger.getChild("http"),
-    )
-    async with trio.open_nursery() as nursery:
-        (url,) = await nursery.start(hypercorn.trio.serve, app, config)
-        yield url
-        nursery.cancel_scope.cancel()

@@ -14,9 +14,11 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect as connect_sync
 from websockets.trio.client import connect
 
+from examples.game_server import hosting
 from examples.game_server.monsters import MONSTER
 from examples.game_server.realm import Monster
 from examples.game_server.server import open_game
@@ -168,6 +170,27 @@ async def test_nonsense_closes_that_connection_alone(message):
         assert closed.value.rcvd.code == (1009 if len(message) > 1024 else 1008)
         await send(bystander, talk=True)
         await hears(bystander, "Welcome")
+
+
+async def test_binary_after_a_message_that_is_too_long_ends_that_connection_alone():
+    async with open_game(monsters=0) as game, join(game) as bystander, join(game) as socket:
+        await socket.stream.send_all(
+            Frame(Opcode.TEXT, b"x" * 2000).serialize(mask=True)
+            + Frame(Opcode.BINARY, b"x").serialize(mask=True)
+        )
+        await until(lambda: list(game.realm.players) == [1])
+        await send(bystander, talk=True)
+        await hears(bystander, "Welcome")
+
+
+async def test_a_client_that_stops_reading_is_dropped(monkeypatch):
+    monkeypatch.setattr(hosting, "SEND_TIMEOUT", 0.1)
+    async with open_game(monsters=0) as game:
+        async with connect(game.socket_url, proxy=None, max_queue=1, compression=None) as socket:
+            await until(lambda: game.realm.players)
+            game.realm.players[1].speech = "blah" * 1_000_000
+            await until(lambda: not game.realm.players)
+            await trio.aclose_forcefully(socket.stream)
 
 
 async def test_a_silent_client_is_dropped():

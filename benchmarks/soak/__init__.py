@@ -1,0 +1,1 @@
+"""The game server under bad clients and failing agents: `python -m benchmarks.soak`."""
