@@ -34,11 +34,9 @@ def weigh(name, agents):
     """The peak of the Python heap, in bytes an agent, without the subjects."""
     crowd = _crowd(name, agents)
     tracemalloc.start()
-    for (
-        monster
-    ) in crowd:  # numbers that the game replaces belong to the subject, so count them from the start
-        monster.roll += 32749
-        monster.score += 1000003
+    for monster in crowd:  # the game replaces these numbers, and the new ones belong to the subject too
+        monster.roll += 1000
+        monster.score += 500_000
     before = tracemalloc.get_traced_memory()[0]
     ENGINES[name](crowd, 3)
     return (tracemalloc.get_traced_memory()[1] - before) / agents

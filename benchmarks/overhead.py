@@ -1,4 +1,4 @@
-"""What a coroutine costs, piece by piece. Each case does its thing `n` times and gives CPU seconds for one."""
+"""What a coroutine costs, piece by piece. Each case takes a scale `n`, and gives CPU seconds for one."""
 
 import asyncio
 import math

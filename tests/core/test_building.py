@@ -69,7 +69,7 @@ def generator(_):
         (lambda: Wait(-1), ValueError, "zero or more"),
         (lambda: Wait("1"), TypeError, "must be a number"),
         (lambda: Timeout(LEAF, math.nan), ValueError, "zero or more"),
-        (lambda: Cooldown(5, LEAF), TypeError, "`child` must be a node"),
+        (lambda: Cooldown(5, LEAF), TypeError, "the child comes before any number"),
         (lambda: Repeater(LEAF, -2), ValueError, "for ever"),
         (lambda: Retry(LEAF, 1.5), TypeError, "whole number"),
         (lambda: Guard(LEAF, when=attack), TypeError, "plain `def`"),

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import trio
@@ -32,6 +34,8 @@ from sapwood import (
     shield,
     sleep,
 )  # fmt: skip
+from sapwood._hosts import clocked
+from sapwood._runtime import loop
 from sapwood.testing import scripted
 from tests.hosts import HOSTS, TRIO_HOSTS, Npc, everywhere, is_a, on, run_live, run_on, under_trio
 
@@ -522,3 +526,48 @@ async def test_a_guard_interrupts_a_leaf_that_is_blocked_on_a_socket(stage, look
         assert await right.recv(9) == b"bye"
         await stage.play(1)
     assert stage.log == "+Next@1 =Next@1"
+
+
+@pytest.mark.parametrize("in_child_task", [False, True])
+@under_trio
+async def test_reading_the_time_from_outside_does_not_move_it_past_a_waking_task(stage, in_child_task):
+    async def nap():
+        for _ in range(20):
+            await sleep(1)
+            times.append(now())
+
+    async def leaf(_):
+        async with trio.open_nursery() as nursery:
+            if in_child_task:
+                nursery.start_soon(nap)
+            else:
+                await nap()
+
+    times = []
+    agent = stage.spawn(Action(leaf))
+    await trio.sleep(0.5)
+    while not agent.done:
+        jump(0.7)
+        stage.world.statistics()
+        await trio.lowlevel.checkpoint()
+    assert times == list(range(1, 21))
+
+
+@on("hand-off")
+async def test_a_task_that_hogs_the_thread_leaves_the_agents_their_share(stage):
+    clock = SimpleNamespace(time=0.0)
+
+    def work(_):
+        clock.time += 0.001
+
+    with contextlib.ExitStack() as patches:
+        for module in (loop, clocked):
+            patches.enter_context(mock.patch.object(module, "perf_counter", lambda: clock.time))
+        for _ in range(1000):
+            stage.spawn(Action(work))
+        turns = 0
+        while stage.world.agents:
+            clock.time += 0.04
+            turns += 1
+            await trio.lowlevel.checkpoint()
+    assert 10 < turns < 50

@@ -26,6 +26,8 @@ from sapwood import (
     Selector,
     Sequence,
     Service,
+    State,
+    StateMachine,
     Status,
     Timeout,
     Uninterruptible,
@@ -124,6 +126,7 @@ async def forgets_to_await(_):
         (Action(lambda _: sleep(math.nan)), ValueError, "zero or more"),
         (Action(lambda _: sleep("1")), TypeError, "must be a number"),
         (Probability((lambda _: 0, YES)), ValueError, "above zero"),
+        (StateMachine(State("idle"), field="mood"), TypeError, "mood: str = sapwood.watched"),
         (Guard(YES, when=lambda _: sleep(1)), TypeError, "gave an awaitable"),
         (Guard(Wait(1), when=id, watch="notes"), TypeError, r"notes: ... = sapwood.watched\(\)"),
         (Guard(Wait(1), when=id, watch="stat"), TypeError, "did you mean 'state'"),
@@ -272,3 +275,14 @@ async def test_a_tree_10000_wide_runs(stage, kind):
     agent = stage.spawn(tree, notes)
     await stage.play(0)
     assert (agent.status, len(notes)) == (Status.SUCCESS, 1 if isinstance(tree, Probability) else 10_000)
+
+
+@on("stepped")
+async def test_a_takeover_is_traced_once_tracing_is_on(stage):
+    npc, started = Npc(), []
+    agent = stage.spawn(Priority(Guard(ok("Flee", 1), when=is_a, watch="a"), ok("Patrol", 9)), npc)
+    await stage.play(1)
+    agent.observe(lambda event: started.append(event.position.id))
+    npc.a = True
+    await stage.play(0)
+    assert started == ["0.0", "0.0.0"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 from .._runtime.agent import Agent
@@ -18,6 +19,7 @@ from .._runtime.watchdog import Watchdog
 
 DEFAULT_SLOW_LEAF = 0.1
 BUDGET = 0.002  # real seconds of work before the event loop gets a turn
+LONGEST_BUDGET = 0.05
 
 
 class ClockedHost(Host):
@@ -39,6 +41,7 @@ class ClockedHost(Host):
         self._settlers: dict[Waker, int] = {}
         self._visitors: dict[Visitor, None] = {}
         self._baton_out = False
+        self._behind_since = math.inf  # in real time: when the last slice ended with work left
 
     def rouse(self) -> None:
         """Have `run_slice` called soon."""
@@ -110,13 +113,16 @@ class ClockedHost(Host):
     def run_slice(self) -> bool:
         """Run the loop for a moment. True if it has caught up."""
         loop, world = self.loop, self.world
+        # When the thread is overloaded, the agents get as much of it as the other tasks just took.
+        budget = min(max(BUDGET, perf_counter() - self._behind_since), LONGEST_BUDGET)
         if self._watchdog is not None:
             self._watchdog.begin(loop)
         try:
-            caught_up = loop.run(self.clock_tick(), BUDGET)
+            caught_up = loop.run(self.clock_tick(), budget)
         finally:
             if self._watchdog is not None:
                 self._watchdog.end()
+        self._behind_since = math.inf if caught_up else perf_counter()
         if caught_up:
             loop.frozen = world.paused
         if world._failures and not self.stopping:

@@ -31,8 +31,6 @@ def checked_by(check: Callable[[Any, str], object], *, optional: bool = False) -
 
 
 def check_amount_or_function(value: Any, what: str) -> None:
-    if isinstance(value, Node):
-        raise TypeError(f"{what} must be a number, but it is a node; the child comes first")
     if callable(value):
         check_plain_function(value, what)
     else:

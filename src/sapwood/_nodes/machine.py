@@ -53,6 +53,15 @@ class StateMachine(Node[S]):
 
     async def run(self, ctx: Context[S]) -> Status:
         subject, state = ctx.subject, self.states[0]
+        if (
+            self.field is not None
+            and not hasattr(subject, "__dict__")
+            and not hasattr(type(subject), self.field)
+        ):
+            raise TypeError(
+                f"StateMachine(field={self.field!r}) needs that field on {type(subject).__name__}: "
+                f'declare it as `{self.field}: str = sapwood.watched("")`'
+            )
         brake = Brake(ctx, len(self.states))
         with contextlib.closing(_Switch(self, subject)) as switch:
             while True:

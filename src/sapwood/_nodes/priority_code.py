@@ -116,5 +116,6 @@ def fuse_priority(source: Source, position: Position) -> None:
         source.line("else: ok = False; break", f"{ladder}._level = choice")
         with source.block(f"with {ladder}:"):
             source.line(f"if choice > {ladder}.armed: {ladder}.arm()")
-            source.switch("choice", position.children)
+            with source.unless_traced(f"{source.constant(position.children)}[choice]"):
+                source.switch("choice", position.children)
         source.line(f"if not {ladder}.interrupted and ok: break", f"{first} = await {ladder}.next_child()")

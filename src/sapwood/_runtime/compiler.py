@@ -68,6 +68,12 @@ class Source:
         self._blocks -= counts
         self._indent -= 1
 
+    def unless_traced(self, position: str) -> contextlib.AbstractContextManager[None]:
+        """A block that gives way to the plain walk of that position, once tracing has been switched on."""
+        # Asking the loop first spares most crowds a look at each agent's memory.
+        self.line(f"if loop.traced and agent._observers: ok = await {position}._start(agent)")
+        return self.block("else:")
+
     def local(self, stem: str) -> str:
         """A variable for the node that is being written, which its children leave alone."""
         return f"{stem}{self._position.depth - self._root.depth}"
@@ -144,10 +150,7 @@ class Source:
         with self.block(header):
             if times is None:
                 self.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
-            # Tracing may have been switched on. Asking the loop first spares a look at the agent's memory.
-            with self.block("if loop.traced and agent._observers:"):
-                self._await_position(child)
-            with self.block("else:"):
+            with self.unless_traced(self.constant(child)):
                 self.child(child)
             if until:
                 self.line(f"if {until}: break")

@@ -47,7 +47,10 @@ class Context(Generic[S_co]):
         return Context(self.agent, self._position._child(child))
 
     def state(self, factory: Callable[[], T]) -> T:
-        """This agent's state at this position, made by `factory()` on first use. A swap drops it."""
+        """This agent's state at this position, made by `factory()` on first use. A swap drops it.
+
+        A position has one state, so keep several things in one object.
+        """
         more = self.agent._more()
         if more.node_state is None:
             more.node_state = {}

@@ -147,7 +147,8 @@ class Loop:
 
     def present(self) -> int:
         """The tick, for a caller that may be outside: it follows the clock, but passes no work."""
-        if local.loop is not self and not self.inside and not self.frozen:
+        # A halted loop is waiting for a task whose step still belongs to this instant.
+        if local.loop is not self and not (self.inside or self.frozen or self.halted):
             tick = min(self.host.clock_tick(), self.next_due())
             if tick > self.tick:
                 self.tick = tick

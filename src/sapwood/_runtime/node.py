@@ -156,6 +156,8 @@ def check_node(value: object, what: str) -> None:
         fix = f"wrap it: Action({name}) or Condition({name})"
     elif isinstance(value, tuple | list) or inspect.isgenerator(value):
         fix = "unpack several children with a star, as in Sequence(*children)"
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        fix = f"the child comes before any number, as in Timeout(child, {value}); a pause is Wait({value})"
     else:
         fix = "nodes are such as Action(fn) and Sequence(...)"
     raise TypeError(f"{what} must be a node, but it is {brief(value)}; {fix}")
