@@ -31,8 +31,8 @@ from sapwood import (
     sleep,
 )
 
-POPULATION = 1000
-_BATCH = 200
+POPULATION = 4000
+_BATCH = 1500
 _ONE_TRACED_IN = 4
 
 
@@ -126,9 +126,8 @@ TREES = [
     Parallel(
         Guard(hibernate, when=lambda self: self.health == 20, watch="health"), Sequence(doze, Action(wound))
     ),
-    Timeout(Sequence(use_trio, hibernate), 0.04),
     Race(delegate, Wait(0.04)),
-]
+] * 5 + [Timeout(Sequence(use_trio, hibernate), 0.04)]  # I/O is the exception in a crowd
 
 
 class Churn:
@@ -149,7 +148,7 @@ class Churn:
                 if agent.done:
                     self._audit(agent)
             self._living = [agent for agent in self._living if not agent.done]
-            for agent in self._dice.sample(self._living, len(self._living) // 25):
+            for agent in self._dice.sample(self._living, len(self._living) // 8):
                 self._meddle(agent)
 
     def on_error(self, agent: Agent[Any], error: Exception) -> None:

@@ -92,12 +92,13 @@ async def play(url: str, dice: random.Random, honest: bool, tally: Counter[str])
         act = buy if honest else dice.choice(VICES)
         tally[act.__name__] += 1
         try:
-            with trio.fail_after(60):
+            with trio.fail_after(60), trio.CancelScope() as visit:
                 async with connect(url, proxy=None, open_timeout=None, ping_interval=None) as socket:
                     try:
                         await act(Client(socket, dice))
                     finally:
                         await trio.aclose_forcefully(socket.stream)  # no goodbye
+                    visit.cancel()  # or the library would wait for one
             tally["purchases"] += honest
         except* (
             ConnectionClosed,

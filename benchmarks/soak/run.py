@@ -76,7 +76,7 @@ async def soak(
             ]
             client_process = await nursery.start(_run_clients, command)
             nursery.start_soon(_take_samples, game, churn, lifetimes, samples, show)
-            with trio.move_on_after(120 + lifetimes / 500) as limit:
+            with trio.move_on_after(120 + lifetimes / 250) as limit:
                 await churn.run(game.realm, wanted)
             await client_process.stdin.aclose()
             client_tally = json.loads(b"".join([chunk async for chunk in client_process.stdout]))
@@ -88,6 +88,7 @@ async def soak(
             while game.realm.players or _tasks() > tasks_before or _survivors():  # noqa: ASYNC110
                 await trio.sleep(0.25)
         tasks_after, tally = _tasks(), churn.tally
+        is_long = lifetimes >= _SHORTEST_RUN_TO_JUDGE_GROWTH
         checks = {
             "the agents did not end in time": limit.cancelled_caught,
             "starts and endings of leaves differ": tally["leaf starts"] != tally["leaf endings"],
@@ -101,7 +102,9 @@ async def soak(
             "wares were left on the counter": game.shop.promised.total(),
             "tasks were left behind": tasks_after > tasks_before,
             "players or monsters were kept in memory": _survivors(),
-            "memory grew": lifetimes >= _SHORTEST_RUN_TO_JUDGE_GROWTH and _grows([s.blocks for s in samples]),
+            "the heap grew": is_long and _grows([each.blocks for each in samples]),
+            "the process grew": is_long and _grows([each.peak_megabytes for each in samples]),
+            "the number of tasks grew": is_long and _grows([each.tasks for each in samples], slack=200),
         }
     problems = [f"{text} ({count} times)" for text, count in churn.problems.items()]
     problems += [text for text, failed in checks.items() if failed]
@@ -143,6 +146,6 @@ def _survivors() -> int:
     return sum(type(each) in (Player, Drifter) for each in gc.get_objects())
 
 
-def _grows(values: list[int]) -> bool:
+def _grows(values: list[float], slack: int = 0) -> bool:
     half = len(values) // 2
-    return half > 0 and max(values[half:]) > _MOST_GROWTH * max(values[:half])
+    return half > 0 and max(values[half:]) > _MOST_GROWTH * max(values[:half]) + slack

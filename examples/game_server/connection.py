@@ -1,7 +1,7 @@
 """One player's websocket. All that the player causes runs in one nursery, and so ends with the socket.
 
 In:  {"move": [x, y]}, {"swing": true}, {"talk": true}, {"answer": "potion"}
-Out: ten views of the surroundings a second
+Out: up to ten views of the surroundings a second
 """
 
 import heapq
@@ -96,7 +96,8 @@ class Connection:
         """Nothing is queued: a client that reads slowly gets fewer views, and holds up no agent."""
         while True:
             await self.socket.send_text(json.dumps(view_of(self.player), separators=(",", ":")))
-            await trio.sleep(VIEW_INTERVAL)
+            # Views cost more than all the monsters do, so they are what gives way when the world runs late.
+            await trio.sleep(VIEW_INTERVAL + min(5 * self.player.realm.world.statistics().lag, 1))
 
 
 def view_of(player: Player) -> dict[str, Any]:

@@ -143,6 +143,24 @@ def test_many_quick_leaves_and_a_slow_game_loop_are_not_slow_leaves(caplog):
     assert caplog.records == []
 
 
+def test_a_pause_of_the_garbage_collector_is_not_held_against_a_leaf(caplog):
+    class Litter:
+        def __del__(self):
+            time.sleep(0.6)
+
+    def drop_litter(_):
+        time.sleep(0.01)  # lets the watchdog start
+        litter = Litter()
+        litter.cycle = litter
+        del litter
+        gc.collect()
+
+    with Scheduler(slow_leaf=0.3) as world:
+        world.spawn(Action(drop_litter))
+        world.step(0)
+    assert caplog.records == []
+
+
 def test_the_watchdog_thread_ends_when_the_world_goes_quiet():
     before, during = set(threading.enumerate()), set()
     with Scheduler(slow_leaf=0.02) as world:

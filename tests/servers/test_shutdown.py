@@ -26,9 +26,10 @@ def check_shutdown(host, state, stop):
         if state != "exiting":
             process.send_signal(stop)
         process.wait(PATIENCE)
-        *cleanups, last = [
-            line for line in process.stdout.read().splitlines() if "blocked the thread" not in line
-        ]
-    assert last == f"ended by {'SystemExit' if state == 'exiting' else 'KeyboardInterrupt'}"
+        lines = [line for line in process.stdout.read().splitlines() if "blocked the thread" not in line]
+    end = lines.index(f"ended by {'SystemExit' if state == 'exiting' else 'KeyboardInterrupt'}")
+    cleanups = lines[:end]
+    # asyncio complains of any SystemExit that passes through a TaskGroup.
+    assert end == len(lines) - 1 or (host, state) == ("bare-asyncio", "exiting")
     assert sorted(cleanups) == sorted(f"{kind} {n}" for kind in ("leaf", "saved") for n in range(50))
     assert all(cleanups.index(f"leaf {n}") < cleanups.index(f"saved {n}") for n in range(50))

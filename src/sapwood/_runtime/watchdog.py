@@ -40,18 +40,25 @@ class Watchdog:
         if not self._sampling:
             self._sampling = True
             with contextlib.suppress(RuntimeError):  # no thread starts at exit, and cleanup must still run
-                threading.Thread(target=self._sample, name="sapwood watchdog", daemon=True).start()
+                threading.Thread(target=self._watch, name="sapwood watchdog", daemon=True).start()
 
     def end(self) -> None:
         self._loop = None
 
-    def _sample(self) -> None:
+    def _watch(self) -> None:
+        gc.callbacks.append(garbage := _GarbageClock())
+        try:
+            self._sample(garbage)
+        finally:
+            gc.callbacks.remove(garbage)
+
+    def _sample(self, garbage: _GarbageClock) -> None:
         """Ends when the loop has gone quiet, so that an idle world costs nothing."""
         interval = min(max(self._threshold / _SAMPLES_PER_THRESHOLD, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         last: tuple[int, ...] = ()
         blocked, reported = 0.0, False
         while True:
-            runs, collections = self._runs, _collections()
+            runs, collecting = self._runs, garbage.read()
             start, cpu = time.perf_counter(), time.process_time()
             time.sleep(interval)
             loop = self._loop
@@ -62,14 +69,15 @@ class Watchdog:
                 self._sampling = True  # a run began just as we were leaving
             fiber = NOBODY if loop is None else loop.current
             step = () if loop is None else (self._runs, id(fiber), loop.tick, loop.wakeups)
-            passed = time.perf_counter() - start if _collections() == collections else 0.0
+            collecting = garbage.read() - collecting
+            passed = time.perf_counter() - start - collecting
             if step == last:
                 blocked += passed
             else:
                 # A call into C that holds the interpreter lock keeps this thread out until it returns.
                 # Only time that the process spent computing counts: it may also have been suspended.
                 last, reported = step, False
-                blocked = min(passed, time.process_time() - cpu) - interval
+                blocked = min(passed, time.process_time() - cpu - collecting) - interval
             if loop is not None and blocked >= self._threshold and not reported:
                 reported = self._report(loop, fiber, blocked)
             del loop, fiber
@@ -92,6 +100,15 @@ class Watchdog:
         return True
 
 
-def _collections() -> int:
-    """Full collections so far. Their pauses are not the fault of the leaf that they land in."""
-    return int(gc.get_stats()[-1]["collections"])
+class _GarbageClock:
+    """Adds up the collector's pauses, which are not the fault of the leaf that they land in."""
+
+    def __init__(self) -> None:
+        self._state: tuple[float, float | None] = (0.0, None)  # the total, and when this pause began
+
+    def __call__(self, phase: str, details: object) -> None:
+        self._state = (self.read(), time.perf_counter() if phase == "start" else None)
+
+    def read(self) -> float:
+        total, since = self._state
+        return total if since is None else total + time.perf_counter() - since
