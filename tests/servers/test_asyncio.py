@@ -12,8 +12,8 @@ import pytest
 import sapwood
 from sapwood import Action, Agent, Ensure, Inverter, Parallel, Timeout, Wait, open_scheduler, sleep
 
-from . import asyncio_cases
-from .asyncio_cases import CASES, NEVER, SOON, run_case, succeeds
+from .asyncio_cases.harness import CASES, NEVER, SOON, run_case, succeeds
+from .support import ROOT
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -32,7 +32,8 @@ def test_cases_on_other_versions_of_python(version):
     # All that `import sapwood` needs is pure Python, so the other version can borrow ours.
     path = os.pathsep.join(str(Path(module.__file__).parent.parent) for module in (sapwood, attrs))
     result = subprocess.run(
-        [found[0], "-B", "-W", "error", asyncio_cases.__file__],
+        [found[0], "-B", "-W", "error", "-m", "tests.servers.asyncio_cases"],
+        cwd=ROOT,
         env={**os.environ, "PYTHONPATH": path},
         capture_output=True,
         text=True,

@@ -185,12 +185,14 @@ async def test_binary_after_a_message_that_is_too_long_ends_that_connection_alon
 
 async def test_a_client_that_stops_reading_is_dropped(monkeypatch):
     monkeypatch.setattr(hosting, "SEND_TIMEOUT", 0.1)
-    options = {"proxy": None, "max_queue": 1, "compression": None, "max_size": None, "close_timeout": 0}
-    async with open_game(monsters=0) as game, connect(game.socket_url, **options) as socket:
-        await until(lambda: game.realm.players)
-        game.realm.players[1].speech = "blah" * 1_000_000
-        await until(lambda: not game.realm.players)
-        await trio.aclose_forcefully(socket.stream)
+    options = {"proxy": None, "max_queue": 1, "compression": None, "max_size": None}
+    async with open_game(monsters=0) as game:
+        with trio.CancelScope() as visit:
+            async with connect(game.socket_url, **options):
+                await until(lambda: game.realm.players)
+                game.realm.players[1].speech = "blah" * 1_000_000
+                await until(lambda: not game.realm.players)
+                visit.cancel()  # a client that does not read cannot say goodbye
 
 
 async def test_a_silent_client_is_dropped():
