@@ -18,6 +18,7 @@ from websockets.trio.client import ClientConnection, connect
 
 IDLE_TIMEOUT = 8.0  # the server's, for the soak
 ONE_HONEST_IN = 10
+_CONNECTING: dict[str, Any] = dict.fromkeys(["proxy", "compression", "open_timeout", "ping_interval"])
 NONSENSE = ["{", "[]", "null", "[" * 1000, "x" * 5000, b"\x00\xff", '{"move": [NaN, 1e999]}', '{"answer": 7}']
 
 
@@ -87,13 +88,13 @@ VICES = [roam, vanish_in_mid_sentence, stall, send_nonsense, break_the_protocol,
 
 
 async def play(url: str, dice: random.Random, honest: bool, tally: Counter[str]) -> None:
+    await trio.sleep(dice.uniform(0, 1))
     while True:
-        await trio.sleep(dice.uniform(0, 2))
         act = buy if honest else dice.choice(VICES)
         tally[act.__name__] += 1
         try:
             with trio.fail_after(60), trio.CancelScope() as visit:
-                async with connect(url, proxy=None, open_timeout=None, ping_interval=None) as socket:
+                async with connect(url, **_CONNECTING) as socket:
                     try:
                         await act(Client(socket, dice))
                     finally:
@@ -109,6 +110,7 @@ async def play(url: str, dice: random.Random, honest: bool, tally: Counter[str])
             tally["failed purchases"] += honest
         except* trio.TooSlowError:
             tally["kept waiting"] += 1
+        await trio.sleep(dice.uniform(0, 1 if honest else 15))
 
 
 async def main(url: str, count: int, seed: int) -> None:

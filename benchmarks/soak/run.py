@@ -63,7 +63,7 @@ async def soak(
         tasks_before = _tasks()
 
         def wanted() -> bool:  # a short run also lasts until the clients have got somewhere
-            return churn.tally["spawned"] < lifetimes or (game.shop.sold < clients // 4 and world.now < 60)
+            return churn.tally["spawned"] < lifetimes or (game.shop.sold < clients // 10 and world.now < 60)
 
         async with trio.open_nursery() as nursery:
             command = [
