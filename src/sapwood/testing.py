@@ -106,10 +106,12 @@ class Stage:
             return
         was_paused = self.world.paused
         usher = self.world.spawn(Action(self._pause_at_the_end), name="usher")
-        self.world.advance(_LONGEST_RUN)
-        usher.cancel()
-        if not was_paused:
-            self.world.resume()
+        try:
+            self.world.advance(_LONGEST_RUN)
+        finally:
+            usher.cancel()
+            if not was_paused:
+                self.world.resume()
         self.world.advance(0)
         for agent in self._agents:
             if not agent.done:

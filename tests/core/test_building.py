@@ -192,3 +192,18 @@ def test_faults_in_a_users_node_are_explained(trace):
         with Stage(trace=trace) as stage, pytest.raises((TypeError, ValueError), match=text):
             stage.spawn(node)
             stage.run()
+
+
+def test_a_node_may_keep_a_table_of_children_that_repeat():
+    @attrs.frozen
+    class Switch(Node):
+        cases: tuple
+        table: dict = attrs.field(init=False, default=attrs.Factory(lambda s: dict(s.cases), takes_self=True))
+
+        async def run(self, ctx):
+            return await ctx.run(self.table[ctx.subject])
+
+    with Stage() as stage:
+        agent = stage.spawn(Switch((("a", LEAF), ("b", LEAF))), "b")
+        stage.run()
+    assert agent.status is Status.SUCCESS

@@ -41,3 +41,5 @@ def test_an_error_in_a_leaf_fails_the_test_and_is_logged():
         with pytest.raises(ZeroDivisionError):
             stage.run()
         assert stage.log == "+Divide@0 !Divide@0"
+        stage.run(5)
+        assert stage.world.now == 5

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from .._runtime.agent import Agent
+from .._runtime.events import logger
 from .._runtime.fiber import COMMITTED, NOBODY, Fiber
 from .._runtime.host import Host, Waker, current_library, make_waker
 from .._runtime.local import local
@@ -20,6 +21,11 @@ from .._runtime.watchdog import Watchdog
 DEFAULT_SLOW_LEAF = 0.1
 BUDGET = 0.002  # real seconds of work before the event loop gets a turn
 LONGEST_BUDGET = 0.05
+
+
+def make_shared_scheduler() -> Scheduler:
+    """For bare `run()` calls. No block owns it, so the crash of an agent that was spawned on it is logged."""
+    return Scheduler(on_error=lambda agent, error: logger.error("%r crashed", agent, exc_info=error))
 
 
 class ClockedHost(Host):
@@ -162,7 +168,7 @@ class ClockedHost(Host):
         while family is not None:
             family.agent._more().did_io = True
             family = family.parent
-        if fiber.agent.paused or (self.loop.frozen and not fiber.cancelled):
+        if fiber.agent.paused or (self.loop.frozen and not fiber.unwinding):
             fiber.waiting = COMMITTED
             self.loop.post(fiber)
             return False

@@ -273,6 +273,9 @@ class TrioHost(ClockedHost):
             return trio.CancelScope(shield=shield).__enter__()
         return None
 
+    def stays_cancelled(self, fiber: Fiber) -> bool:
+        return trio.current_effective_deadline() == -math.inf
+
     def confirms_cancel(self, fiber: Fiber) -> bool:
         carrier = fiber.task or self._carrier
         return not carrier.has_scopes_open() or trio.current_effective_deadline() == -math.inf

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncIterator
+import contextvars
+import math
+from collections.abc import AsyncIterator, Iterator
 
 import trio
 from trio.lowlevel import enable_ki_protection
 
 from .._runtime.scheduler import Scheduler
-from .clocked import DEFAULT_SLOW_LEAF
+from .._runtime.waits import sleep
+from .clocked import DEFAULT_SLOW_LEAF, make_shared_scheduler
 from .trio_host import TrioHost
 
 _shared = trio.lowlevel.RunVar[Scheduler]("sapwood_scheduler")
@@ -38,8 +41,25 @@ class _TrioLibrary:
     async def check_cancelled(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
 
-    def shield(self, grace: float) -> trio.CancelScope:
-        return trio.move_on_after(grace, shield=True)
+    @contextlib.contextmanager
+    @enable_ki_protection
+    def shield(self, grace: float) -> Iterator[None]:
+        async def lower() -> None:
+            with timer:
+                await sleep(grace)
+                scope.shield = False
+
+        timer = trio.CancelScope()
+        with trio.CancelScope(shield=True) as scope:
+            trio.lowlevel.spawn_system_task(lower, context=contextvars.copy_context())
+            try:
+                yield
+            except (trio.Cancelled, BaseExceptionGroup) as error:
+                has_more = isinstance(error, BaseExceptionGroup) and error.split(trio.Cancelled)[1]
+                if has_more or trio.current_effective_deadline() != -math.inf:
+                    raise
+            finally:
+                timer.cancel()
 
     def waker(self) -> _TrioWaker:
         return _TrioWaker()
@@ -49,7 +69,7 @@ class _TrioLibrary:
         try:
             return _shared.get()
         except LookupError:
-            world = Scheduler()
+            world = make_shared_scheduler()
             trio.lowlevel.spawn_system_task(TrioHost(world, DEFAULT_SLOW_LEAF).supervise, name="sapwood")
             _shared.set(world)
             return world
@@ -63,8 +83,13 @@ TRIO = _TrioLibrary()
 async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
     host = TrioHost(world, slow_leaf)
     failures = world._failures
+
+    async def serve_the_block() -> None:
+        with trio.CancelScope(shield=True):  # the block's own cleanup may still need the world
+            await host.supervise()
+
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(host.supervise, name="sapwood")
+        nursery.start_soon(serve_the_block, name="sapwood")
         # Errors are collected, and raised outside the nursery, so that a single one is not wrapped.
         try:
             with trio.CancelScope() as body:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import final
 
 import attrs
+from trio.lowlevel import enable_ki_protection
 
 from .._runtime.context import Context
 from .._runtime.node import Node, S
@@ -21,6 +22,7 @@ class Ensure(Decorator[S]):
     cleanup: Node[S] = attrs.field(validator=is_node)
     grace: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
 
+    @enable_ki_protection
     async def run(self, ctx: Context[S]) -> Status:
         grace = None if self.grace is None else amount_for(ctx.subject, self.grace, "Ensure's `grace`")
         dropped = False

@@ -62,18 +62,14 @@ class Priority(Composite[S]):
                 rivals.append(rival)
                 index += 1
                 continue
-            interrupted = False
-            if rivals:
-                with ctx.scope() as scope:
-                    for other in rivals:
-                        other.watch_over(scope)
-                    status = await ctx.run(child)
-                interrupted = scope.interrupted
-            else:
+            status = None
+            with ctx.scope() as scope:
+                for other in rivals:
+                    other.watch_over(scope)
                 status = await ctx.run(child)
-            if not interrupted:
-                if status:
-                    return SUCCESS
+            if status and not scope.interrupted:
+                return SUCCESS
+            if status is not None:  # an interrupt may have waited for the child to end
                 if rival is not None:
                     rivals.append(rival)
                 index += 1
@@ -83,6 +79,9 @@ class Priority(Composite[S]):
                     index = other.index
                     del rivals[place:]
                     break
+            else:
+                if status:
+                    return SUCCESS
         return FAILURE
 
     def _fuse(self, source: Source, position: Position) -> None:

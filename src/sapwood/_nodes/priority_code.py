@@ -71,10 +71,10 @@ class _Ladder(Scope):
             return False
         return not self.stayed_true >> rung.level & 1
 
-    async def next_child(self) -> int:
-        """After a failure or an interrupt: the number of the child to try next."""
+    async def next_child(self, result: object) -> int | None:
+        """After a failure or an interrupt: the number of the child to try next, or None for success."""
         following = self._level
-        if not self.interrupted:
+        if result is not None:
             self.stayed_true |= 1 << following
             following += 1
         if self.brake is None:
@@ -84,7 +84,7 @@ class _Ladder(Scope):
             if rung.level < following and self.has_risen(rung):
                 self.stayed_true &= (1 << rung.level) - 1
                 return rung.level
-        return following
+        return None if result else following
 
 
 class _RungWatch(Watch):
@@ -102,7 +102,7 @@ class _RungWatch(Watch):
 
 def fuse_priority(source: Source, position: Position) -> None:
     rungs = {p._index: _Rung(p, p._runs) for p in position.children if type(p._runs) is Guard}
-    first = source.local("first")
+    first, result = source.local("first"), source.local("result")
     source.start()
     ladder = source.scope(functools.partial(_Ladder, tuple(rungs.values())))
     source.line(f"{ladder}.brake = None", f"{first} = {ladder}.stayed_true = 0")
@@ -113,9 +113,14 @@ def fuse_priority(source: Source, position: Position) -> None:
                 tests += [f"not {source.constant(rung.cooling)}(agent)"] * rung.cools
                 tests.append(source.truth(rung.guard.when))
             source.line(f"{'elif' if level else 'if'} {' and '.join(tests)}: choice = {level}")
-        source.line("else: ok = False; break", f"{ladder}._level = choice")
+        source.line("else: ok = False; break", f"{ladder}._level = choice", f"{result} = None")
         with source.block(f"with {ladder}:"):
             source.line(f"if choice > {ladder}.armed: {ladder}.arm()")
             with source.unless_traced(f"{source.constant(position.children)}[choice]"):
                 source.switch("choice", position.children)
-        source.line(f"if not {ladder}.interrupted and ok: break", f"{first} = await {ladder}.next_child()")
+            source.line(f"{result} = ok")
+        source.line(
+            f"if {result} and not {ladder}.interrupted: break",
+            f"{first} = await {ladder}.next_child({result})",
+            f"if {first} is None: ok = True; break",
+        )

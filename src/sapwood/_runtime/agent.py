@@ -3,6 +3,8 @@ from __future__ import annotations
 import contextvars
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
+import trio
+
 from .checks import brief, check_plain_function
 from .events import Observer
 from .fiber import Fiber, Park
@@ -13,6 +15,7 @@ from .pause import Pause
 from .position import Position
 from .rng import Random
 from .status import Status
+from .stepped import SteppedHost
 from .timers import Sleeper
 from .where import Activity, activities, blame
 
@@ -159,7 +162,13 @@ class Agent(Generic[T]):
             library = current_library("agent.run()")
             waker = library.waker()
             scheduler = scheduler or (library.shared_scheduler() if outer is None else outer._loop.world)
+            if isinstance(scheduler._loop.host, SteppedHost) and trio.lowlevel.in_trio_task():
+                raise RuntimeError(
+                    "a trio task cannot run an agent on a scheduler that moves only by step(): "
+                    "use `async with open_scheduler()`, or leave the scheduler out"
+                )
         more.owned = True
+        more.nesting = 0 if outer is None else outer._more().nesting + 1
         inline = caller is not None and outer is not None
         try:
             if caller is None:
@@ -282,7 +291,6 @@ class Agent(Generic[T]):
         if self.done:
             return
         more, outer_more = self._more(), outer._more()
-        more.nesting = outer_more.nesting + 1
         siblings = outer_more.nested = outer_more.nested or {}
         siblings[self] = None
         assert more.on_done is not None

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .agent import Agent
     from .position import Position
 
+FILE_NAME = "<sapwood tree>"
 POSITIONS = "positions_by_line"  # the global through which a frame tells where it is
 
 # Python refuses 100 indents and 20 nested blocks, so deeper subtrees get functions of their own.
@@ -190,5 +191,5 @@ def compile_position(position: Position) -> Callable[[Agent[Any]], Coroutine[Any
 
 @functools.lru_cache(maxsize=256)
 def _compile(text: str) -> CodeType:
-    module = compile(text, "<sapwood tree>", "exec")
+    module = compile(text, FILE_NAME, "exec")
     return next(constant for constant in module.co_consts if isinstance(constant, CodeType))

@@ -51,6 +51,14 @@ class Fiber(_HotSlots):
     def running(self) -> bool:
         return self.coro is not None and bool(self.coro.cr_running)
 
+    @property
+    def unwinding(self) -> bool:
+        """Cancelled by sapwood, or cleaning up after that. A paused world runs only such fibers."""
+        fiber: Fiber | None = self
+        while fiber is not None and not (fiber.cancelled or fiber.killed):
+            fiber = fiber.parent
+        return fiber is not None
+
     def run(self) -> None:
         """Take a turn from one of the loop's queues, unless a cancellation took it first."""
         if self.waiting is not READY and self.waiting is not COMMITTED:
@@ -135,7 +143,7 @@ class Fiber(_HotSlots):
         """End the present wait with `error`, if it is a wait that can be ended."""
         waiting = self.waiting
         if waiting is COMMITTED:
-            if self.agent._loop.frozen:  # a paused world still runs its cancellations
+            if self.agent._loop.frozen and self.unwinding:
                 self.agent._loop.hurry(self)
             return False
         if type(waiting) is Park:
@@ -152,7 +160,11 @@ class Fiber(_HotSlots):
     def throw(self, error: Throwable) -> None:
         self.pending = error
         self.waiting = COMMITTED
-        self.agent._loop.hurry(self)
+        loop = self.agent._loop
+        if loop.frozen and not self.unwinding:
+            loop.post(self)
+        else:
+            loop.hurry(self)
 
 
 class _Nobody(Fiber):

@@ -85,6 +85,10 @@ class Host:
     def confirms_cancel(self, fiber: Fiber) -> bool:
         return True
 
+    def stays_cancelled(self, fiber: Fiber) -> bool:
+        """Whether the running fiber's next wait will be cancelled too."""
+        return fiber.cancelled
+
     def cancellation(self) -> BaseException:
         return _cancelled_factory()()
 

@@ -22,6 +22,8 @@ from time import perf_counter
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Protocol
 
+from trio.lowlevel import enable_ki_protection
+
 from .fiber import NOBODY, Fiber, Park
 from .livelock import LivelockDetector
 from .local import local
@@ -157,6 +159,7 @@ class Loop:
 
     # Running
 
+    @enable_ki_protection
     def run(self, limit: int, budget: float | None = None) -> bool:
         """Run what is due up to tick `limit`. False if halted, or out of `budget` seconds, before that."""
         outer, local.loop = local.loop, self
@@ -238,9 +241,6 @@ class Loop:
         cached_bucket = self.timers.cache.get
         before = length_hint(entries)
         others, no_holds = 0, ()
-        if before > _MAX_STRIDE:
-            # Copying a slice touches its fibers in a loop so tight that their cache misses overlap.
-            count = len(bucket[-before : min(count, _MAX_STRIDE) - before])
         for fiber in islice(entries, count):
             if fiber.waiting is not bucket:
                 others += 1

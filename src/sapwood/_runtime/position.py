@@ -91,7 +91,7 @@ class Position:
             check_node(node, "a child")
             raise ValueError(
                 f"{brief(node.label)} is not a child of {brief(self.node.label)}: "
-                "keep each child in an attrs field of the node, alone or in a tuple"
+                "keep each child, alone or in a tuple, in an attrs field that `__init__` takes"
             ) from None
 
     def _start(self, agent: Agent[Any]) -> Coroutine[Any, Any, Status]:
@@ -105,7 +105,15 @@ class Position:
 
 def _with_distinct_children(node: Node[Any]) -> Node[Any]:
     """`ctx.run(child)` finds the position by the child's identity, so twins need one each."""
-    twin = copy.copy(node)
+    twin, seen = copy.copy(node), set()
+
+    def distinct(child: Node[Any]) -> Node[Any]:
+        """The first keeps its identity, for tables that the node has worked out from its children."""
+        if id(child) in seen:
+            return copy.copy(child)
+        seen.add(id(child))
+        return child
+
     for field in given_fields(node):
-        object.__setattr__(twin, field.name, replace_nodes(getattr(node, field.name), copy.copy))
+        object.__setattr__(twin, field.name, replace_nodes(getattr(node, field.name), distinct))
     return twin

@@ -247,11 +247,16 @@ class Scheduler:
         if self._observers or agent._observers:
             agent._observers = tuple(dict.fromkeys(agent._observers + self._observers))
             loop.traced = True
-        if self._closing and caller is None:  # a leaf's own cleanup may still run an agent
+        if self._closing and not (agent._extras and agent._extras.nesting):  # cleanup may still run an agent
             agent.cancel()
 
     def _retire(self, agent: Agent[Any]) -> None:
         del self._agents[agent]
+        if agent._extras is None:
+            return
+        if self._closing:
+            for nested in tuple(agent._extras.nested or ()):
+                nested.cancel()
         error = agent.error
         if error is None:
             return
@@ -259,7 +264,7 @@ class Scheduler:
         if agent._more().owned:
             return
         if self._on_error is not None and isinstance(error, Exception):
-            self._call(self._on_error, agent, error)
+            self._call(_report, self._on_error, agent, error)
         else:
             self._give_up(error)
 
@@ -280,6 +285,15 @@ class Scheduler:
             raise (
                 failures[0] if len(failures) == 1 else BaseExceptionGroup("several agents crashed", failures)
             )
+
+
+def _report(on_error: ErrorHandler, agent: Agent[Any], error: Exception) -> None:
+    try:
+        refuse_awaitable(on_error(agent, error), on_error)
+    except BaseException as second:
+        if second is not error and second.__context__ is None:
+            second.__context__ = error
+        raise
 
 
 def _check_span(seconds: float, what: str) -> float:

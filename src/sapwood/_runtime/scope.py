@@ -221,8 +221,9 @@ class Shield(Scope):
         lowered, self._shield = not self._shield, True
         super().__exit__(kind, error, traceback)
         # The rest of a `finally` should still run. The branch stays cancelled, so nothing is lost.
-        cancel_type = self._agent._loop.host.cancel_type
-        return lowered and self._fiber.cancelled and isinstance(error, cancel_type)
+        host = self._agent._loop.host
+        cut_short = lowered and error is not None and host.without_cancellation(error) is None
+        return cut_short and host.stays_cancelled(self._fiber)
 
     def _lower(self) -> None:
         self._shield = False

@@ -14,6 +14,7 @@ from typing import Any
 import trio
 
 from .checks import as_text, brief
+from .ctrl_c import deferring_ctrl_c
 from .events import logger
 from .fiber import Fiber
 from .host import Host
@@ -124,7 +125,8 @@ class SteppedHost(Host):
         hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(None, _close_abandoned)
         try:
-            yield
+            with deferring_ctrl_c(self.loop.world._give_up):
+                yield
         finally:
             sys.set_asyncgen_hooks(*hooks)
             self._thread = None
