@@ -104,3 +104,4 @@ async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterato
         if failures:
             nursery.cancel_scope.shield = True
     world._raise_failures()
+    await trio.lowlevel.checkpoint_if_cancelled()  # a cancellation from outside was taken out above
