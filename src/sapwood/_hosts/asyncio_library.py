@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 from .._runtime.scheduler import Scheduler
 from .asyncio_host import AsyncioHost
-from .clocked import DEFAULT_SLOW_LEAF
+from .clocked import DEFAULT_SLOW_LEAF, make_shared_scheduler
 
 
 class _Shared(threading.local):
@@ -65,7 +65,7 @@ class _AsyncioLibrary:
         """One for all bare `run()` calls on this event loop."""
         host = _shared.host
         if host is None or host.stopping or host.event_loop is not asyncio.get_running_loop():
-            host = _shared.host = AsyncioHost(Scheduler(), DEFAULT_SLOW_LEAF)
+            host = _shared.host = AsyncioHost(make_shared_scheduler(), DEFAULT_SLOW_LEAF)
             host.on_failure = functools.partial(_report_failures, host)
         return host.world
 
