@@ -54,6 +54,17 @@ def test_a_crash_on_the_shared_scheduler_is_logged_and_disturbs_nobody(host, cap
     assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError] * 2
 
 
+def test_a_shared_scheduler_that_had_to_stop_is_replaced(caplog):
+    def summon(_):
+        current_agent().scheduler.spawn(Action(sys.exit))
+
+    async def main():
+        return [await Agent(tree).run() for tree in (Sequence(Action(summon), Wait(1)), Wait(1))]
+
+    assert run_live("hand-off", main) == [None, Status.SUCCESS]
+    assert [record.exc_info[0] for record in caplog.records] == [SystemExit]
+
+
 def test_an_error_in_on_error_keeps_the_agents_error():
     with Scheduler(on_error=lambda agent, error: {}["key"]) as world, pytest.raises(KeyError) as caught:
         world.spawn(CRASH)

@@ -10,12 +10,13 @@ from collections.abc import AsyncIterator, Iterator
 import trio
 from trio.lowlevel import enable_ki_protection
 
+from .._runtime.events import logger
 from .._runtime.scheduler import Scheduler
 from .._runtime.waits import sleep
 from .clocked import DEFAULT_SLOW_LEAF, make_shared_scheduler
 from .trio_host import TrioHost
 
-_shared = trio.lowlevel.RunVar[Scheduler]("sapwood_scheduler")
+_shared = trio.lowlevel.RunVar[Scheduler | None]("sapwood_scheduler")
 
 
 class _TrioWaker:
@@ -66,13 +67,18 @@ class _TrioLibrary:
 
     def shared_scheduler(self) -> Scheduler:
         """One for all bare `run()` calls of this trio run: a private one each costs ten times as much."""
-        try:
-            return _shared.get()
-        except LookupError:
+        world = _shared.get(None)
+        if world is None or world._closing:
             world = make_shared_scheduler()
-            trio.lowlevel.spawn_system_task(TrioHost(world, DEFAULT_SLOW_LEAF).supervise, name="sapwood")
+            trio.lowlevel.spawn_system_task(_serve_shared, TrioHost(world, DEFAULT_SLOW_LEAF), name="sapwood")
             _shared.set(world)
-            return world
+        return world
+
+
+async def _serve_shared(host: TrioHost) -> None:
+    await host.supervise()
+    for error in host.world._failures:  # a system task that raises would take all of trio down
+        logger.error("sapwood's shared scheduler stopped", exc_info=error)
 
 
 TRIO = _TrioLibrary()
