@@ -32,7 +32,7 @@ from sapwood import (
 )
 
 POPULATION = 4000
-_BATCH = 1500
+_BATCH = 2500
 _ONE_TRACED_IN = 4
 
 
@@ -142,14 +142,12 @@ class Churn:
         while (more := wanted()) or self._living:
             for _ in range(min(_BATCH, POPULATION - len(self._living)) if more else 0):
                 self._spawn(realm)
+            await Agent(Action(self._meddle_for_a_while)).run(realm.world)
             await realm.world.settle()
-            await trio.sleep(0.002)
             for agent in self._living:
                 if agent.done:
                     self._audit(agent)
             self._living = [agent for agent in self._living if not agent.done]
-            for agent in self._dice.sample(self._living, len(self._living) // 8):
-                self._meddle(agent)
 
     def on_error(self, agent: Agent[Any], error: Exception) -> None:
         if isinstance(agent.subject, Drifter) and ExceptionGroup("", [error]).split(PlannedCrash)[1] is None:
@@ -166,6 +164,14 @@ class Churn:
         if number % _ONE_TRACED_IN == 0:
             agent.observe(self._book)
         self._living.append(agent)
+
+    async def _meddle_for_a_while(self, _: None) -> None:
+        """On game time: under lag, most drifters would be over before a task outside got to them."""
+        for _step in range(10):
+            await sleep(0.005)
+            for agent in self._dice.sample(self._living, len(self._living) // 25):
+                if not agent.done:
+                    self._meddle(agent)
 
     def _meddle(self, agent: Agent[Drifter]) -> None:
         if self._dice.random() < 0.5:

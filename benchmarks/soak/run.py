@@ -16,7 +16,7 @@ from examples.game_server.server import Game, open_game
 from sapwood import Action
 
 from .churn import Churn, Drifter, Metronome, beat
-from .clients import IDLE_TIMEOUT
+from .clients import IDLE_TIMEOUT, ONE_HONEST_IN
 
 SAMPLES = 10
 _METRONOMES = 100
@@ -63,7 +63,8 @@ async def soak(
         tasks_before = _tasks()
 
         def wanted() -> bool:  # a short run also lasts until the clients have got somewhere
-            return churn.tally["spawned"] < lifetimes or (game.shop.sold < clients // 10 and world.now < 60)
+            too_few_sales = game.shop.sold < 2 * (clients // ONE_HONEST_IN) and world.now < 60
+            return churn.tally["spawned"] < lifetimes or too_few_sales
 
         async with trio.open_nursery() as nursery:
             command = [

@@ -16,5 +16,5 @@ def test_the_short_soak_passes():
     report = json.loads(result.stdout)
     assert (report["problems"], result.returncode) == ([], 0), result.stderr
     assert report["agents"]["lifetimes"] >= 10_000
-    assert all(report["agents"][kind] for kind in ("crashes", "cancels", "swaps", "node starts"))
+    assert all(report["agents"][kind] > 500 for kind in ("crashes", "cancels", "swaps", "node starts"))
     assert all(report["clients"][kind] for kind in ("purchases", *(vice.__name__ for vice in VICES)))
