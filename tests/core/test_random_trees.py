@@ -122,8 +122,12 @@ class Crash(Exception):
 
 
 @more_examples
-@given(all_trees, all_trees, happenings, st.sampled_from(HOSTS), st.integers(0, 12), st.booleans())
-def test_every_start_has_one_ending_and_nothing_is_left(recipe, other_recipe, happenings, host, fuse, crash):
+@given(
+    all_trees, all_trees, happenings, st.sampled_from(HOSTS), st.integers(0, 12), st.booleans(), st.booleans()
+)
+def test_every_start_has_one_ending_and_nothing_is_left(
+    recipe, other_recipe, happenings, host, fuse, crash, traced
+):
     class Fused(Npc):
         """At some read or write by the tree, it crashes or its agent cancels itself."""
 
@@ -143,12 +147,15 @@ def test_every_start_has_one_ending_and_nothing_is_left(recipe, other_recipe, ha
         npc = Fused(a=True)
         agent = stage.spawn(build(recipe), npc)
         state["agent"] = weakref.ref(agent)
-        agent.observe(auditor)
+        if traced:
+            agent.observe(auditor)
         arrange(stage, agent, happenings, other_recipe)
         await stage.play(SECONDS)
         agent.cancel()
         await stage.play(60)
         assert agent.done
+        starts = Counter(entry.leaf for entry in stage.entries if entry.kind is EventKind.START)
+        assert starts == Counter(entry.leaf for entry in stage.entries if entry.kind is not EventKind.START)
         assert not [field for field in "ab" if changed(npc, field)._listeners or changed(npc, field)._watches]
         assert stage.world._loop.next_due() >= NEVER
         assert (stage.world.agents, stage.world.statistics().bound_fibers) == ((), 0)
