@@ -5,6 +5,7 @@ They play until standard input closes, and then print what they did as JSON.
 
 import contextlib
 import json
+import logging
 import random
 import sys
 from collections import Counter
@@ -126,5 +127,6 @@ async def main(url: str, count: int, seed: int) -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("websockets").setLevel(logging.CRITICAL)  # it objects to sockets closed under it
     with contextlib.suppress(KeyboardInterrupt):
         trio.run(main, sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
