@@ -1,6 +1,7 @@
 """statistics(), the slow-leaf warning and overload. On real time, so these wait for facts, not speeds."""
 
 import gc
+import inspect
 import threading
 import time
 
@@ -159,6 +160,17 @@ def test_a_pause_of_the_garbage_collector_is_not_held_against_a_leaf(caplog):
         world.spawn(Action(drop_litter))
         world.step(0)
     assert caplog.records == []
+
+
+def test_the_watchdog_runs_no_python_in_a_collection_where_ctrl_c_would_be_lost():
+    def look(hooks):
+        block_until(lambda: hooks.extend(hook for hook in gc.callbacks if hook not in before) or hooks)
+
+    before, hooks = gc.callbacks[:], []
+    with Scheduler(slow_leaf=60) as world:
+        world.spawn(Action(look), hooks)
+        world.step(0)
+    assert all(map(inspect.isbuiltin, hooks))
 
 
 def test_the_watchdog_thread_ends_when_the_world_goes_quiet():

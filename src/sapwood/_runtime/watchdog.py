@@ -11,7 +11,8 @@ import sys
 import threading
 import time
 import traceback
-from typing import TYPE_CHECKING
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any
 
 from .events import logger
 from .fiber import NOBODY, Fiber
@@ -30,12 +31,14 @@ class Watchdog:
         self._threshold = threshold
         self._loop: Loop | None = None  # only while it runs, so that the thread keeps nothing alive
         self._runs = 0
+        self._began = 0.0
         self._target = 0
         self._sampling = False
 
     def begin(self, loop: Loop) -> None:
         self._loop = loop
         self._runs += 1
+        self._began = time.perf_counter()
         self._target = threading.get_ident()
         if not self._sampling:
             self._sampling = True
@@ -46,19 +49,20 @@ class Watchdog:
         self._loop = None
 
     def _watch(self) -> None:
-        gc.callbacks.append(garbage := _GarbageClock())
+        collector = _Collector()
+        gc.callbacks.append(collector.hook)
         try:
-            self._sample(garbage)
+            self._sample(collector)
         finally:
-            gc.callbacks.remove(garbage)
+            gc.callbacks.remove(collector.hook)
 
-    def _sample(self, garbage: _GarbageClock) -> None:
+    def _sample(self, collector: _Collector) -> None:
         """Ends when the loop has gone quiet, so that an idle world costs nothing."""
         interval = min(max(self._threshold / _SAMPLES_PER_THRESHOLD, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         last: tuple[int, ...] = ()
         blocked, reported = 0.0, False
         while True:
-            runs, collecting = self._runs, garbage.read()
+            runs, collections = self._runs, collector.full_collections
             start, cpu = time.perf_counter(), time.process_time()
             time.sleep(interval)
             loop = self._loop
@@ -69,15 +73,17 @@ class Watchdog:
                 self._sampling = True  # a run began just as we were leaving
             fiber = NOBODY if loop is None else loop.current
             step = () if loop is None else (self._runs, id(fiber), loop.tick, loop.wakeups)
-            collecting = garbage.read() - collecting
-            passed = time.perf_counter() - start - collecting
+            # Between two runs the loop was not blocked, however long this thread had to wait for its turn.
+            passed = time.perf_counter() - max(start, self._began)
+            if collector.running or collector.full_collections != collections:
+                passed = 0.0
             if step == last:
                 blocked += passed
             else:
                 # A call into C that holds the interpreter lock keeps this thread out until it returns.
                 # Only time that the process spent computing counts: it may also have been suspended.
                 last, reported = step, False
-                blocked = min(passed, time.process_time() - cpu - collecting) - interval
+                blocked = min(passed, time.process_time() - cpu - interval)
             if loop is not None and blocked >= self._threshold and not reported:
                 reported = self._report(loop, fiber, blocked)
             del loop, fiber
@@ -100,15 +106,21 @@ class Watchdog:
         return True
 
 
-class _GarbageClock:
-    """Adds up the collector's pauses, which are not the fault of the leaf that they land in."""
+class _Collector:
+    """The pauses of the garbage collector are not the fault of the leaf that they land in."""
 
     def __init__(self) -> None:
-        self._state: tuple[float, float | None] = (0.0, None)  # the total, and when this pause began
+        self._phases = OrderedDict.fromkeys(["start", "stop"])
+        # Written in C. A Ctrl-C during a collection would be raised inside a Python hook, and be lost.
+        self.hook: Any = self._phases.move_to_end
 
-    def __call__(self, phase: str, details: object) -> None:
-        self._state = (self.read(), time.perf_counter() if phase == "start" else None)
+    @property
+    def running(self) -> bool:
+        try:
+            return next(reversed(self._phases)) == "start"
+        except RuntimeError:  # a collection changed the order under our eyes
+            return True
 
-    def read(self) -> float:
-        total, since = self._state
-        return total if since is None else total + time.perf_counter() - since
+    @property
+    def full_collections(self) -> int:
+        return int(gc.get_stats()[-1]["collections"])
