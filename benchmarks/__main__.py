@@ -56,7 +56,7 @@ def describe_machine():
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=HERE / "results")
 @click.option("--docs", is_flag=True, help="Also put the tables and charts into docs/performance.md.")
 def main(only, quick, out, docs):
-    """Measure sapwood beside its peers. The whole takes about a quarter of an hour and 4 GB."""
+    """Measure sapwood beside its peers. The whole takes about 25 minutes, and some GB of memory."""
     results = {"machine": describe_machine()}
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     todo = [job for job in jobs(quick) if not only or job[0] in only]

@@ -1,5 +1,7 @@
 """The monster workload on sapwood, and the list of all engines that play it."""
 
+import functools
+
 import trio
 
 from sapwood import Action, Condition, Repeater, Scheduler, Selector, Sequence, open_scheduler, sleep
@@ -36,10 +38,15 @@ def sapwood_stepped(monsters, seconds):
     _stepped(monster_tree(), monsters, seconds)
 
 
-def sapwood_xml(monsters, seconds):
+@functools.cache
+def _loaded_tree():
     from .xml_monster import xml_monster_tree
 
-    _stepped(xml_monster_tree(), monsters, seconds)
+    return xml_monster_tree()
+
+
+def sapwood_xml(monsters, seconds):
+    _stepped(_loaded_tree(), monsters, seconds)
 
 
 def sapwood_trio(monsters, seconds):
