@@ -175,13 +175,12 @@ def ctrl_c_at_call(number):
                 sys.setprofile(None)
                 handler(signal.SIGINT, frame)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.setprofile(count)
     try:
         yield
     finally:
         sys.setprofile(None)
-        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_ctrl_c_anywhere_in_a_step_runs_every_cleanup_once():

@@ -121,15 +121,15 @@ class SteppedHost(Host):
                 "step() cannot run inside a trio task, because its leaves would act on that task: "
                 "use `async with open_scheduler()`, or step in a thread"
             )
-        self._thread = threading.get_ident()
-        hooks = sys.get_asyncgen_hooks()
-        sys.set_asyncgen_hooks(None, _close_abandoned)
-        try:
-            with deferring_ctrl_c(self.loop.world._give_up):
+        with deferring_ctrl_c(self.loop.world._give_up):
+            self._thread = threading.get_ident()
+            hooks = sys.get_asyncgen_hooks()
+            sys.set_asyncgen_hooks(None, _close_abandoned)
+            try:
                 yield
-        finally:
-            sys.set_asyncgen_hooks(*hooks)
-            self._thread = None
+            finally:
+                sys.set_asyncgen_hooks(*hooks)
+                self._thread = None
 
 
 def _close_abandoned(generator: AsyncGenerator[Any, Any]) -> None:
