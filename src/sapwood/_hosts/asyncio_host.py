@@ -50,8 +50,9 @@ class AsyncioHost(ClockedHost):
             self._handle = self.event_loop.call_at(deadline, self._turn, context=self._context)
 
     def _turn(self) -> None:
-        if self._deadline != -math.inf:  # asyncio may ring a hair early
-            self._alarm = (-math.inf, self._alarm[1]) if self._alarm[0] == self._deadline else self._alarm
+        deadline, promised = self._alarm
+        if deadline == self._deadline:  # asyncio may ring a hair early
+            self._alarm = (-math.inf, promised)
         self._handle, self._deadline = None, -math.inf
         try:
             caught_up = self._baton_out or self.run_slice()
@@ -124,10 +125,8 @@ class AsyncioHost(ClockedHost):
 
     def cancellation(self) -> BaseException:
         fiber = self.loop.current
-        if (
-            fiber is not NOBODY and fiber.cancelled and fiber.running
-        ):  # it raises this itself, at a node's start
-            fiber.task.note_cancellation()
+        if fiber is not NOBODY and fiber.cancelled and fiber.running:
+            fiber.task.note_cancellation()  # it raises this itself, at a node's start
         return asyncio.CancelledError(INTERRUPTED)
 
 

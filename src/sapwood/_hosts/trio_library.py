@@ -88,7 +88,6 @@ TRIO = _TrioLibrary()
 @enable_ki_protection
 async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
     host = TrioHost(world, slow_leaf)
-    failures = world._failures
 
     async def serve_the_block() -> None:
         with trio.CancelScope(shield=True):  # the block's own cleanup may still need the world
@@ -103,11 +102,9 @@ async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterato
                 yield
         except BaseException as error:
             if (rest := host.without_cancellation(error)) is not None:
-                failures.insert(0, rest)
+                world._failures.insert(0, rest)
         host.stop()
         with trio.CancelScope(shield=True):
             await host.done.wait()
-        if failures:
-            nursery.cancel_scope.shield = True
     world._raise_failures()
     await trio.lowlevel.checkpoint_if_cancelled()  # a cancellation from outside was taken out above

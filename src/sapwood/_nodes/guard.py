@@ -6,13 +6,13 @@ from typing import final
 import attrs
 
 from .._runtime.checks import holds
-from .._runtime.compiler import Source as Code
+from .._runtime.compiler import Source
 from .._runtime.context import Context
 from .._runtime.node import S
 from .._runtime.position import Position
 from .._runtime.scope import Scope
 from .._runtime.status import FAILURE, Status
-from .._runtime.watch import Source, Watch, as_sources, is_steady
+from .._runtime.watch import Watch, Watchable, as_sources, is_steady
 from .fields import Decorator, is_plain_function, maybe_interval, maybe_plain_function
 
 
@@ -28,7 +28,7 @@ class Guard(Decorator[S]):
     hold: Callable[[S], object] | None = attrs.field(
         default=None, kw_only=True, validator=maybe_plain_function
     )
-    watch: tuple[Source, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
+    watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
 
     async def run(self, ctx: Context[S]) -> Status:
@@ -39,7 +39,7 @@ class Guard(Decorator[S]):
             status = await ctx.run(self.child)
         return FAILURE if scope.interrupted else status
 
-    def _fuse(self, source: Code, position: Position) -> None:
+    def _fuse(self, source: Source, position: Position) -> None:
         source.start()
         with source.block(f"if {source.truth(self.when)}:"):
             scope = source.scope()

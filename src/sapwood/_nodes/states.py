@@ -14,7 +14,7 @@ from .._runtime.context import Context
 from .._runtime.node import Node, S, check_node
 from .._runtime.status import SUCCESS, Status
 from .._runtime.waits import sleep
-from .._runtime.watch import Source, Sources, as_sources
+from .._runtime.watch import Sources, Watchable, as_sources
 from .fields import Amount, checked_by, maybe_amount, maybe_interval, maybe_plain_function
 
 
@@ -30,7 +30,7 @@ def _check_status(result: object, what: str) -> None:
         raise TypeError(f"{what} must be Status.SUCCESS or Status.FAILURE; got {brief(result)}")
 
 
-def _as_trigger(on: Status | Sources) -> Status | tuple[Source, ...]:
+def _as_trigger(on: Status | Sources) -> Status | tuple[Watchable, ...]:
     return on if isinstance(on, Status) else as_sources(on)
 
 
@@ -47,11 +47,11 @@ class Transition(Generic[S]):
     """
 
     to: str | Enum = attrs.field(validator=checked_by(_check_key))
-    on: Status | tuple[Source, ...] = attrs.field(default=(), kw_only=True, converter=_as_trigger)
+    on: Status | tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=_as_trigger)
     when: Callable[[S], object] | None = attrs.field(
         default=None, kw_only=True, validator=maybe_plain_function
     )
-    watch: tuple[Source, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
+    watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
     after: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
 

@@ -16,8 +16,7 @@ from .._runtime.position import Position
 from .._runtime.signals import Signal
 from .._runtime.status import SUCCESS, Status
 from .._runtime.waits import sleep
-from .._runtime.watch import Source as Watchable
-from .._runtime.watch import as_sources, signals_of
+from .._runtime.watch import Watchable, as_sources, signals_of
 from .fields import (
     Amount,
     amount_code,

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from .position import Position
     from .scope import Scope
 
-Source: TypeAlias = str | Signal[Any] | Callable[[Any], Signal[Any] | Iterable[Signal[Any]]]
-Sources: TypeAlias = Source | Iterable[Source]
+Watchable: TypeAlias = str | Signal[Any] | Callable[[Any], Signal[Any] | Iterable[Signal[Any]]]
+Sources: TypeAlias = Watchable | Iterable[Watchable]
 
 
-def as_sources(watch: Sources) -> tuple[Source, ...]:
+def as_sources(watch: Sources) -> tuple[Watchable, ...]:
     several = isinstance(watch, Iterable) and not isinstance(watch, str)
     sources: tuple[Any, ...] = tuple(watch) if several else (watch,)  # type: ignore[arg-type]
     for source in sources:
@@ -53,7 +53,7 @@ def signals_of(sources: Sources, subject: Any) -> list[Signal[Any]]:
     return signals
 
 
-def is_steady(sources: tuple[Source, ...], every: float | None) -> bool:
+def is_steady(sources: tuple[Watchable, ...], every: float | None) -> bool:
     """Whether a guard listens to the same signals on every entry, and to nothing else."""
     return every is None and bool(sources) and all(isinstance(source, str | Signal) for source in sources)
 
