@@ -2,6 +2,12 @@ import signal
 
 from hypothesis import HealthCheck, settings
 
+from sapwood._diagnostics import livelock
+
+# Random trees are full of livelocks. The tests of the budget itself put the real one back.
+REAL_JOBS_PER_INSTANT = livelock.JOBS_PER_INSTANT
+livelock.JOBS_PER_INSTANT = livelock.STRIDE + 1
+
 # A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

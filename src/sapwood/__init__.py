@@ -1,31 +1,43 @@
 """Behaviour trees as coroutines: very many agents on one thread."""
 
-from ._hosts import open_scheduler
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import _wiring
+from ._agents.agent import Agent
+from ._agents.context import Context, Countdown, Pacer, Scope
+from ._agents.events import Cause, Event, EventKind
+from ._agents.fields import changed
+from ._agents.groups import Branch, Group
+from ._agents.rng import Random
+from ._agents.scheduler import Scheduler, Statistics
+from ._agents.waits import current_agent, next_frame, now, shield, sleep
+from ._diagnostics.livelock import LivelockError
+from ._diagnostics.where import Activity
+from ._hosts.opening import open_scheduler
+from ._kernel.signals import Signal
 from ._nodes.chance import Probability, RandomSelector
 from ._nodes.cleanup import Ensure, Uninterruptible
-from ._nodes.concurrent import Parallel, Race, Service
-from ._nodes.guard import Guard
+from ._nodes.concurrent import Parallel, Race
+from ._nodes.guard import Guard, Preemptor
 from ._nodes.leaves import Action, Condition
 from ._nodes.loops import Repeater, Retry
 from ._nodes.machine import StateMachine
 from ._nodes.priority import Priority
 from ._nodes.results import ForceFailure, ForceSuccess, Inverter
 from ._nodes.sequential import ResumingSequence, Selector, Sequence
+from ._nodes.service import Service
 from ._nodes.states import State, Transition
 from ._nodes.timing import Cooldown, Timeout
 from ._nodes.waiting import Wait, WaitForSignal, WaitUntil
-from ._runtime.agent import Agent
-from ._runtime.context import Context
-from ._runtime.events import Cause, Event, EventKind
-from ._runtime.fields import changed, watched
-from ._runtime.livelock import LivelockError
-from ._runtime.node import Node
-from ._runtime.position import Position
-from ._runtime.scheduler import Scheduler, Statistics
-from ._runtime.signals import Signal
-from ._runtime.status import Status
-from ._runtime.waits import current_agent, next_frame, now, shield, sleep
-from ._runtime.where import Activity
+from ._trees.node import Node
+from ._trees.position import Position
+from ._trees.status import Status
+
+if _TYPE_CHECKING:
+    # Type checkers know a field by the function that makes it, and this one takes the same arguments.
+    from attr import attrib as watched
+else:
+    from ._agents.fields import watched
 
 __all__ = [
     # Running
@@ -41,13 +53,12 @@ __all__ = [
     "now",
     "current_agent",
     "shield",
+    "Random",
     # Events
     "Signal",
     "watched",
     "changed",
     # Nodes
-    "Node",
-    "Context",
     "Action",
     "Condition",
     "Wait",
@@ -75,6 +86,15 @@ __all__ = [
     "StateMachine",
     "State",
     "Transition",
+    # For nodes of your own
+    "Node",
+    "Preemptor",
+    "Context",
+    "Scope",
+    "Group",
+    "Branch",
+    "Pacer",
+    "Countdown",
     # Looking inside
     "Position",
     "Activity",
@@ -82,3 +102,6 @@ __all__ = [
     "EventKind",
     "Cause",
 ]
+
+_wiring.connect()
+_wiring.show_as(__name__, __all__, globals())

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import attrs
 
+from ._agents.agent import Agent
+from ._agents.events import Event, EventKind
+from ._agents.scheduler import Scheduler
+from ._agents.waits import current_agent, now, shield, sleep
+from ._checks import as_text, brief, check_amount, check_function, check_plain_function, is_awaitable
 from ._nodes.leaves import Action
-from ._runtime.agent import Agent
-from ._runtime.checks import as_text, brief, check_amount, check_function, check_plain_function, is_awaitable
-from ._runtime.events import Event, EventKind
-from ._runtime.node import Node
-from ._runtime.scheduler import Scheduler
-from ._runtime.status import Status
-from ._runtime.waits import current_agent, now, shield, sleep
+from ._trees.node import Node
+from ._trees.status import Status
 
 __all__ = ["Entry", "Stage", "scripted"]
 

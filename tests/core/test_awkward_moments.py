@@ -27,7 +27,7 @@ from sapwood import (
     shield,
     sleep,
 )  # fmt: skip
-from sapwood._runtime.ctrl_c import _OUR_CODE
+from sapwood._hosts.ctrl_c import OUR_CODE
 from sapwood.testing import scripted
 from tests.hosts import LIVE_HOSTS, TRIO_HOSTS, Npc, everywhere, is_a, run_live, run_on, under_trio
 
@@ -168,7 +168,7 @@ def ctrl_c_at_call(number):
 
     def count(frame, event, _):
         nonlocal number
-        if event == "call" and frame.f_code.co_filename.startswith(_OUR_CODE):
+        if event == "call" and frame.f_code.co_filename.startswith(OUR_CODE):
             handler = signal.getsignal(signal.SIGINT)
             number -= handler is not signal.default_int_handler
             if not number:

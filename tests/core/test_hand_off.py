@@ -35,7 +35,6 @@ from sapwood import (
     sleep,
 )  # fmt: skip
 from sapwood._hosts import clocked
-from sapwood._runtime import loop
 from sapwood.testing import scripted
 from tests.hosts import HOSTS, TRIO_HOSTS, Npc, everywhere, is_a, on, run_live, run_on, under_trio
 
@@ -417,7 +416,7 @@ def test_cancelled_timers_do_not_pile_up():
         for _ in range(100):
             world.spawn(Repeater(Timeout(Timeout(Wait(3600), 0.1), 7200)))
         world.step(30)
-        assert sum(map(len, world._loop.timers.buckets.values())) < 2000
+        assert sum(map(len, world._world.timers.buckets.values())) < 2000
 
 
 @pytest.mark.parametrize("resolution", [0.001, 1 / 60, 0.07, 1e-6])
@@ -560,9 +559,7 @@ async def test_a_task_that_hogs_the_thread_leaves_the_agents_their_share(stage):
     def work(_):
         clock.time += 0.001
 
-    with contextlib.ExitStack() as patches:
-        for module in (loop, clocked):
-            patches.enter_context(mock.patch.object(module, "perf_counter", lambda: clock.time))
+    with mock.patch.object(clocked, "perf_counter", lambda: clock.time):
         for _ in range(1000):
             stage.spawn(Action(work))
         turns = 0

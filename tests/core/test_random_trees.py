@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sapwood import EventKind, LivelockError, changed
-from sapwood._runtime.host import running_fiber
-from sapwood._runtime.timers import NEVER
+from sapwood._kernel.library import running_fiber
+from sapwood._kernel.timers import NEVER
 from tests.core.recipes import all_trees, build, classic_trees, writes
 from tests.core.tick_engine import Engine
 from tests.hosts import HOSTS, Npc, run_on
@@ -141,7 +141,7 @@ def test_every_start_has_one_ending_and_nothing_is_left(
             return super().__getattribute__(name)
 
     def running_tree():
-        return (fiber := running_fiber()) is not None and fiber.agent is state["agent"]()
+        return (fiber := running_fiber()) is not None and fiber.process.face is state["agent"]()
 
     async def play(stage):
         npc = Fused(a=True)
@@ -156,8 +156,10 @@ def test_every_start_has_one_ending_and_nothing_is_left(
         assert agent.done
         starts = Counter(entry.leaf for entry in stage.entries if entry.kind is EventKind.START)
         assert starts == Counter(entry.leaf for entry in stage.entries if entry.kind is not EventKind.START)
-        assert not [field for field in "ab" if changed(npc, field)._listeners or changed(npc, field)._watches]
-        assert stage.world._loop.next_due() >= NEVER
+        assert not [
+            field for field in "ab" if changed(npc, field)._listeners or changed(npc, field)._watchers
+        ]
+        assert stage.world._world.next_due() >= NEVER
         assert (stage.world.agents, stage.world.statistics().bound_fibers) == ((), 0)
         return stage.world, weakref.ref(npc)
 

@@ -37,7 +37,7 @@ async def test_a_small_crowd_is_counted_exactly_and_nobody_is_traced(stage):
     crowd = (await ask(inspection.update))["crowd"]
     assert crowd["exact"]
     assert crowd["counts"] == {"0": 20, "1": 20, "2": 2, "3": 2, "4": 18, "6": 18, "7": 18, "8": 18}
-    assert not any(sheep._observers for sheep in flock)
+    assert not any(sheep._state.observers for sheep in flock)
 
 
 @hosted
@@ -98,7 +98,7 @@ async def test_only_the_followed_agent_is_traced_and_only_while_it_is_followed(s
     flock, inspection = await gather_flock(stage.world), Inspection(stage.world)
 
     def traced():
-        return [sheep.number for sheep in flock if sheep._observers]
+        return [sheep.number for sheep in flock if sheep._state.observers]
 
     await ask(inspection.update, viewer="a", agent=1)
     await ask(inspection.update, viewer="b", agent=1)

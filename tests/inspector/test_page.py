@@ -130,7 +130,7 @@ def test_following_an_agent_through_an_interrupt_and_back_in_time(visit):
 
     page.click("#crowd")
     expect(page.locator("#timeline")).to_be_hidden()
-    assert not sheep._observers
+    assert not sheep._state.observers
 
 
 def test_names_values_and_errors_stay_text(visit):

@@ -99,9 +99,9 @@ async def test_leaving_frees_the_port_and_the_agents_and_keeps_the_error():
         with pytest.raises(KeyError) as caught:
             async with open_inspector(world) as url, client(url) as http:
                 await http.post("api/update", json={"agent": 0})
-                assert sheep._observers
+                assert sheep._state.observers
                 raise KeyError("mine")
-        assert caught.value.__context__ is None and not sheep._observers
+        assert caught.value.__context__ is None and not sheep._state.observers
         with trio.CancelScope() as scope:
             async with open_inspector(world, port=urlsplit(url).port) as second:
                 scope.cancel()

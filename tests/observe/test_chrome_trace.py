@@ -89,7 +89,7 @@ def test_a_closed_trace_lets_agents_go_on_untraced(tmp_path, caplog):
         trace.close()
         agent = stage.spawn(Repeater(Wait(1)))
         stage.run(3)
-        assert not agent._observers
+        assert not agent._state.observers
     assert not read(tmp_path / "t.json") and not caplog.records
 
 

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import functools
 import math
-from collections.abc import Callable
+import sys
 from typing import Any
 
-from .._runtime.fiber import NOBODY, Fiber
-from .._runtime.local import local
-from .._runtime.scheduler import Scheduler
-from .asyncio_task import INTERRUPTED, FiberTask
+from .._agents.world import World
+from .._kernel.fiber import NOBODY, Fiber
+from .asyncio_task import FiberTask
+from .base import INTERRUPTED
 from .clocked import ClockedHost
 
 _enter_task: Any = asyncio._enter_task
@@ -24,18 +23,20 @@ _leave_task: Any = asyncio._leave_task
 
 
 class AsyncioHost(ClockedHost):
-    cancel_type = asyncio.CancelledError
+    cancel_type = asyncio.CancelledError  # type: ignore[assignment]
 
-    def __init__(self, world: Scheduler, slow_leaf: float | None) -> None:
+    def __init__(self, world: World, slow_leaf: float | None) -> None:
         self.event_loop = asyncio.get_running_loop()
         super().__init__(world, self.event_loop.time, slow_leaf)
+        if sys.version_info >= (3, 12):  # which has eager tasks
+            world.current_task = asyncio.current_task
         self.done = asyncio.Event()
-        self.tasks: set[asyncio.Task[None]] = set()
+        self.live_tasks: set[asyncio.Task[None]] = set()
         self._context = contextvars.Context()
         self._handle: asyncio.Handle | None = None
         self._deadline = math.inf
 
-    def rouse(self) -> None:
+    def schedule_slice(self) -> None:
         self._set_alarm(-math.inf)
 
     def _set_alarm(self, deadline: float) -> None:
@@ -55,13 +56,13 @@ class AsyncioHost(ClockedHost):
             self._alarm = (-math.inf, promised)
         self._handle, self._deadline = None, -math.inf
         try:
-            caught_up = self._baton_out or self.run_slice()
+            caught_up = self.awaiting_task or self.run_slice()
         except BaseException:  # a second Ctrl-C: cleanup still needs its turns
             self._deadline = math.inf
-            self.rouse()
+            self.schedule_slice()
             raise
         self._deadline = math.inf
-        if self._baton_out:
+        if self.awaiting_task:
             return
         if self.finished:
             self.shut_down()
@@ -69,52 +70,51 @@ class AsyncioHost(ClockedHost):
         else:
             self._set_alarm(self.next_deadline() if caught_up else -math.inf)
 
-    def call_from_thread(self, fn: Callable[[], None]) -> None:
-        self.event_loop.call_soon_threadsafe(fn, context=contextvars.Context())
+    def wake_from_thread(self) -> None:
+        self.event_loop.call_soon_threadsafe(self.world.run_calls, context=contextvars.Context())
 
-    def resume(self, fiber: Fiber) -> None:
-        task = fiber.task
+    def resume(self, fiber: Fiber) -> bool:
+        task: FiberTask | None = fiber.task
         if task is None:
             task = fiber.task = FiberTask(fiber, self.event_loop, self._resume_after_io)
             fiber.direct = False
-            self.bound += 1
-            self.tasks.add(task)
-            task.add_done_callback(self.tasks.discard, context=self._context)
-        self._as_task(task, self.loop.step, fiber)
+            self.tasks += 1
+            self.live_tasks.add(task)
+            task.add_done_callback(self.live_tasks.discard, context=self._context)
+        elif task.held_back:
+            task.held_back, fiber.waiting = False, None
+            task.deliver()
+        _enter_task(self.event_loop, task)
+        try:
+            fiber.step(None)
+        finally:
+            _leave_task(self.event_loop, task)
+        if task.unheard:
+            task.deliver()
+        return True
 
     def _resume_after_io(self, task: FiberTask) -> None:
-        fiber = task.fiber
-        assert fiber is not None
-        if self.io_completed(fiber):
-            self._as_task(task, self._step_out_of_turn, fiber)
-            self._set_alarm(-math.inf if self.finished else self.next_deadline())
-
-    def _step_out_of_turn(self, fiber: Fiber) -> None:
-        self.step_in_task(fiber, None, in_turn=False)
-
-    def _as_task(self, task: FiberTask, step: Callable[[Fiber], None], fiber: Fiber) -> None:
-        event_loop = self.event_loop
-        factory = event_loop.get_task_factory()
-        if factory is not None:
-            event_loop.set_task_factory(stand_in := functools.partial(_create_outside_fiber, factory))
-        _enter_task(event_loop, task)
+        assert task.fiber is not None
+        _enter_task(self.event_loop, task)
         try:
-            step(fiber)
+            task.held_back = not self.step_in_task(task.fiber, None, in_turn=False)
         finally:
-            _leave_task(event_loop, task)
-            if factory is not None and event_loop.get_task_factory() is stand_in:
-                event_loop.set_task_factory(factory)
-        if task._must_cancel:
+            _leave_task(self.event_loop, task)
+        if task.unheard:
             task.deliver()
+        self._set_alarm(-math.inf if self.finished else self.next_deadline())
 
-    def foreign(self, fiber: Fiber, request: object) -> None:
+    def wait_on(self, fiber: Fiber, request: object) -> None:
         fiber.task.wait_for(request)
         fiber.task.deliver()
+        self.io_begins(fiber)
 
-    def release(self, fiber: Fiber) -> BaseException | None:
+    def release(self, fiber: Fiber, by_cancellation: bool) -> BaseException | None:
         task, fiber.task = fiber.task, None
+        if by_cancellation and fiber.cancel_reason is None and task.cancelling():
+            fiber.process.cancel()  # somebody has cancelled the task, and that stands for its agent
         task.retire()
-        self.bound -= 1
+        self.tasks -= 1
         return None
 
     def update(self, fiber: Fiber) -> None:
@@ -123,17 +123,11 @@ class AsyncioHost(ClockedHost):
         elif fiber.cancelled:
             fiber.abort(asyncio.CancelledError(INTERRUPTED))
 
-    def cancellation(self) -> BaseException:
-        fiber = self.loop.current
+    def is_cancelled(self, fiber: Fiber) -> bool:
+        return fiber.cancelled
+
+    def cancellation(self) -> BaseException:  # type: ignore[override]
+        fiber = self.world.current
         if fiber is not NOBODY and fiber.cancelled and fiber.running:
             fiber.task.note_cancellation()  # it raises this itself, at a node's start
         return asyncio.CancelledError(INTERRUPTED)
-
-
-def _create_outside_fiber(factory: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """An eager task takes its first step inside the leaf that creates it, and must not pass for that leaf."""
-    loop, local.loop = local.loop, None
-    try:
-        return factory(*args, **options)
-    finally:
-        local.loop = loop

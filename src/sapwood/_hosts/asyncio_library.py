@@ -8,9 +8,9 @@ import functools
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from .._runtime.scheduler import Scheduler
+from .._agents.world import World
 from .asyncio_host import AsyncioHost
-from .clocked import DEFAULT_SLOW_LEAF, make_shared_scheduler
+from .clocked import DEFAULT_SLOW_LEAF, make_shared_world
 
 
 class _Shared(threading.local):
@@ -61,18 +61,19 @@ class _AsyncioLibrary:
     def waker(self) -> _AsyncioWaker:
         return _AsyncioWaker()
 
-    def shared_scheduler(self) -> Scheduler:
-        """One for all bare `run()` calls on this event loop."""
-        host = _shared.host
-        if host is None or host.stopping or host.event_loop is not asyncio.get_running_loop():
-            host = _shared.host = AsyncioHost(make_shared_scheduler(), DEFAULT_SLOW_LEAF)
-            host.on_failure = functools.partial(_report_failures, host)
-        return host.world
+
+def shared_world() -> World:
+    """One for all bare `run()` calls on this event loop."""
+    host = _shared.host
+    if host is None or host.stopping or host.event_loop is not asyncio.get_running_loop():
+        host = _shared.host = AsyncioHost(make_shared_world(), DEFAULT_SLOW_LEAF)
+        host.on_failure = functools.partial(_report_failures, host)
+    return host.world
 
 
 def _report_failures(host: AsyncioHost) -> None:
     """The shared scheduler has no block that an error could leave, so it goes where a lost task's does."""
-    for error in host.world._failures:
+    for error in host.world.failures:
         message = "an agent that nobody runs crashed on sapwood's shared scheduler"
         host.event_loop.call_exception_handler({"message": message, "exception": error})
 
@@ -89,7 +90,8 @@ def find() -> _AsyncioLibrary | None:
 
 
 @contextlib.asynccontextmanager
-async def run_on_asyncio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
+async def run_on_asyncio(world: World, slow_leaf: float | None) -> AsyncIterator[None]:
+    """Errors are left in `world.failures`."""
     host = AsyncioHost(world, slow_leaf)
     owner = asyncio.current_task()
     assert owner is not None
@@ -108,17 +110,16 @@ async def run_on_asyncio(world: Scheduler, slow_leaf: float | None) -> AsyncIter
     except BaseException as error:
         if host.event_loop.is_closed():  # the owner was dropped with its loop, so nothing can wait
             raise
-        world._failures.insert(0, error)
+        world.failures.insert(0, error)
 
     async def agents_end() -> None:
         await host.done.wait()
-        if host.tasks:
-            await asyncio.wait(host.tasks)
+        if host.live_tasks:
+            await asyncio.wait(host.live_tasks)
 
     host.stop()
     cancelled = await _wait_out(agents_end) or cancelled
     if cancels:
         owner.uncancel()
-    world._raise_failures()
-    if cancelled is not None:
+    if cancelled is not None and not world.failures:
         raise cancelled

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from .._runtime.fiber import Fiber
-from .._runtime.scope import Shield
-
-INTERRUPTED = "sapwood interrupted this branch"
+from .._kernel.fiber import Fiber
+from .base import INTERRUPTED
 
 
 class FiberTask(asyncio.Task[None]):
@@ -33,12 +32,13 @@ class FiberTask(asyncio.Task[None]):
         self.fiber: Fiber | None = fiber
         self._on_io = on_io
         self._in_io = False
+        self.held_back = False  # its I/O has completed, and it waits for a turn
         self._requests = 0
-        self._unheard = 0  # requests that have not reached the fiber yet
+        self.unheard = 0  # requests that have not reached the fiber yet
         self._message: object = None
         self._heard: tuple[object, ...] = ()  # the interrupts that have reached it
         self._end: asyncio.Future[None] | None = None
-        name = f"sapwood {fiber.agent.name}"
+        name = f"sapwood {fiber.process}"
         super().__init__(self._live(), loop=event_loop, context=fiber.context, name=name)
 
     async def _live(self) -> None:
@@ -59,16 +59,20 @@ class FiberTask(asyncio.Task[None]):
             return False
         if not self.get_loop().is_running():
             # asyncio.run() is ending, and cancels all tasks in no order. Keep the tree's order and shields.
-            fiber.agent.cancel()
+            fiber.process.cancel()
             return True
         self._requests += 1
         if self._requests > 0:
             self._message = msg
-            self._set_unheard(self._unheard + 1)
+            self._set_unheard(self.unheard + 1)
         else:  # uncancel() and then cancel() is how a TaskGroup asks for a cancellation again
             self._heard = ()
         self.deliver()
         return True
+
+    def get_coro(self) -> Any:
+        """So that call graphs and stacks show the leaf."""
+        return super().get_coro() if self.fiber is None or self.fiber.coro is None else self.fiber.coro
 
     def cancelling(self) -> int:
         """An interrupt counts as one, so that a `timeout` which expires with it lets it through."""
@@ -77,7 +81,7 @@ class FiberTask(asyncio.Task[None]):
     def uncancel(self) -> int:
         if self.cancelling():
             self._requests -= 1
-        self._set_unheard(max(0, self._unheard - 1))
+        self._set_unheard(max(0, self.unheard - 1))
         return self.cancelling()
 
     # What the host calls
@@ -92,6 +96,8 @@ class FiberTask(asyncio.Task[None]):
             request._asyncio_future_blocking = False
             request.add_done_callback(self._wake, context=fiber.context)
             self._fut_waiter = request
+            if sys.version_info >= (3, 14):
+                asyncio.future_add_to_awaited_by(request, self)
         else:
             fiber.throw(RuntimeError(f"a leaf awaited something that its asyncio loop cannot: {request!r}"))
             return
@@ -104,12 +110,12 @@ class FiberTask(asyncio.Task[None]):
             return
         if not fiber.cancelled and self._requests < 0:
             self._requests = 0  # the interrupt that a leaf took back is over
-        if fiber.running or not (fiber.cancelled or self._unheard):
+        if fiber.running or not (fiber.cancelled or self.unheard):
             return
         if fiber.waiting is not None:
             if fiber.abort(asyncio.CancelledError(*self._reason())):
                 self.note_cancellation()
-        elif self._unheard or self._unheard_interrupts():
+        elif self.unheard or self._unheard_interrupts():
             if self._fut_waiter is not None:
                 if self._fut_waiter.cancel(*self._reason()):
                     self.note_cancellation()
@@ -122,7 +128,7 @@ class FiberTask(asyncio.Task[None]):
         assert self.fiber is not None
         if fresh := self._unheard_interrupts():
             # A scope of ours will absorb this one, so it cannot stand for a request too.
-            self._heard = (*(each for each in self._heard if getattr(each, "_open", True)), *fresh)
+            self._heard = (*filter(_still_holds, self._heard), *fresh)
         else:
             self._set_unheard(0)
 
@@ -132,28 +138,34 @@ class FiberTask(asyncio.Task[None]):
 
     def _wake(self, future: asyncio.Future[Any] | None = None) -> None:
         self._fut_waiter, self._in_io = None, False
+        if sys.version_info >= (3, 14) and future is not None:
+            asyncio.future_discard_from_awaited_by(future, self)
         if future is not None and not future.cancelled():
             future.exception()  # counts as retrieved, even if a cancellation takes its place
         self.deliver()
         self._on_io(self)
 
     def _reason(self) -> tuple[object, ...]:
-        if not self._unheard or self._unheard_interrupts():
+        if not self.unheard or self._unheard_interrupts():
             return (INTERRUPTED,)
         return () if self._message is None else (self._message,)
 
     def _set_unheard(self, count: int) -> None:
-        self._unheard, self._must_cancel = count, count > 0
+        self.unheard, self._must_cancel = count, count > 0
 
 
 def _interrupts(fiber: Fiber) -> tuple[object, ...]:
-    """Why the fiber is cancelled. A shield whose grace has run out is a reason of its own."""
+    """Why the fiber is cancelled. A scope is entered many times, so a reason names the entry too."""
     if not fiber.cancelled:
         return ()
     reasons: list[object] = []
     for scope in fiber.scopes():
-        if scope._shield:
+        if scope.shield:
             return tuple(reasons)
-        if scope.interrupted or type(scope) is Shield:
-            reasons.append(scope)
-    return (*reasons, fiber.killed) if fiber.killed else tuple(reasons)
+        if scope.interrupted or scope.tag is None:  # a shield whose grace has run out is a reason of its own
+            reasons.append((scope, scope.entries))
+    return tuple(reasons) if fiber.cancel_reason is None else (*reasons, fiber.cancel_reason)
+
+
+def _still_holds(reason: Any) -> bool:
+    return isinstance(reason, str) or (reason[0].is_open and reason[0].entries == reason[1])

@@ -2,66 +2,73 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import math
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
 
-from .._runtime.agent import Agent
-from .._runtime.events import logger
-from .._runtime.fiber import COMMITTED, NOBODY, Fiber
-from .._runtime.host import Host, Waker, current_library, make_waker
-from .._runtime.local import local
-from .._runtime.scheduler import Scheduler
-from .._runtime.stepped import WRONG_THREAD
-from .._runtime.timers import FRAME, NEVER, ROUNDING, Bucket
-from .._runtime.watchdog import Watchdog
+from .._agents.scheduler import Scheduler, world_of
+from .._agents.state import AgentState
+from .._agents.world import World
+from .._kernel.fiber import COMMITTED, NOBODY, Fiber
+from .._kernel.library import Waker, current_library, make_waker
+from .._kernel.loop import local
+from .._kernel.process import Process, Timer
+from .._kernel.timers import FRAME, NEVER, ROUNDING, Bucket
+from .base import WRONG_THREAD, BaseHost
+from .io_record import IoRecord
+
+logger = logging.getLogger("sapwood")
 
 DEFAULT_SLOW_LEAF = 0.1
 BUDGET = 0.002  # real seconds of work before the event loop gets a turn
 LONGEST_BUDGET = 0.05
+_MAX_STRIDE = 128  # jobs between two looks at the clock, which costs as much as a tenth of one
+_LAST = -1  # a depth at which a job comes after all decisions of its instant
 
 
-def make_shared_scheduler() -> Scheduler:
+def make_shared_world() -> World:
     """For bare `run()` calls. No block owns it, so the crash of an agent that was spawned on it is logged."""
-    return Scheduler(on_error=lambda agent, error: logger.error("%r crashed", agent, exc_info=error))
+    return world_of(
+        Scheduler(on_error=lambda agent, error: logger.error("%r crashed", agent, exc_info=error))
+    )
 
 
-class ClockedHost(Host):
-    has_tasks = True
-
-    def __init__(self, world: Scheduler, clock: Callable[[], float], slow_leaf: float | None) -> None:
-        world._host_with(self)
-        self.world = world
+class ClockedHost(BaseHost):
+    def __init__(self, world: World, clock: Callable[[], float], slow_leaf: float | None) -> None:
+        super().__init__(world, slow_leaf)
+        world.has_tasks = True
         self.on_failure: Callable[[], object] = lambda: None
         self.stopping = False  # the owner has left, so the host ends with its last agent
+        self.awaiting_task = False  # the loop stands still until a task that it has woken takes its step
         self._clock = clock
         self._thread = threading.get_ident()
-        self._watchdog = None if slow_leaf is None else Watchdog(slow_leaf)
         # Game time is `_base_ticks` when the clock shows `_base_time`, and runs at `_rate` ticks a second.
         self._base_time = clock()
         self._base_ticks = 0.0
-        self._rate = self.loop.timers.per_second
-        self._alarm = (math.inf, 0)
+        self._rate = world.timers.per_second
+        self._advanced_to = 0  # being behind this tick is no lag, but the work of `advance()`
+        self._alarm = (
+            math.inf,
+            0,
+        )  # the deadline last given to the event loop, and the tick that it stands for
         self._settlers: dict[Waker, int] = {}
-        self._visitors: dict[Visitor, None] = {}
-        self._baton_out = False
+        self._sleeping_tasks: dict[_TaskSleep, None] = {}
         self._behind_since = math.inf  # in real time: when the last slice ended with work left
+        self._stride = 8
 
-    def rouse(self) -> None:
+    def schedule_slice(self) -> None:
         """Have `run_slice` called soon."""
         raise NotImplementedError
 
-    def take_baton_back(self) -> None:
-        """The task that the loop was waiting for is taking its step."""
-        self._baton_out = False
-        self.rouse()
-
-    def knock(self) -> None:
+    def wake(self) -> None:
         if threading.get_ident() != self._thread:
             raise RuntimeError(WRONG_THREAD)
-        self.rouse()
+        self.schedule_slice()
+
+    # The clock
 
     def clock_tick(self) -> int:
         time = self._clock()
@@ -72,158 +79,211 @@ class ClockedHost(Host):
 
     def next_deadline(self) -> float:
         """When, on the clock, there is next work to do."""
-        due = self.loop.next_due()
-        if due <= self.loop.tick:
+        due = self.world.next_due()
+        if due <= self.world.tick:
             return -math.inf
         if due >= NEVER or not self._rate:
             return math.inf
         self._alarm = (self._base_time + (due - self._base_ticks) / self._rate, due)
         return self._alarm[0]
 
-    @property
-    def lag(self) -> float:  # type: ignore[override]
-        behind = self.clock_tick() - self.loop.next_due()
+    def lag(self) -> float:
+        behind = self.clock_tick() - self.world.next_due()
         return behind / self._rate if behind > 0 and self._rate else 0.0
 
-    def rebase(self, jump: float = 0.0) -> None:
-        self.knock()
-        time, per_second = self._clock(), self.loop.timers.per_second
+    def step(self, seconds: float) -> None:
+        raise RuntimeError("this scheduler follows the event loop's clock: use `await world.settle()`")
+
+    def advance(self, seconds: float) -> None:
+        self._rebase(seconds)
+        self._advanced_to = self.clock_tick()
+        self.world.paused = False  # until it has caught up
+
+    def pace_changed(self) -> None:
+        self._rebase(0.0)
+
+    def _rebase(self, jump: float) -> None:
+        self.wake()
+        world, time = self.world, self._clock()
         ticks = self._base_ticks + (time - self._base_time) * self._rate
-        if not jump and not self.loop.tick <= ticks + ROUNDING < self.loop.tick + 1:
-            ticks = self.loop.tick  # a world that lags stops, or slows, where it is
-        self._base_time, self._base_ticks = time, ticks + jump * per_second
-        self._rate = 0.0 if self.world.paused else self.world.speed * per_second
+        if not jump and not world.tick <= ticks + ROUNDING < world.tick + 1:
+            ticks = self._advanced_to = world.tick  # a world that lags stops, or slows, where it is
+        self._base_time, self._base_ticks = time, ticks + jump * world.timers.per_second
+        self._rate = 0.0 if world.held else world.speed * world.timers.per_second
         self._alarm = (math.inf, 0)
+
+    # Running
 
     async def settle(self) -> None:
         waker = make_waker("the world to settle")
         if not self.finished:
             self._settlers[waker] = self.clock_tick()
-            self.knock()
+            self.wake()
             try:
                 await waker.wait()
             finally:
                 self._settlers.pop(waker, None)
 
-    def close(self) -> None:
-        self.knock()
-
-    def stop(self) -> None:
-        self.world._cancel_all()
-        self.stopping = True
-
-    @property
-    def finished(self) -> bool:
-        return self.stopping and not self.world._agents
-
     def run_slice(self) -> bool:
         """Run the loop for a moment. True if it has caught up."""
-        loop, world = self.loop, self.world
-        # When the thread is overloaded, the agents get as much of it as the other tasks just took.
-        budget = min(max(BUDGET, perf_counter() - self._behind_since), LONGEST_BUDGET)
-        if self._watchdog is not None:
-            self._watchdog.begin(loop)
+        world = self.world
+        if self.watchdog is not None:
+            self.watchdog.begin(world)
         try:
-            caught_up = loop.run(self.clock_tick(), budget)
+            caught_up = self._run_for_a_moment()
         finally:
-            if self._watchdog is not None:
-                self._watchdog.end()
+            if self.watchdog is not None:
+                self.watchdog.end()
         self._behind_since = math.inf if caught_up else perf_counter()
         if caught_up:
-            loop.frozen = world.paused
-        if world._failures and not self.stopping:
+            world.paused = world.held
+        if world.failures and not self.stopping:
             self.stop()
             self.on_failure()
-        for waker, tick in tuple(self._settlers.items()):
-            if caught_up or loop.tick > tick or self.finished:
+        for waker, tick in [*self._settlers.items()] if self._settlers else ():
+            if caught_up or world.tick > tick or self.finished:
                 del self._settlers[waker]
                 waker.wake()
         return caught_up
 
-    def shut_down(self) -> None:
-        self.world._closed = True
-        for visitor in tuple(self._visitors):
-            visitor.waker.wake()
-
-    def step_in_task(self, fiber: Fiber, reply: object, *, in_turn: bool, in_context: bool = True) -> None:
-        """Step a fiber from its own task: in its turn, or when its I/O has completed."""
-        loop = self.loop
-        local.loop, loop.inside = loop, in_turn
-        if self._watchdog is not None:
-            self._watchdog.begin(loop)
-        try:
-            if not in_turn and fiber.holds:
-                fiber.check_holds()
-            loop.step(fiber, reply, in_context)
-        finally:
-            if self._watchdog is not None:
-                self._watchdog.end()
-            local.loop, loop.inside, loop.current = None, False, NOBODY
-
-    def io_completed(self, fiber: Fiber) -> bool:
-        """False if a pause holds the fiber back; the loop then gives it a turn later."""
-        self.loop.present()
-        fiber.note_wake()
-        family: Fiber | None = fiber
-        while family is not None:
-            family.agent._more().did_io = True
-            family = family.parent
-        if fiber.agent.paused or (self.loop.frozen and not fiber.unwinding):
-            fiber.waiting = COMMITTED
-            self.loop.post(fiber)
-            return False
+    def _run_for_a_moment(self) -> bool:
+        world, limit = self.world, self.clock_tick()
+        start = before = perf_counter()
+        # When the thread is overloaded, the agents get as much of it as the other tasks just took.
+        budget = min(max(BUDGET, start - self._behind_since), LONGEST_BUDGET)
+        world.halted = False
+        while not self.detector.run(limit, self._stride):
+            after = perf_counter()
+            slow = after - before > budget / 4
+            self._stride = (self._stride // 8 or 1) if slow else min(self._stride * 2, _MAX_STRIDE)
+            if world.halted or after - start > budget:
+                return False
+            before = after
         return True
 
-    async def visit(self, agent: Agent[Any], ticks: int) -> None:
-        library = current_library("sleep()")
-        if threading.get_ident() == self._thread:
-            ticks = await self._visit(Visitor(self, agent, library.waker()), ticks)
-        if ticks:  # the scheduler closed first, or this is a thread with an event loop of its own
-            await library.sleep(
-                (self.loop.frame_ticks if ticks == FRAME else ticks) / self.loop.timers.per_second
-            )
+    def close(self) -> None:
+        self.wake()
+        if not self.world.agents:
+            self.world.shut()
 
-    async def _visit(self, visitor: Visitor, ticks: int) -> int:
-        """Gives the ticks that are left to wait."""
-        loop, more = self.loop, visitor.agent._more()
-        loop.present()
-        loop.schedule(visitor, ticks)
-        self.rouse()
-        visitors = more.visitors = more.visitors or {}
-        visitors[visitor] = self._visitors[visitor] = None
-        try:
-            await visitor.waker.wait()
-        finally:
-            del visitors[visitor], self._visitors[visitor], visitor.agent
-            bucket, visitor.waiting = visitor.waiting, None
-            if type(bucket) is Bucket:
-                loop.timers.drop(bucket)
-            elif visitor.has_baton:
-                self.take_baton_back()
-        if type(bucket) is not Bucket:
-            return 0
-        return FRAME if bucket.tick == FRAME else max(0, bucket.tick - loop.tick)
+    def stop(self) -> None:
+        self.world.cancel_all()
+        self.stopping = True
 
-    def lend_baton(self) -> None:
+    @property
+    def finished(self) -> bool:
+        return self.stopping and not self.world.agents
+
+    def shut_down(self) -> None:
+        self.world.shut()
+        for sleep in [*self._sleeping_tasks]:
+            sleep.waker.wake()
+
+    # Fibers with tasks
+
+    def await_task(self) -> None:
         """Hold the loop until a task has taken one step, so that order and game time hold for it too."""
-        self._baton_out = True
-        self.loop.halt()
+        self.awaiting_task = True
+        self.world.halt()
+
+    def task_has_stepped(self) -> None:
+        self.awaiting_task = False
+        self.schedule_slice()
+
+    def step_in_task(self, fiber: Fiber, reply: object, *, in_turn: bool, in_context: bool = True) -> bool:
+        """Step a fiber from its own task: in its turn, or when its I/O has completed.
+
+        False if it has to wait for a turn after all; the loop then resumes it later.
+        """
+        world = self.world
+        if not in_turn and not self._may_follow_io(fiber):
+            return False
+        local.loop, world.inside = world, in_turn
+        if self.watchdog is not None:
+            self.watchdog.begin(world)
+        try:
+            if not in_turn and (fiber.guards or fiber.process.checks):
+                fiber.check_guards()
+                if fiber.waiting is not None:
+                    return False
+            fiber.step(reply, in_context)
+            return True
+        finally:
+            if self.watchdog is not None:
+                self.watchdog.end()
+            local.loop, world.inside, world.current = None, False, NOBODY
+
+    def _may_follow_io(self, fiber: Fiber) -> bool:
+        self.world.present()
+        for waiter in fiber.lineage():
+            waiter.wakes += 1
+            self._record_of(waiter.process).did_io = True
+        if fiber.process.pause is None and (not self.world.paused or fiber.unwinding):
+            return True
+        fiber.waiting = COMMITTED
+        self.world.call_soon(fiber.step)
+        return False
+
+    def io_begins(self, fiber: Fiber) -> None:
+        world = self.world
+        lag = self.clock_tick() - max(world.tick, self._advanced_to)
+        if lag <= 0:
+            return
+        for process in dict.fromkeys([waiter.process for waiter in fiber.lineage()]):
+            note = functools.partial(self._record_of(process).note_lag, lag)
+            if world.inside or world.fresh:  # its other branches may set timers at this instant yet
+                world.late[_LAST].append(note)
+            else:
+                note()
+
+    def _record_of(self, process: Process) -> IoRecord:
+        if not isinstance(process.io, IoRecord):
+            process.io = IoRecord(process, self.clock_tick)
+        return process.io
+
+    # Tasks that leaves start
+
+    async def sleep_in_task(self, agent: AgentState, ticks: int) -> None:
+        library, world = current_library("sleep()"), self.world
+        if threading.get_ident() == self._thread:
+            ticks = await self._sleep_on_loop(_TaskSleep(self, agent, library.waker()), ticks)
+        if ticks:  # the scheduler closed first, or this is a thread with an event loop of its own
+            await library.sleep((world.frame_ticks if ticks == FRAME else ticks) / world.timers.per_second)
+
+    async def _sleep_on_loop(self, sleep: _TaskSleep, ticks: int) -> int:
+        """Gives the ticks that are left to wait."""
+        world, timers = self.world, self._record_of(sleep.process).timers
+        world.present()
+        world.schedule(sleep, ticks)
+        self.schedule_slice()
+        timers[sleep] = self._sleeping_tasks[sleep] = None
+        try:
+            await sleep.waker.wait()
+        finally:
+            del timers[sleep], self._sleeping_tasks[sleep]
+            bucket = sleep.waiting
+            sleep.cancel()
+            if sleep.awaited:
+                self.task_has_stepped()
+        if type(bucket) is not Bucket:
+            return ticks if ticks >= NEVER else 0
+        return FRAME if bucket.tick == FRAME else max(0, bucket.tick - world.tick)
 
 
-class Visitor:
+class _TaskSleep(Timer):
     """A task that a leaf started, while it waits on game time."""
 
-    direct: bool = False
+    __slots__ = ("_host", "awaited", "waker")
 
-    def __init__(self, host: ClockedHost, agent: Agent[Any], waker: Waker) -> None:
+    def __init__(self, host: ClockedHost, agent: AgentState, waker: Waker) -> None:
         self._host = host
-        self.agent = agent
+        self.process = agent
         self.waker = waker
-        self.waiting: object = None
-        self.has_baton = False
+        self.waiting = None
+        self.awaited = False
 
     def expire(self) -> None:
         self.waiting = None
-        self.has_baton = True
-        self._host.lend_baton()
+        self.awaited = True
+        self._host.await_task()
         self.waker.wake()

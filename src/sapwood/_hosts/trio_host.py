@@ -1,15 +1,16 @@
-"""The hand-off.
+"""The trio host, and its hand-off.
 
-One carrier task runs the loop and steps fibers itself. A fiber that calls into trio has tied that task
-to itself, so it keeps the task, which relays for it from then on, and a new carrier takes over the loop.
+One task, the *driver*, runs the loop and steps fibers itself. A fiber that calls into trio has tied that
+task to itself, so it keeps the task, which relays for it from then on, and a new driver takes over the loop.
 
-Each carrier runs inside a shield, then a cancelled scope, then a second shield: the gate. Opening the
-gate is how trio learns that the fiber on that task is cancelled.
+Each task runs inside a shield, then a cancelled scope, then a second shield. Lowering the second is how
+trio learns that the fiber on that task is cancelled.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import types
 from collections.abc import Callable, Generator
@@ -18,8 +19,9 @@ from typing import Any
 import trio
 from trio.lowlevel import Abort, enable_ki_protection
 
-from .._runtime.fiber import Fiber
-from .._runtime.scheduler import Scheduler
+from .._agents.world import World
+from .._kernel.fiber import Fiber
+from .base import INTERRUPTED
 from .clocked import ClockedHost
 
 _PARKED = object()  # in place of a request: the fiber waits on the scheduler
@@ -27,8 +29,7 @@ _PARKED = object()  # in place of a request: the fiber waits on the scheduler
 
 def _scope_probe() -> Callable[[], object]:
     """Gives this task's innermost scope. That is the only private name of trio's that we read."""
-    task = trio.lowlevel.current_task()
-    return lambda: task._cancel_status
+    return functools.partial(getattr, trio.lowlevel.current_task(), "_cancel_status")
 
 
 def can_see_scopes() -> bool:
@@ -43,24 +44,26 @@ def can_see_scopes() -> bool:
         return False
 
 
-class _Carrier:
-    def __init__(self, gate: trio.CancelScope, hand_off: bool) -> None:
+class _HostTask:
+    """A trio task of the host's: the driver, or one that a fiber has kept."""
+
+    def __init__(self, shield: trio.CancelScope, hand_off: bool) -> None:
         self.task = trio.lowlevel.current_task()
-        self.gate = gate
-        self.gate_open = False
         self.probe = _scope_probe() if hand_off else None
         self.baseline = self.probe and self.probe()
+        self.cancelled = False
         self.fiber: Fiber | None = None
         self.request: object = _PARKED
-        self.retired = False
+        self.retired = False  # it may have a stranger's scope open, so it must not serve another fiber
+        self._shield = shield
 
     def has_scopes_open(self) -> bool:
         return self.probe is None or self.probe() is not self.baseline
 
-    def set_gate(self, is_open: bool) -> None:
-        if is_open != self.gate_open:
-            self.gate_open = is_open
-            self.gate.shield = not is_open
+    def set_cancelled(self, cancelled: bool) -> None:
+        if cancelled != self.cancelled:
+            self.cancelled = cancelled
+            self._shield.shield = not cancelled
 
     def abort(self, raise_cancel: Callable[[], object]) -> Abort:
         """Pass the cancellation through the loop, which wakes the task in its turn."""
@@ -78,14 +81,14 @@ def _pass_to_trio(request: object) -> Generator[object, object, object]:
 
 
 class TrioHost(ClockedHost):
-    def __init__(self, world: Scheduler, slow_leaf: float | None) -> None:
+    def __init__(self, world: World, slow_leaf: float | None) -> None:
         super().__init__(world, trio.lowlevel.current_clock().current_time, slow_leaf)
         self._hand_off = can_see_scopes()  # or else every fiber gets a task from birth
         self._token = trio.lowlevel.current_trio_token()
-        self._carrier: _Carrier
+        self._driver: _HostTask
         self._nursery: trio.Nursery
-        self._nap: trio.CancelScope | None = None
-        self._waiting_for_baton = False
+        self._idle: trio.CancelScope | None = None  # round the driver's wait for the next deadline
+        self._driver_awaits_task = False
         self._leaks = 0
         self.done = trio.Event()
 
@@ -100,198 +103,203 @@ class TrioHost(ClockedHost):
             self.done.set()
 
     async def _supervise(self, outer: trio.CancelScope) -> None:
-        async def own_carriers() -> None:
+        async def own_tasks() -> None:
             try:
                 with trio.CancelScope(shield=True):
                     async with trio.open_nursery() as self._nursery:
-                        self._nursery.start_soon(self._carry, None, name="sapwood carrier")
+                        self._nursery.start_soon(self._live, None, name="sapwood driver")
             except* RuntimeError:
                 if not self._leaks:  # trio's complaint about a leak has already failed that agent
                     raise
             outer.cancel()
 
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(own_carriers, name="sapwood")
+            nursery.start_soon(own_tasks, name="sapwood")
             try:
                 await trio.sleep_forever()
             finally:
                 self.stop()
 
-    def rouse(self) -> None:
-        if self._nap is not None:
-            nap, self._nap = self._nap, None
-            nap.cancel()
+    def schedule_slice(self) -> None:
+        if self._idle is not None:
+            idle, self._idle = self._idle, None
+            idle.cancel()
 
-    def take_baton_back(self) -> None:
-        self._baton_out = False
-        if self._waiting_for_baton:
-            self._waiting_for_baton = False
-            trio.lowlevel.reschedule(self._carrier.task)
+    def task_has_stepped(self) -> None:
+        self.awaiting_task = False
+        if self._driver_awaits_task:
+            self._driver_awaits_task = False
+            trio.lowlevel.reschedule(self._driver.task)
 
-    def call_from_thread(self, fn: Callable[[], None]) -> None:
-        self._token.run_sync_soon(fn)
+    def wake_from_thread(self) -> None:
+        self._token.run_sync_soon(self.world.run_calls, idempotent=True)
+
+    # The tasks
 
     @enable_ki_protection
-    async def _carry(self, fiber: Fiber | None) -> None:
+    async def _live(self, fiber: Fiber | None) -> None:
         with contextlib.ExitStack() as scopes:
             scopes.enter_context(trio.CancelScope(shield=True))
-            scopes.enter_context(trio.CancelScope()).cancel("sapwood interrupted this branch")
-            carrier = _Carrier(scopes.enter_context(trio.CancelScope(shield=True)), self._hand_off)
+            scopes.enter_context(trio.CancelScope()).cancel(INTERRUPTED)
+            task = _HostTask(scopes.enter_context(trio.CancelScope(shield=True)), self._hand_off)
             if fiber is None:
-                await self._drive(carrier)
+                await self._drive(task)
             else:
-                self._bind(carrier, fiber)
-                self.take_baton_back()
+                self._bind(task, fiber)
+                self.task_has_stepped()
                 self.step_in_task(fiber, None, in_turn=True, in_context=False)
-            await self._relay(carrier)
-            if carrier.retired:
+            await self._relay(task)
+            if task.retired:
                 with contextlib.suppress(RuntimeError):  # trio objects to the scope that was left open
                     scopes.close()
 
-    async def _drive(self, carrier: _Carrier) -> None:
+    async def _drive(self, task: _HostTask) -> None:
         """Run the loop until a fiber claims this task, or all is over."""
-        self._carrier = carrier
-        self.loop.probe, self.loop.baseline = carrier.probe, carrier.baseline
+        self._driver = task
+        self.world.probe, self.world.baseline = task.probe, task.baseline
         while True:
             caught_up = self.run_slice()
-            if carrier.fiber is not None or carrier.retired:
-                self._nursery.start_soon(self._carry, None, name="sapwood carrier")
+            if task.fiber is not None or task.retired:
+                self._nursery.start_soon(self._live, None, name="sapwood driver")
                 return
-            self.tidy()
-            if self._baton_out:
-                self._waiting_for_baton = True
+            task.set_cancelled(False)
+            if self.awaiting_task:
+                self._driver_awaits_task = True
                 await trio.lowlevel.wait_task_rescheduled(lambda _: Abort.FAILED)
             elif self.finished:
                 return
             elif not caught_up or (deadline := self.next_deadline()) == -math.inf:
                 await trio.lowlevel.cancel_shielded_checkpoint()
             else:
-                with trio.CancelScope(deadline=deadline) as self._nap:
-                    await trio.sleep_forever()
-                self._nap = None
+                with trio.CancelScope(deadline=deadline) as self._idle:
+                    await trio.lowlevel.wait_task_rescheduled(lambda _: Abort.SUCCEEDED)
+                self._idle = None
 
-    async def _relay(self, carrier: _Carrier) -> None:
+    async def _relay(self, task: _HostTask) -> None:
         """Be the fiber's task until it ends."""
-        if carrier.fiber is not None:
-            carrier.task.context = carrier.fiber.context
-            carrier.task.name = f"sapwood {carrier.fiber.agent.name}"
-        while (fiber := carrier.fiber) is not None:
-            request, carrier.request = carrier.request, _PARKED
+        if task.fiber is not None:
+            task.task.context = task.fiber.context
+            task.task.name = f"sapwood {task.fiber.process}"
+        while (fiber := task.fiber) is not None:
+            request, task.request = task.request, _PARKED
             reply = None
             if request is not _PARKED:
                 try:
                     reply = await _pass_to_trio(request)
                 except TypeError as error:  # trio did not recognise the request either
                     fiber.pending = error
-                if self.io_completed(fiber):
-                    self.step_in_task(fiber, reply, in_turn=False)
-                    self._review_nap()
+                stepped = self.step_in_task(fiber, reply, in_turn=False)
+                self._review_deadline()
+                if stepped:
                     continue
-            await trio.lowlevel.wait_task_rescheduled(carrier.abort)
-            self.take_baton_back()
+            await trio.lowlevel.wait_task_rescheduled(task.abort)
+            self.task_has_stepped()
             self.step_in_task(fiber, reply, in_turn=True)
 
-    def _review_nap(self) -> None:
-        if self._nap is not None:
+    def _review_deadline(self) -> None:
+        if self._idle is not None:
             deadline = self.next_deadline()
             if self.finished or deadline == -math.inf:
-                self.rouse()
-            elif deadline != self._nap.deadline:
-                self._nap.deadline = deadline
+                self.schedule_slice()
+            elif deadline != self._idle.deadline:
+                self._idle.deadline = deadline
 
-    def _bind(self, carrier: _Carrier, fiber: Fiber) -> None:
-        carrier.fiber, fiber.task, fiber.direct = fiber, carrier, False
-        self.bound += 1
-        self.loop.halt()
+    def _bind(self, task: _HostTask, fiber: Fiber) -> None:
+        task.fiber, fiber.task, fiber.direct = fiber, task, False
+        self.tasks += 1
+        self.world.halt()
         self.update(fiber)
 
-    def resume(self, fiber: Fiber) -> None:
-        if fiber.task is not None:
-            self.lend_baton()
-            fiber.waiting = None
-            trio.lowlevel.reschedule(fiber.task.task)
-        elif self._hand_off:
-            if fiber.cancelled is not self._carrier.gate_open:
-                self._carrier.set_gate(fiber.cancelled)
-            self.loop.step(fiber)
-        else:
-            self.lend_baton()
-            fiber.waiting, fiber.task = None, _UNBORN
-            self._nursery.start_soon(self._carry, fiber)
+    # What the kernel asks
 
-    def foreign(self, fiber: Fiber, request: object) -> None:
+    def resume(self, fiber: Fiber) -> bool:
+        if fiber.task is None and self._hand_off:
+            if fiber.cancelled is not self._driver.cancelled:
+                self._driver.set_cancelled(fiber.cancelled)
+            return False
+        self.await_task()
+        fiber.waiting, fiber.direct = None, False
         if fiber.task is None:
-            self._bind(self._carrier, fiber)
+            fiber.task = _UNBORN
+            self._nursery.start_soon(self._live, fiber)
+        else:
+            trio.lowlevel.reschedule(fiber.task.task)
+        return True
+
+    def wait_on(self, fiber: Fiber, request: object) -> None:
+        if fiber.task is None:
+            self._bind(self._driver, fiber)
         fiber.task.request = request
+        self.io_begins(fiber)
 
-    def inspect(self, fiber: Fiber) -> None:
-        carrier = self._carrier
-        if carrier.has_scopes_open():
-            self._bind(carrier, fiber)
-        elif carrier.gate_open:
-            carrier.set_gate(False)
+    def adopt(self, fiber: Fiber) -> None:
+        driver = self._driver
+        if driver.has_scopes_open():
+            self._bind(driver, fiber)
+        elif driver.cancelled:
+            driver.set_cancelled(False)
 
-    def tidy(self) -> None:
-        if self._carrier.gate_open:
-            self._carrier.set_gate(False)
-
-    def release(self, fiber: Fiber) -> BaseException | None:
-        carrier: _Carrier = fiber.task or self._carrier
+    def release(self, fiber: Fiber, by_cancellation: bool) -> BaseException | None:
+        task: _HostTask = fiber.task or self._driver
         if fiber.task is not None:
-            carrier.fiber = fiber.task = None
-            self.bound -= 1
-        # A crowd is often cancelled together, and moving the gate costs more than ending a fiber.
-        if carrier.gate_open and not self.loop.has_urgent_work():
-            carrier.set_gate(False)
+            task.fiber = fiber.task = None
+            self.tasks -= 1
+        elif task.cancelled:
+            # A crowd is often cancelled together, and moving the shield costs more than ending a fiber.
+            urgent = self.world.urgent
+            if not urgent or urgent[0] != self._uncancel_driver:
+                urgent.insert(0, self._uncancel_driver)
         if not self._hand_off:
-            carrier.retired = True  # we cannot see a leak, so expect one
+            task.retired = True  # we cannot see a leak, so expect one
             return None
-        if not carrier.has_scopes_open():
+        if not task.has_scopes_open():
             return None
-        carrier.retired = True
+        task.retired = True
         self._leaks += 1
-        self.loop.halt()
+        self.world.halt()
         return RuntimeError(
             "a branch ended with a trio cancel scope or nursery still open; "
             "if an async generator holds it, use that in `async with contextlib.aclosing(...)`"
         )
 
-    def update(self, fiber: Fiber) -> None:
-        carrier = fiber.task
-        if carrier is None:
-            if not fiber.running:
-                super().update(fiber)
-                return
-            carrier = self._carrier
-        if carrier is not _UNBORN:
-            carrier.set_gate(_cancelled_beneath_twins(fiber))
-            if fiber.cancelled and self.loop.frozen and fiber.waiting is not None and not fiber.running:
-                self.loop.hurry(fiber)
+    def _uncancel_driver(self) -> None:
+        self._driver.set_cancelled(False)
 
-    def open_twin(self, fiber: Fiber, shield: bool) -> trio.CancelScope | None:
-        if (fiber.task or self._carrier).has_scopes_open():
+    def update(self, fiber: Fiber) -> None:
+        task = fiber.task
+        if task is None:
+            if not fiber.running:
+                if fiber.cancelled:
+                    fiber.abort(self.cancellation)
+                return
+            task = self._driver
+        if task is not _UNBORN:
+            task.set_cancelled(_cancelled_outside_trios_scopes(fiber))
+            if fiber.cancelled and self.world.paused and fiber.waiting is not None and not fiber.running:
+                self.world.call_next(fiber.step)
+
+    def mirror(self, fiber: Fiber, shield: bool) -> trio.CancelScope | None:
+        if (fiber.task or self._driver).has_scopes_open():
             return trio.CancelScope(shield=shield).__enter__()
         return None
 
-    def stays_cancelled(self, fiber: Fiber) -> bool:
-        return trio.current_effective_deadline() == -math.inf
-
-    def confirms_cancel(self, fiber: Fiber) -> bool:
-        carrier = fiber.task or self._carrier
-        return not carrier.has_scopes_open() or trio.current_effective_deadline() == -math.inf
+    def is_cancelled(self, fiber: Fiber) -> bool:
+        if (fiber.task or self._driver).has_scopes_open():
+            return trio.current_effective_deadline() == -math.inf
+        return fiber.cancelled
 
 
-_UNBORN: Any = object()  # in place of a carrier whose task has yet to start
+_UNBORN: Any = object()  # in place of a task that has yet to start
 
 
-def _cancelled_beneath_twins(fiber: Fiber) -> bool:
-    """The gate stands for the scopes of ours that lie outside all of trio's. The others have twins."""
+def _cancelled_outside_trios_scopes(fiber: Fiber) -> bool:
+    """The task's own shield stands for our scopes that lie outside all of trio's. The others have mirrors."""
     scope = fiber.scope
     while scope is not None:
-        if scope._twin is None:
+        if scope.mirror is None:
             if scope.interrupted:
                 return True
-            if scope._shield:
+            if scope.shield:
                 return False
-        scope = scope._parent
-    return fiber.killed is not None
+        scope = scope.parent
+    return fiber.cancel_reason is not None

@@ -10,13 +10,13 @@ from collections.abc import AsyncIterator, Iterator
 import trio
 from trio.lowlevel import enable_ki_protection
 
-from .._runtime.events import logger
-from .._runtime.scheduler import Scheduler
-from .._runtime.waits import sleep
-from .clocked import DEFAULT_SLOW_LEAF, make_shared_scheduler
+from .._agents.waits import sleep
+from .._agents.world import World
+from .._kernel.host import without
+from .clocked import DEFAULT_SLOW_LEAF, logger, make_shared_world
 from .trio_host import TrioHost
 
-_shared = trio.lowlevel.RunVar[Scheduler | None]("sapwood_scheduler")
+_shared = trio.lowlevel.RunVar[World | None]("sapwood_scheduler")
 
 
 class _TrioWaker:
@@ -65,19 +65,20 @@ class _TrioLibrary:
     def waker(self) -> _TrioWaker:
         return _TrioWaker()
 
-    def shared_scheduler(self) -> Scheduler:
-        """One for all bare `run()` calls of this trio run: a private one each costs ten times as much."""
-        world = _shared.get(None)
-        if world is None or world._closing:
-            world = make_shared_scheduler()
-            trio.lowlevel.spawn_system_task(_serve_shared, TrioHost(world, DEFAULT_SLOW_LEAF), name="sapwood")
-            _shared.set(world)
-        return world
+
+def shared_world() -> World:
+    """One for all bare `run()` calls of this trio run: a private one each costs ten times as much."""
+    world = _shared.get(None)
+    if world is None or world.closing:
+        world = make_shared_world()
+        trio.lowlevel.spawn_system_task(_serve_shared, TrioHost(world, DEFAULT_SLOW_LEAF), name="sapwood")
+        _shared.set(world)
+    return world
 
 
 async def _serve_shared(host: TrioHost) -> None:
     await host.supervise()
-    for error in host.world._failures:  # a system task that raises would take all of trio down
+    for error in host.world.failures:  # a system task that raises would take all of trio down
         logger.error("sapwood's shared scheduler stopped", exc_info=error)
 
 
@@ -86,7 +87,8 @@ TRIO = _TrioLibrary()
 
 @contextlib.asynccontextmanager
 @enable_ki_protection
-async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterator[None]:
+async def run_on_trio(world: World, slow_leaf: float | None) -> AsyncIterator[None]:
+    """Errors are left in `world.failures`, so that the nursery does not wrap a single one."""
     host = TrioHost(world, slow_leaf)
 
     async def serve_the_block() -> None:
@@ -95,16 +97,13 @@ async def run_on_trio(world: Scheduler, slow_leaf: float | None) -> AsyncIterato
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(serve_the_block, name="sapwood")
-        # Errors are collected, and raised outside the nursery, so that a single one is not wrapped.
         try:
             with trio.CancelScope() as body:
                 host.on_failure = body.cancel
                 yield
         except BaseException as error:
-            if (rest := host.without_cancellation(error)) is not None:
-                world._failures.insert(0, rest)
+            if (rest := without(error, trio.Cancelled)) is not None:
+                world.failures.insert(0, rest)
         host.stop()
         with trio.CancelScope(shield=True):
             await host.done.wait()
-    world._raise_failures()
-    await trio.lowlevel.checkpoint_if_cancelled()  # a cancellation from outside was taken out above

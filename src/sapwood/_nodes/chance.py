@@ -6,20 +6,17 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, final
+from typing import Any, final
 
 import attrs
 
-from .._runtime.checks import brief
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import Node, S, check_node
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, SUCCESS, Status
+from .._agents.agent import Agent
+from .._agents.context import Context
+from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._checks import brief
+from .._trees.node import Node, S, check_node
+from .._trees.status import Status
 from .fields import Amount, Composite, amount_for, check_amount_or_function
-
-if TYPE_CHECKING:
-    from .._runtime.agent import Agent
 
 _WEIGHT = "a weight of Probability"
 
@@ -68,17 +65,31 @@ class Probability(Node[S]):
         return f"Probability({weights})" if self.name is None else self.name
 
     async def run(self, ctx: Context[S]) -> Status:
-        return await ctx.run(self.options[self._draw(ctx.agent)][1])
+        return await ctx.run(self.options[draw(self, ctx.agent)][1])
 
-    def _draw(self, agent: Agent[Any]) -> int:
-        bounds = self._fixed or _bounds(
-            [amount_for(agent.subject, weight, _WEIGHT) for weight, _ in self.options]
-        )
-        return bisect_right(bounds, agent.random.random())
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.start()
-        source.switch(f"{source.constant(self._draw)}(agent)", position.children)
+def draw(node: Probability[Any], agent: Agent[Any]) -> int:
+    bounds = node._fixed or _bounds(
+        [amount_for(agent.subject, weight, _WEIGHT) for weight, _ in node.options]
+    )
+    return bisect_right(bounds, agent.random.random())
+
+
+class _Shuffled(Progress):
+    __slots__ = ("untried",)
+    loops = True
+
+    def record(self) -> dict[str, Any]:
+        return {"untried": self.untried[::-1]}
+
+    def start(self) -> int:
+        self.untried = list(range(len(self.node.children)))
+        self.agent.face.random.shuffle(self.untried)
+        self.untried.reverse()
+        return self.advance(False)
+
+    def advance(self, result: object) -> int:
+        return SUCCEEDED if result else self.untried.pop() if self.untried else FAILED
 
 
 @final
@@ -86,10 +97,4 @@ class Probability(Node[S]):
 class RandomSelector(Composite[S]):
     """A Selector that tries its children in a new random order each time."""
 
-    async def run(self, ctx: Context[S]) -> Status:
-        order = list(self.children)
-        ctx.agent.random.shuffle(order)
-        for child in order:
-            if await ctx.run(child):
-                return SUCCESS
-        return FAILURE
+    run = run_by(_Shuffled)

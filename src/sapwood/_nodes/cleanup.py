@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import final
 
 import attrs
-from trio.lowlevel import enable_ki_protection
 
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.status import Status
-from .._runtime.waits import shield
+from .._agents.context import Context, unwrap
+from .._agents.waits import shield
+from .._agents.walk import is_dropped
+from .._trees.node import Node, S
+from .._trees.status import Status
 from .fields import Amount, Decorator, amount_for, is_node, maybe_amount
 
 
@@ -22,14 +22,13 @@ class Ensure(Decorator[S]):
     cleanup: Node[S] = attrs.field(validator=is_node)
     grace: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
 
-    @enable_ki_protection
     async def run(self, ctx: Context[S]) -> Status:
         grace = None if self.grace is None else amount_for(ctx.subject, self.grace, "Ensure's `grace`")
         dropped = False
         try:
             return await ctx.run(self.child)
-        except GeneratorExit:  # the scheduler was dropped, so nothing can run any more
-            dropped = True
+        except GeneratorExit as error:
+            dropped = is_dropped(unwrap(ctx)[0], error)
             raise
         finally:
             if not dropped:

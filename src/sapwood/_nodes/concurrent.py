@@ -1,17 +1,17 @@
-"""Nodes that do several things at once."""
+"""Nodes that run their children side by side."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, final
 
 import attrs
 
-from .._runtime.checks import check_count, check_positive, refuse_awaitable
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.status import FAILURE, SUCCESS, Status
-from .fields import Amount, Composite, Decorator, amount_for, is_amount, is_plain_function
+from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.state import AgentState
+from .._checks import check_count
+from .._trees.node import Node, S
+from .._trees.position import Position
+from .fields import Composite
 
 
 def _is_threshold(node: Parallel[Any], field: attrs.Attribute[Any], value: int | None) -> None:
@@ -20,6 +20,55 @@ def _is_threshold(node: Parallel[Any], field: attrs.Attribute[Any], value: int |
             f"{field.name}={value} can never be reached with {len(node.children)} children: "
             "lower it, or add children"
         )
+
+
+class _Forking(Progress):
+    """Runs all children as branches, until so many have succeeded or so many have failed."""
+
+    __slots__ = ("failures", "request", "successes")
+    scoped = waits = True
+    successes: int
+    failures: int
+
+    def record(self) -> dict[str, Any]:
+        results = self.request.results
+        return {"results": [bool(results[at]) if at in results else None for at in self.position.children]}
+
+    def start(self) -> int:
+        if not self.position.children:
+            return SUCCEEDED
+        self.request.fork(self.position.children, self.successes, self.failures)
+        return 0
+
+
+class _Counting(_Forking):
+    __slots__ = ()
+
+    def __init__(self, node: Parallel[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.request = self.new_nursery()
+        self.successes = node.min_success or len(node.children)
+        out_of_reach = len(node.children) - self.successes + 1
+        self.failures = min(node.min_failure or out_of_reach, out_of_reach)
+
+    def advance(self, result: object) -> int:
+        return SUCCEEDED if self.request.successes >= self.successes else FAILED
+
+
+class _Racing(_Forking):
+    __slots__ = ()
+
+    def __init__(self, node: Race[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.request = self.new_nursery()
+        self.successes = self.failures = 1
+
+    def advance(self, result: object) -> int:
+        results = self.request.results
+        for child in self.position.children:
+            if child in results:
+                return SUCCEEDED if results[child] else FAILED
+        return FAILED
 
 
 @final
@@ -39,14 +88,7 @@ class Parallel(Composite[S]):
     ) -> None:
         self.__attrs_init__(children, min_success=min_success, min_failure=min_failure, name=name)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        needed = self.min_success or len(self.children)
-        out_of_reach = len(self.children) - needed + 1
-        async with ctx.group() as group:
-            branches = [group.start(child) for child in self.children]
-            await group.wait(successes=needed, failures=min(self.min_failure or out_of_reach, out_of_reach))
-            successes = [branch.status for branch in branches].count(SUCCESS)
-        return SUCCESS if successes >= needed else FAILURE
+    run = run_by(_Counting)
 
 
 @final
@@ -59,54 +101,4 @@ class Race(Composite[S]):
             raise ValueError("a Race without children would never end: give it at least one")
         super().__attrs_post_init__()
 
-    async def run(self, ctx: Context[S]) -> Status:
-        async with ctx.group() as group:
-            branches = [group.start(child) for child in self.children]
-            await group.wait(successes=1, failures=1)
-            results = [branch.status for branch in branches if branch.status is not None]
-        return results[0] if results else FAILURE
-
-
-@final
-@attrs.frozen
-class Service(Decorator[S]):
-    """Calls `fn(subject)` on entry and then each `every` ± `jitter` seconds, while its child runs."""
-
-    fn: Callable[[S], object] = attrs.field(validator=is_plain_function)
-    every: Amount[S] = attrs.field(kw_only=True, validator=is_amount)
-    jitter: Amount[S] = attrs.field(default=0, kw_only=True, validator=is_amount)
-
-    def __attrs_post_init__(self) -> None:
-        if not callable(self.every):
-            _check_interval(self.every, 0 if callable(self.jitter) else self.jitter)
-        super().__attrs_post_init__()
-
-    async def run(self, ctx: Context[S]) -> Status:
-        every = amount_for(ctx.subject, self.every, "Service's `every`")
-        jitter = amount_for(ctx.subject, self.jitter, "Service's `jitter`")
-        _check_interval(every, jitter)
-        with ctx.scope() as scope:
-            _Beat(self.fn, ctx, scope.call_after, every, jitter)()
-            status = await ctx.run(self.child)
-        return status
-
-
-@attrs.define
-class _Beat:
-    """Not a closure: one that schedules itself is a cycle, which would keep the subject alive."""
-
-    fn: Callable[[Any], object]
-    ctx: Context[Any]
-    call_after: Callable[[float, Callable[[], object]], None]
-    every: float
-    jitter: float
-
-    def __call__(self) -> None:
-        refuse_awaitable(self.fn(self.ctx.subject), self.fn)
-        offset = self.ctx.agent.random.uniform(-self.jitter, self.jitter) if self.jitter else 0
-        self.call_after(self.every + offset, self)
-
-
-def _check_interval(every: float, jitter: float) -> None:
-    if jitter > check_positive(every, "Service's `every`"):
-        raise ValueError(f"Service's jitter={jitter} must not be more than every={every}")
+    run = run_by(_Racing)

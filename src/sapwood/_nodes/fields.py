@@ -7,15 +7,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from .._runtime.checks import (
+from .._checks import (
     check_amount,
     check_function,
     check_plain_function,
     check_positive,
     refuse_awaitable,
 )
-from .._runtime.compiler import Source
-from .._runtime.node import Node, S, check_node
+from .._trees.node import Node, S, check_node
 
 T = TypeVar("T")
 Amount: TypeAlias = float | Callable[[T], float]
@@ -49,19 +48,12 @@ maybe_plain_function = checked_by(check_plain_function, optional=True)
 def amount_for(subject: T, amount: Amount[T], what: str) -> float:
     """Read a duration or a weight, which may be a function of the subject."""
     if not callable(amount):
-        return amount
+        return amount if amount >= 0 else 0.0
     value = amount(subject)
     if type(value) is float and value >= 0:
         return value
     refuse_awaitable(value, amount)
     return check_amount(value, what)
-
-
-def amount_code(source: Source, amount: Amount[Any], what: str) -> str:
-    """`amount_for`, as an expression for compiled code."""
-    if not callable(amount):
-        return source.constant(float(amount))
-    return f"{source.constant(amount_for)}(subject, {source.constant(amount)}, {source.constant(what)})"
 
 
 def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:

@@ -9,12 +9,10 @@ from typing import Any, TypeAlias, final
 
 import attrs
 
-from .._runtime.checks import brief, check_function, function_name, is_awaitable, truth_of
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, SUCCESS, Status
+from .._agents.context import Context
+from .._checks import brief, check_function, function_name, is_awaitable, truth_of
+from .._trees.node import Node, S
+from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import checked_by, is_function
 
 Result: TypeAlias = Status | bool | None
@@ -53,47 +51,24 @@ class Action(Node[S]):
                 result = await result
         except self.fail_on:
             return FAILURE
-        return SUCCESS if self._succeeded(result) else FAILURE
+        return SUCCESS if succeeded(result, self.fn) else FAILURE
 
-    def _succeeded(self, result: object) -> bool:
-        if result is None:
-            return True
-        numpy = sys.modules.get("numpy")
-        if isinstance(result, bool | Status) or (numpy is not None and isinstance(result, numpy.bool_)):
-            return bool(result)
-        fix = "to test a value for truth, use a Condition"
-        if is_awaitable(result):
-            fix = "await it before you return"
-            if inspect.iscoroutine(result):
-                result.close()
-        raise TypeError(
-            f"the action {function_name(self.fn)} must give None, a bool or a Status, "
-            f"but it gave {brief(result)}; {fix}"
-        )
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.start()
-        if self.precondition is None:
-            self._fuse_body(source)
-        else:
-            _fuse_question(source, self.precondition)
-            with source.block("if ok:"):
-                self._fuse_body(source)
-
-    def _fuse_body(self, source: Source) -> None:
-        call, judge = f"{source.constant(self.fn)}(subject)", source.constant(self._succeeded)
-        waits = inspect.iscoroutinefunction(self.fn)
-        awaited = f"await ok if {source.constant(is_awaitable)}(ok) else ok"
-        if self.fail_on:
-            with source.block("try:"):
-                source.line(f"ok = {call}", f"ok = {awaited}")
-            source.line(f"except {source.constant(self.fail_on)}: ok = False", f"ok = {judge}(ok)")
-            return
-        source.line(
-            f"ok = await {call}" if waits else f"ok = {call}",
-            "if ok is None: ok = True",
-            f"elif ok is not True and ok is not False: ok = {judge}({'ok' if waits else awaited})",
-        )
+def succeeded(result: object, fn: object) -> bool:
+    if result is None:
+        return True
+    numpy = sys.modules.get("numpy")
+    if isinstance(result, bool | Status) or (numpy is not None and isinstance(result, numpy.bool_)):
+        return bool(result)
+    fix = "to test a value for truth, use a Condition"
+    if is_awaitable(result):
+        fix = "await it before you return"
+        if inspect.iscoroutine(result):
+            result.close()
+    raise TypeError(
+        f"the action {function_name(fn)} must give None, a bool or a Status, "
+        f"but it gave {brief(result)}; {fix}"
+    )
 
 
 @final
@@ -110,21 +85,7 @@ class Condition(Node[S]):
     async def run(self, ctx: Context[S]) -> Status:
         return SUCCESS if await _ask(self.fn, ctx.subject) else FAILURE
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.start()
-        _fuse_question(source, self.fn)
-
 
 async def _ask(fn: Callable[[Any], Any], subject: Any) -> bool:
     answer = fn(subject)
     return truth_of(await answer, fn) if is_awaitable(answer) else bool(answer)
-
-
-def _fuse_question(source: Source, fn: Callable[[Any], object]) -> None:
-    call = source.constant(fn)
-    source.line(f"ok = {call}(subject)")
-    with source.block("if ok is not False and ok is not True:"):
-        source.line(
-            f"if ok is not None and {source.constant(is_awaitable)}(ok): ok = truth_of(await ok, {call})",
-            "else: ok = not not ok",
-        )

@@ -6,12 +6,11 @@ from typing import Any, final
 
 import attrs
 
-from .._runtime.checks import check_count
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, SUCCESS, Status
+from .._agents.context import Context, unwrap
+from .._checks import check_count
+from .._diagnostics.frames import walks
+from .._trees.node import S
+from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Decorator, checked_by
 
 
@@ -29,20 +28,45 @@ def _check_passes(count: Any, what: str) -> None:
 _is_count = checked_by(_check_passes, optional=True)
 
 
-async def _repeat(
-    ctx: Context[S], child: Node[S], times: int | None, stop: tuple[bool, bool]
-) -> Status | None:
-    """Give the result that stopped the loop, if one did. `stop` is indexed by status."""
-    pacer = ctx.pacer()
-    passes = 0
-    while passes != times:
-        status = await ctx.run(child)
-        if stop[status]:
-            return status
-        passes += 1
-        if times is None:
+@attrs.frozen
+class Loop:
+    """The rule of a Repeater or a Retry."""
+
+    times: int | None  # None is for ever, and such a loop is paced
+    stops: tuple[bool, bool]  # whether a failure, and whether a success, ends it with that result
+    exhausted: Status  # the result after the last pass
+
+
+@attrs.define
+class Passes:
+    """The progress of a loop with a count."""
+
+    done: int = 0
+
+    def record(self) -> dict[str, Any]:
+        return {"done": self.done}
+
+
+def loop_of(node: Repeater[Any] | Retry[Any]) -> Loop:
+    if isinstance(node, Retry):
+        return Loop(node.attempts, (False, True), FAILURE)
+    return Loop(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
+
+
+@walks
+async def _repeat(self: Any, ctx: Context[Any]) -> Status:
+    loop, (agent, position) = loop_of(self), unwrap(ctx)
+    if loop.times is None:
+        pacer = ctx.pacer()
+        while not loop.stops[status := await agent.start(position.children[0])]:
             await pacer.pace()
-    return None
+        return status
+    progress = Passes()
+    while progress.done < loop.times:
+        if loop.stops[status := await agent.start(position.children[0])]:
+            return status
+        progress.done += 1
+    return loop.exhausted
 
 
 @final
@@ -54,16 +78,7 @@ class Repeater(Decorator[S]):
     stop_on_success: bool = attrs.field(default=False, kw_only=True, converter=bool)
     stop_on_failure: bool = attrs.field(default=False, kw_only=True, converter=bool)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        status = await _repeat(ctx, self.child, self.times, (self.stop_on_failure, self.stop_on_success))
-        return SUCCESS if status is None else status
-
-    def _fuse(self, source: Source, position: Position) -> None:
-        if self.stop_on_success:
-            until = "True" if self.stop_on_failure else "ok"
-        else:
-            until = "not ok" if self.stop_on_failure else ""
-        source.repeat(position.children[0], self.times, until, exhausted=True)
+    run = _repeat
 
 
 @final
@@ -73,8 +88,4 @@ class Retry(Decorator[S]):
 
     attempts: int | None = attrs.field(default=None, converter=_none_for_ever, validator=_is_count)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        return await _repeat(ctx, self.child, self.attempts, (False, True)) or FAILURE
-
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.repeat(position.children[0], self.attempts, "ok", exhausted=False)
+    run = _repeat

@@ -2,25 +2,222 @@
 
 from __future__ import annotations
 
-import contextlib
-import difflib
-from collections.abc import Callable
-from enum import Enum
+from collections import deque
 from functools import partial
 from typing import Any, final
 
 import attrs
 
-from .._runtime.checks import brief, holds, refuse_awaitable
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.scope import Scope
-from .._runtime.signals import Signal
-from .._runtime.status import Status
-from .._runtime.watch import signals_of
-from .brake import Brake
+from .._agents.pacing import SwitchLimit
+from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, Watcher, listen, run_by, stop_listening
+from .._agents.sources import NO_SOURCES, Lookout, Signal, signals_of
+from .._agents.state import AgentState
+from .._checks import brief, call_plain, holds
+from .._trees.node import Node, S
+from .._trees.position import Position
+from .._trees.status import FAILURE, SUCCESS
+from .chart import Chart, Exits, Way
 from .fields import amount_for
-from .states import State, Transition, key_text
+from .states import State, Transition
+
+
+class _Visiting(Progress):
+    """Events are queued for as long as the machine runs, so that none is lost while it changes state."""
+
+    __slots__ = (
+        *(
+            "chart",
+            "entered",
+            "events",
+            "exits",
+            "heard",
+            "request",
+            "state",
+            "switches",
+            "taken",
+            "triggers",
+        ),
+        "watchers",
+    )
+    scoped = loops = True
+    state: int
+    exits: Exits
+    taken: Way | None  # the way by which the present state is being left
+
+    def __init__(self, node: StateMachine[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.chart = node._chart
+        self.entered = False  # so the state's `exit` is owed
+        self.events: deque[Signal[Any]] | None = None
+        self.triggers: dict[Way, tuple[Signal[Any], ...]] = {}
+        self.heard: tuple[Signal[Any], ...] = ()  # all of those
+        self.watchers: dict[Way | None, Watcher] = {}  # under None, that of the events
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "state": self.chart.states[self.state].key,
+            "leaving_for": None if self.taken is None else self.chart.states[self.taken.target].key,
+            "events": [*(self.events or ())],
+            "timers_in": self.timers_left(),
+        }
+
+    def start(self) -> int:
+        subject, field = self.agent.subject, self.node.field
+        if field is not None and not hasattr(type(subject), field) and not hasattr(subject, "__dict__"):
+            raise TypeError(
+                f"StateMachine(field={field!r}) needs that field on {type(subject).__name__}: "
+                f'declare it as `{field}: str = sapwood.watched("")`'
+            )
+        self.switches = SwitchLimit(self.scope.fiber, len(self.chart.states))
+        if self.chart.by_event:
+            self._listen_for(self.chart.by_event)
+        return self._enter(0)
+
+    def advance(self, result: object) -> int:
+        if self.taken is None:
+            if self.chart.states[self.state].result is not None:
+                return SUCCEEDED if result else FAILED
+            self.taken = self.exits.by_result[SUCCESS if result else FAILURE]
+        self.request = self.switches.count()
+        return self._enter(self._leave()) if self.request is None else REST
+
+    def go_on(self) -> int:
+        self.switches.restart()
+        return self._enter(self._leave())
+
+    def stop(self) -> None:
+        for signal in self.heard:
+            stop_listening(signal, self)
+        self.events, self.heard = None, ()
+        if self.entered:
+            self.entered = False
+            if (hook := self.chart.states[self.state].exit) is not None:
+                call_plain(hook, self.agent.subject)
+
+    def release(self) -> None:
+        self.watchers.clear()
+        self.scope.release()
+
+    def _enter(self, number: int) -> int:
+        """Go through states until one has no way out that is open already."""
+        chart, subject = self.chart, self.agent.subject
+        while True:
+            state = chart.states[number]
+            self.state, self.taken = number, None
+            if self.node.field is not None:
+                setattr(subject, self.node.field, state.key)
+            if state.enter is not None:
+                call_plain(state.enter, subject)
+            self.entered = True
+            self.exits = exits = chart.exits[number] or chart.exits_of(number)
+            for way in exits.by_condition:
+                if self._try(way, subject):
+                    break
+            else:
+                if not (self.events and self._take_event(subject)):
+                    self._arm(exits)
+                    return number
+            self.request = self.switches.count()
+            if self.request is not None:
+                return REST
+            number = self._leave()
+
+    def _leave(self) -> int:
+        assert self.taken is not None
+        self.entered = False
+        if (hook := self.chart.states[self.state].exit) is not None:
+            call_plain(hook, self.agent.subject)
+        for way in self.exits.armed:
+            if way in self.watchers:
+                self.watchers[way].active = False
+        if self.scope.fiber.cancelled:
+            self.scope.fiber.checkpoint()
+        return self.taken.target
+
+    # Conditions and timers
+
+    def _arm(self, exits: Exits) -> None:
+        self.scope.guards = ()
+        for way in exits.armed:
+            if way.transition.after is None:
+                self._watch(way)
+            else:
+                seconds = amount_for(self.agent.subject, way.transition.after, "Transition's `after`")
+                ticks = self.agent.loop.timers.ticks(seconds)
+                self.scope.set_alarm(ticks or 1, partial(self._time_is_up, way), False)
+
+    def _watch(self, way: Way) -> None:
+        watcher = self.watchers.get(way)
+        if watcher is None:
+            looks = Lookout(way.transition.watch, way.transition.every)
+            place = 1 + self.chart.numbers[way]
+            watcher = looks.watcher(self.scope, partial(self._look, way), True, self.position, place)
+            self.watchers[way] = watcher
+        watcher.arm()
+        if watcher.period:
+            self.scope.add_guard(watcher)
+
+    def _look(self, way: Way, subject: Any) -> bool:
+        if way.target == self.state and way.on_condition and way not in self.exits.by_condition:
+            return any(self._try(other, subject) for other in self.exits.outranked_by)
+        return self._try(way, subject)
+
+    def _time_is_up(self, way: Way) -> None:
+        if self.scope.interrupted:
+            return
+        if self._try(way, self.agent.subject):
+            self.scope.interrupt("interrupted", self.position)
+        else:
+            self._watch(way)
+
+    def _try(self, way: Way, subject: Any) -> bool:
+        when = way.transition.when
+        if when is not None and not holds(when, subject):
+            return False
+        for holder in self.exits.outranked_by.get(way, ()):
+            if holder.transition.when is not None and holds(holder.transition.when, subject):
+                return False
+        self.taken = way
+        return True
+
+    # Events
+
+    def _listen_for(self, ways: list[Way]) -> None:
+        for way in ways:
+            self.triggers[way] = signals_of(way.transition.on, self.agent.subject)  # type: ignore[arg-type]
+        signals = dict.fromkeys([signal for each in self.triggers.values() for signal in each])
+        for signal in self.heard:
+            if signal not in signals:
+                stop_listening(signal, self)
+        self.heard = tuple(signals)
+        for signal in signals:
+            listen(signal, self)
+        watcher = self.watchers.get(None)
+        if watcher is None:
+            watcher = self.watchers[None] = NO_SOURCES.watcher(
+                self.scope, self._take_event, True, self.position
+            )
+        watcher.active = True
+        watcher.listen_to(self.heard)
+
+    def notify(self, signal: Signal[Any], payload: object) -> None:
+        if self.events is None:
+            self.events = deque()
+        self.events.append(signal)
+
+    def _take_event(self, subject: Any) -> bool:
+        while self.events:
+            signal = self.events.popleft()
+            taken = any(
+                signal in self.triggers[way] and self._try(way, subject) for way in self.exits.by_event
+            )
+            # A function among several sources may give other signals now.
+            if following := [way for way in self.chart.following if signal in self.triggers[way]]:
+                self._listen_for(following)
+            if taken:
+                return True
+        self.events = None
+        return False
 
 
 @final
@@ -34,6 +231,7 @@ class StateMachine(Node[S]):
     states: tuple[State[S], ...]
     transitions: tuple[Transition[S], ...] = attrs.field(repr=False)
     field: str | None = attrs.field(default=None, kw_only=True)
+    _chart: Chart = attrs.field(init=False, repr=False, eq=False)
 
     def __init__(
         self, *parts: State[S] | Transition[S], field: str | None = None, name: str | None = None
@@ -48,138 +246,7 @@ class StateMachine(Node[S]):
             raise TypeError(f'field= must be the name of an attribute, such as "state"; got {brief(field)}')
         states = tuple(part for part in parts if isinstance(part, State))
         transitions = tuple(part for part in parts if isinstance(part, Transition))
-        _check_wiring(states, transitions)
+        object.__setattr__(self, "_chart", Chart(states, transitions))
         self.__attrs_init__(states, transitions, field=field, name=name)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        subject, state = ctx.subject, self.states[0]
-        if (
-            self.field is not None
-            and not hasattr(subject, "__dict__")
-            and not hasattr(type(subject), self.field)
-        ):
-            raise TypeError(
-                f"StateMachine(field={self.field!r}) needs that field on {type(subject).__name__}: "
-                f'declare it as `{self.field}: str = sapwood.watched("")`'
-            )
-        brake = Brake(ctx, len(self.states))
-        with contextlib.closing(_Switch(self, subject)) as switch:
-            while True:
-                if self.field is not None:
-                    setattr(subject, self.field, state.key)
-                _call_hook(state.enter, subject)
-                try:
-                    switch.enter(state)
-                    if switch.target is None:
-                        with ctx.scope() as scope:
-                            switch.arm(scope)
-                            status = await ctx.run(state)
-                        if switch.target is None:
-                            if state.result is not None:
-                                return status
-                            switch.target = next(way.to for way in state.transitions if way.on is status)
-                    await brake.apply()
-                finally:
-                    _call_hook(state.exit, subject)
-                ctx.checkpoint()
-                state = next(other for other in self.states if other.key == switch.target)
-
-
-def _call_hook(hook: Callable[[Any], object] | None, subject: Any) -> None:
-    if hook is not None:
-        refuse_awaitable(hook(subject), hook)
-
-
-class _Switch:
-    """Picks the next state, for one run of a machine.
-
-    Events are queued for as long as the machine runs, so that none is lost while it changes state.
-    """
-
-    def __init__(self, machine: StateMachine[Any], subject: Any) -> None:
-        self.target: str | Enum | None = None
-        self._machine = machine
-        self._subject = subject
-        self._ways: list[Transition[Any]] = []
-        self._events: list[Signal[Any]] = []
-        every_way = [*machine.transitions, *(way for state in machine.states for way in state.transitions)]
-        self._triggers = {id(w): signals_of(w.on, subject) for w in every_way if w.on and type(w.on) is tuple}
-        self._signals = tuple(dict.fromkeys(s for signals in self._triggers.values() for s in signals))
-        self._unsubscribe = [s.subscribe(partial(_note, self._events, s)) for s in self._signals]
-
-    def close(self) -> None:
-        for unsubscribe in self._unsubscribe:
-            unsubscribe()
-
-    def enter(self, state: State[Any]) -> None:
-        """Find the ways out of `state`, and take one that is open already."""
-        # Only an event leads from anywhere into the present state again, and nothing out of a last state.
-        shared = () if state.result is not None else self._machine.transitions
-        self._ways = [way for way in shared if way.on or way.to != state.key]
-        self._ways += [way for way in state.transitions if not isinstance(way.on, Status)]
-        self.target = None
-        if not any(self._take(way, self._subject) for way in self._ways if not way.on and way.after is None):
-            self._take_event(self._subject)
-
-    def arm(self, scope: Scope) -> None:
-        if self._signals:
-            scope.interrupt_when(self._take_event, watch=self._signals)
-        for way in self._ways:
-            if way.after is not None:
-                seconds = amount_for(self._subject, way.after, "Transition's `after`")
-                scope.call_after(seconds, partial(self._time_is_up, way, scope))
-            elif not way.on:
-                self._watch(way, scope)
-
-    def _watch(self, way: Transition[Any], scope: Scope) -> None:
-        scope.interrupt_when(partial(self._take, way), watch=way.watch, every=way.every)
-
-    def _time_is_up(self, way: Transition[Any], scope: Scope) -> None:
-        if scope.interrupted:
-            return
-        if self._take(way, self._subject):
-            scope.interrupt()
-        else:
-            self._watch(way, scope)
-
-    def _take(self, way: Transition[Any], subject: Any) -> bool:
-        if way.when is not None and not holds(way.when, subject):
-            return False
-        self.target = way.to
-        return True
-
-    def _take_event(self, subject: Any) -> bool:
-        while self._events:
-            signal = self._events.pop(0)
-            if any(
-                way.on and signal in self._triggers[id(way)] and self._take(way, subject)
-                for way in self._ways
-            ):
-                return True
-        return False
-
-
-def _note(events: list[Signal[Any]], signal: Signal[Any], payload: object) -> None:
-    events.append(signal)
-
-
-def _check_wiring(states: tuple[State[Any], ...], shared: tuple[Transition[Any], ...]) -> None:
-    if not states:
-        raise ValueError('a StateMachine needs at least one state: StateMachine(State("idle"))')
-    keys = [state.key for state in states]
-    for key in keys:
-        if keys.count(key) > 1:
-            raise ValueError(f"two states are called {key_text(key)!r}: rename one")
-    for way in shared:
-        if isinstance(way.on, Status):
-            raise ValueError(f"the Transition on {way.on!r} follows a tree's result: move it into that State")
-    for way in (*shared, *(way for state in states for way in state.transitions)):
-        if way.to not in keys:
-            known = {key_text(key): key for key in keys}
-            close = difflib.get_close_matches(key_text(way.to), known, 1)
-            fix = (
-                f"did you mean {known[close[0]]!r}?"
-                if close
-                else f"the states are {', '.join(map(repr, keys))}"
-            )
-            raise ValueError(f"a Transition leads to {way.to!r}, which is not a state; {fix}")
+    run = run_by(_Visiting)

@@ -6,11 +6,9 @@ from typing import final
 
 import attrs
 
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import S
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, SUCCESS, Status
+from .._agents.context import Context
+from .._trees.node import S
+from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Decorator
 
 
@@ -22,10 +20,6 @@ class Inverter(Decorator[S]):
     async def run(self, ctx: Context[S]) -> Status:
         return FAILURE if await ctx.run(self.child) else SUCCESS
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.child(position.children[0])
-        source.line("ok = not ok")
-
 
 @final
 @attrs.frozen
@@ -36,10 +30,6 @@ class ForceSuccess(Decorator[S]):
         await ctx.run(self.child)
         return SUCCESS
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.child(position.children[0])
-        source.line("ok = True")
-
 
 @final
 @attrs.frozen
@@ -49,7 +39,3 @@ class ForceFailure(Decorator[S]):
     async def run(self, ctx: Context[S]) -> Status:
         await ctx.run(self.child)
         return FAILURE
-
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.child(position.children[0])
-        source.line("ok = False")

@@ -6,11 +6,10 @@ from typing import final
 
 import attrs
 
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import S
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, SUCCESS, Status
+from .._agents.context import Context
+from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._trees.node import S
+from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Composite
 
 
@@ -25,9 +24,6 @@ class Sequence(Composite[S]):
                 return FAILURE
         return SUCCESS
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.chain(position.children, True)
-
 
 @final
 @attrs.frozen(init=False)
@@ -40,13 +36,26 @@ class Selector(Composite[S]):
                 return SUCCESS
         return FAILURE
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        source.chain(position.children, False)
-
 
 @attrs.define
-class _Progress:
-    done: int = 0
+class _Bookmark:
+    child: int = 0
+
+
+class _Resuming(Progress):
+    __slots__ = ("bookmark",)
+    loops = True
+
+    def start(self) -> int:
+        self.bookmark = self.agent.state_at(self.position, _Bookmark)
+        return self.bookmark.child if self.node.children else SUCCEEDED
+
+    def advance(self, result: object) -> int:
+        self.bookmark.child += 1
+        if result and self.bookmark.child < len(self.node.children):
+            return self.bookmark.child
+        self.bookmark.child = 0
+        return SUCCEEDED if result else FAILED
 
 
 @final
@@ -54,11 +63,4 @@ class _Progress:
 class ResumingSequence(Composite[S]):
     """A Sequence that, after an interrupt, begins with the child that was interrupted."""
 
-    async def run(self, ctx: Context[S]) -> Status:
-        progress = ctx.state(_Progress)
-        status = SUCCESS
-        while status and progress.done < len(self.children):
-            status = await ctx.run(self.children[progress.done])
-            progress.done += 1
-        progress.done = 0
-        return status
+    run = run_by(_Resuming)

@@ -9,12 +9,12 @@ from typing import Any, Generic, final
 
 import attrs
 
-from .._runtime.checks import brief
-from .._runtime.context import Context
-from .._runtime.node import Node, S, check_node
-from .._runtime.status import SUCCESS, Status
-from .._runtime.waits import sleep
-from .._runtime.watch import Sources, Watchable, as_sources
+from .._agents.context import Context
+from .._agents.sources import Sources, Watchable, as_sources
+from .._agents.waits import sleep
+from .._checks import brief
+from .._trees.node import Node, S, check_node
+from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Amount, checked_by, maybe_amount, maybe_interval, maybe_plain_function
 
 
@@ -112,8 +112,15 @@ class State(Node[S]):
 
     async def run(self, ctx: Context[S]) -> Status:
         status = SUCCESS if self.tree is None else await ctx.run(self.tree)
-        if self.result is not None:
-            return self.result
-        if not any(transition.on is status for transition in self.transitions):
+        result = results_of(self)[status]
+        if result is None:
             await sleep(math.inf)
-        return status
+        return status if result is None else result
+
+
+def results_of(state: State[Any]) -> tuple[Status | None, Status | None]:
+    """What a state gives after its tree's failure, and after its success. With None it waits to be left."""
+    if state.result is not None:
+        return state.result, state.result
+    followed = [transition.on for transition in state.transitions]
+    return FAILURE if FAILURE in followed else None, SUCCESS if SUCCESS in followed else None

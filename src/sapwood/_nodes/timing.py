@@ -6,13 +6,27 @@ from typing import Any, final
 
 import attrs
 
-from .._runtime.alarm import Alarm
-from .._runtime.compiler import Source
-from .._runtime.context import Context, Countdown
-from .._runtime.node import S
-from .._runtime.position import Position
-from .._runtime.status import FAILURE, Status
-from .fields import Amount, Decorator, amount_code, amount_for, is_amount
+from .._agents.context import Context, unwrap
+from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.state import AgentState
+from .._trees.node import S
+from .._trees.position import Position
+from .fields import Amount, Decorator, amount_for, is_amount
+
+
+class _Deadline(Progress):
+    __slots__ = ()
+    scoped = True
+
+    def record(self) -> dict[str, Any]:
+        return {"deadline_in": self.timers_left()}
+
+    def start(self) -> int:
+        seconds = self.node.seconds
+        if callable(seconds) or seconds < 0:
+            seconds = amount_for(self.agent.subject, seconds, "Timeout's `seconds`")
+        self.scope.set_alarm(self.agent.loop.timers.ticks(seconds), None, True)
+        return 0
 
 
 @final
@@ -22,31 +36,35 @@ class Timeout(Decorator[S]):
 
     seconds: Amount[S] = attrs.field(validator=is_amount)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        with ctx.scope() as scope:
-            scope.interrupt_after(amount_for(ctx.subject, self.seconds, "Timeout's `seconds`"))
-            status = await ctx.run(self.child)
-        return FAILURE if scope.interrupted else status
-
-    def _fuse(self, source: Source, position: Position) -> None:
-        seconds = amount_code(source, self.seconds, "Timeout's `seconds`")
-        source.start()
-        scope = source.scope()
-        with source.block(f"with {scope}:"):
-            source.line(f"{scope}._attached = ({source.constant(Alarm)}({scope}, {seconds}, None, True),)")
-            source.child(position.children[0])
-        source.line(f"if {scope}.interrupted: ok = False")
+    run = run_by(_Deadline)
 
 
 @attrs.define
-class _Cooling:
-    countdown: Countdown | None = None
+class _Recharge:
+    ready_at: int = 0  # a tick on the agent's clock
 
 
-def cooldown_left(ctx: Context[Any]) -> float:
-    """Seconds until the Cooldown that `ctx` belongs to is ready."""
-    countdown = ctx.state(_Cooling).countdown
-    return 0.0 if countdown is None else countdown.remaining
+class _Cooling(Progress):
+    __slots__ = ("recharge", "seconds")
+
+    def __init__(self, node: Cooldown[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.recharge = agent.state_at(position, _Recharge)
+
+    def record(self) -> dict[str, Any]:
+        return {"seconds": self.seconds}
+
+    def start(self) -> int:
+        if self.agent.clock() < self.recharge.ready_at:
+            return FAILED
+        self.seconds = amount_for(self.agent.subject, self.node.seconds, "Cooldown's `seconds`")
+        return 0
+
+    def advance(self, result: object) -> int:
+        if not result:
+            return FAILED
+        self.recharge.ready_at = self.agent.clock() + self.agent.loop.timers.ticks(self.seconds)
+        return SUCCEEDED
 
 
 @final
@@ -56,11 +74,11 @@ class Cooldown(Decorator[S]):
 
     seconds: Amount[S] = attrs.field(validator=is_amount)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        if cooldown_left(ctx):
-            return FAILURE
-        seconds = amount_for(ctx.subject, self.seconds, "Cooldown's `seconds`")
-        status = await ctx.run(self.child)
-        if status:
-            ctx.state(_Cooling).countdown = ctx.countdown(seconds)
-        return status
+    run = run_by(_Cooling)
+
+
+def cooldown_left(ctx: Context[Any]) -> float:
+    """Seconds until the Cooldown that is the only child of the node of `ctx` is ready."""
+    agent, position = unwrap(ctx)
+    left = agent.state_at(position.children[0], _Recharge).ready_at - agent.clock()
+    return left / agent.loop.timers.per_second if left > 0 else 0.0

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, final
 
 import attrs
 
-from .._runtime.checks import holds, refuse_awaitable
-from .._runtime.compiler import Source
-from .._runtime.context import Context
-from .._runtime.node import Node, S
-from .._runtime.position import Position
-from .._runtime.signals import Signal
-from .._runtime.status import SUCCESS, Status
-from .._runtime.waits import sleep
-from .._runtime.watch import Watchable, as_sources, signals_of
+from .._agents.context import Context
+from .._agents.progress import FOREVER, SUCCEEDED, Progress, run_by
+from .._agents.sources import Lookout, Watchable, as_sources, signals_of
+from .._agents.waits import sleep
+from .._checks import holds, refuse_awaitable
+from .._kernel.signals import Signal
+from .._trees.node import Node, S
+from .._trees.status import SUCCESS, Status
 from .fields import (
     Amount,
-    amount_code,
     amount_for,
     is_amount,
     is_plain_function,
@@ -39,10 +36,23 @@ class Wait(Node[S]):
         await sleep(amount_for(ctx.subject, self.seconds, "Wait's `seconds`"))
         return SUCCESS
 
-    def _fuse(self, source: Source, position: Position) -> None:
-        seconds = amount_code(source, self.seconds, "Wait's `seconds`")
-        source.start()
-        source.line(f"await {source.constant(sleep)}({seconds})", "ok = True")
+
+class _Awaiting(Progress):
+    __slots__ = ()
+    scoped = waits = True
+    request = FOREVER
+
+    def start(self) -> int:
+        node, scope = self.node, self.scope
+        if holds(node.condition, self.agent.subject):
+            return SUCCEEDED
+        if not scope.watchers:
+            Lookout(node.watch, node.every).watcher(scope, node.condition, True, self.position)
+        scope.watchers[0].arm()
+        return 0
+
+    def advance(self, result: object) -> int:
+        return SUCCEEDED
 
 
 @final
@@ -54,12 +64,7 @@ class WaitUntil(Node[S]):
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
 
-    async def run(self, ctx: Context[S]) -> Status:
-        if not holds(self.condition, ctx.subject):
-            with ctx.scope() as scope:
-                scope.interrupt_when(self.condition, watch=self.watch, every=self.every)
-                await sleep(math.inf)
-        return SUCCESS
+    run = run_by(_Awaiting)
 
 
 def _one_source(node: object, field: object, signal: Any) -> None:

@@ -8,8 +8,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from .._runtime.agent import Agent
-from .._runtime.position import Position
+from .._agents.agent import Agent
+from .._trees.position import Position
 from ._drawings import Drawing
 
 BUDGET = 0.004  # real seconds for one batch
@@ -83,5 +83,5 @@ class Census:
                 break
             self._cursor = (self._cursor + stride) % len(agents)
             agent = agents[self._cursor]
-            batch[(agent._root, *(activity.position for activity in agent.where()))] += 1
+            batch[(Position.of(agent.tree), *(activity.position for activity in agent.where()))] += 1
         return batch

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections import deque
 
-from .._runtime.position import Position
+from .._trees.position import Position
 from ..observe._layout import BOX_HEIGHT, lay_out, link
 from ..observe._outline import Row, lineage
 from ..observe._values import clip

@@ -9,8 +9,9 @@ from typing import Any
 
 import trio
 
-from .._runtime.agent import Agent
-from .._runtime.scheduler import Scheduler
+from .._agents.agent import Agent
+from .._agents.scheduler import Scheduler
+from .._trees.position import Position
 from . import _roster
 from ._census import Census
 from ._drawings import Drawing, Drawings
@@ -49,7 +50,7 @@ class Inspection:
         drawing = self._drawings.find(question.index("tree"))
         trees = self._census.trees()[:_TREES_LISTED]
         if watch is not None:
-            drawing = self._drawings.of(watch.agent._root)
+            drawing = self._drawings.of(Position.of(watch.agent.tree))
         elif drawing is not None or trees:
             drawing = self._drawings.of(trees[0][0] if drawing is None else drawing.root)
         listed = [(self._drawings.of(root), count) for root, count in trees]

@@ -10,9 +10,8 @@ from collections.abc import AsyncIterator
 
 import trio
 
-from .._runtime.checks import brief, check_count
-from .._runtime.scheduler import Scheduler
-from .._runtime.stepped import SteppedHost
+from .._agents.scheduler import Scheduler, world_of
+from .._checks import brief, check_count
 from ._inspection import Inspection
 
 _LOOPBACK = "127.0.0.1"
@@ -63,7 +62,7 @@ def _check(world: Scheduler, port: int) -> None:
         raise ValueError(f"port= must be at most 65535; got {port}")
     if not trio.lowlevel.in_trio_task():
         raise RuntimeError("the inspector runs on trio: open it in a trio task")
-    if isinstance(world._loop.host, SteppedHost):
+    if not world_of(world).has_tasks:
         raise ValueError(
             "the inspector cannot control a Scheduler that step() drives: use `async with open_scheduler()`"
         )

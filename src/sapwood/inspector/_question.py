@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from .._runtime.checks import brief
+from .._checks import brief
 
 MOST_ROWS = 500
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import trio
 
-from .._runtime.agent import Agent
-from .._runtime.checks import as_text
-from .._runtime.position import Position
+from .._agents.agent import Agent
+from .._checks import as_text
+from .._trees.position import Position
 from ..observe._outline import lineage
 from ..observe._values import clip
 

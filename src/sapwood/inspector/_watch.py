@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from .._runtime.agent import Agent
-from .._runtime.events import Event
+from .._agents.agent import Agent, state_of
+from .._agents.events import Event
 from ..observe._interrupts import Explanation, Log
 from ..observe._outline import ending_of, wait_text
 from ..observe._values import clip, error_text, fields_of, preview
@@ -83,7 +83,7 @@ def _fields(agent: Agent[Any]) -> list[list[str]]:
         lines = [["fields", error_text(error)]]
     if not lines and subject is not None:
         lines = [["subject", preview(subject)]]
-    if agent._extras is not None and agent._extras.blackboard is not None:
+    if (storage := state_of(agent).storage) is not None and storage.lasting is not None:
         from ..xml import blackboard
 
         lines += _lines((f"{{{key}}}", value) for key, value in blackboard(agent).items())

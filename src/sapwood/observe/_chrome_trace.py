@@ -8,11 +8,11 @@ from typing import Any, Self, final
 
 import attrs
 
-from .._runtime.agent import Agent
-from .._runtime.checks import as_text
-from .._runtime.events import Event, EventKind
-from .._runtime.fiber import Fiber
-from .._runtime.position import Position
+from .._agents.agent import Agent
+from .._agents.events import Event, EventKind
+from .._agents.groups import Branch
+from .._checks import as_text
+from .._trees.position import Position
 from ._values import error_text, trigger_text
 
 
@@ -35,8 +35,8 @@ class ChromeTrace:
         self._file.write('{"displayTimeUnit":"ms","traceEvents":[')
         self._separator = "\n"
         self._failure: OSError | None = None
-        # A fiber runs one node at a time, so the slices of its track nest, as the format demands.
-        self._open: dict[Fiber, _Track] = {}
+        # A branch runs one node at a time, so the slices of its track nest, as the format demands.
+        self._open: dict[tuple[Agent[Any], Branch | None], _Track] = {}
         self._tracks: dict[Agent[Any], dict[Position | None, list[_Track]]] = {}
         self._sweep_at = 64
         self._last_id = 0  # viewers want each process and thread to have a number of its own
@@ -51,19 +51,19 @@ class ChromeTrace:
         if self._file.closed:
             event.agent.unobserve(self)
             return
-        fiber, position, starts = event.agent._loop.current, event.position, event.kind is EventKind.START
-        track = self._open.get(fiber)
+        strand, position, starts = (event.agent, event.branch), event.position, event.kind is EventKind.START
+        track = self._open.get(strand)
         if track is not None:  # some nodes may have ended while the agent was not observed
             self._cut_off(track, position.depth if starts else position.depth + 1, event.time)
         if starts:
-            track = self._open[fiber] = track or self._free_track(fiber)
+            track = self._open[strand] = track or self._free_track(*strand)
             track.open.append(position)
             node, details = position.node, {"position": position.id}
             self._write("B", track, event.time, name=node.label, cat=type(node).__name__, args=details)
         elif track is not None and track.open[-1:] == [position]:
             track.open.pop()
             if not track.open:
-                del self._open[fiber]
+                del self._open[strand]
             details = _details_of_ending(event)
             self._write("E", track, event.time, args=details)
             if not position.children and len(details) > 1:
@@ -74,8 +74,8 @@ class ChromeTrace:
         if self._file.closed:
             return
         with self._file:
-            for fiber, track in self._open.items():
-                self._cut_off(track, 0, fiber.agent.scheduler.now)
+            for (agent, _), track in self._open.items():
+                self._cut_off(track, 0, agent.scheduler.now)
             for agent in self._tracks:
                 agent.unobserve(self)
             self._open.clear()
@@ -89,10 +89,10 @@ class ChromeTrace:
             track.open.pop()
             self._write("E", track, time, args={"result": "unfinished"})
 
-    def _free_track(self, fiber: Fiber) -> _Track:
+    def _free_track(self, agent: Agent[Any], running: Branch | None) -> _Track:
         """Each run of a branch goes on the same track, unless that is still in use."""
-        tracks = self._tracks.get(fiber.agent) or self._add_process(fiber.agent)
-        branch = None if fiber.branch is None else fiber.branch._position
+        tracks = self._tracks.get(agent) or self._add_process(agent)
+        branch = None if running is None else running.position
         lanes = tracks.setdefault(branch, [])
         for track in lanes:
             if not track.open:
@@ -105,8 +105,8 @@ class ChromeTrace:
 
     def _add_process(self, agent: Agent[Any]) -> dict[Position | None, list[_Track]]:
         if len(self._tracks) >= self._sweep_at:
-            for fiber in [fiber for fiber in self._open if fiber.agent.done]:
-                self._cut_off(self._open.pop(fiber), 0, fiber.agent.scheduler.now)
+            for strand in [strand for strand in self._open if strand[0].done]:
+                self._cut_off(self._open.pop(strand), 0, strand[0].scheduler.now)
             self._tracks = {other: tracks for other, tracks in self._tracks.items() if not other.done}
             self._sweep_at = 2 * len(self._tracks) + 64
         self._last_id += 1

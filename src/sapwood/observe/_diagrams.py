@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._runtime.position import Position
+from .._trees.position import Position
 from ._history import History
 from ._outline import IDLE, LOOKS, Drawable, Row, outline
 

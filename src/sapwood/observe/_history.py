@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, final
 
-from .._runtime.agent import Agent
-from .._runtime.checks import brief, check_count
-from .._runtime.events import Event
-from .._runtime.node import Node
-from .._runtime.position import Position
+from .._agents.agent import Agent
+from .._agents.events import Event
+from .._checks import brief, check_count
+from .._trees.node import Node
+from .._trees.position import Position
 from ._interrupts import Explanation, Log
 
 

@@ -8,10 +8,10 @@ from typing import final
 
 import attrs
 
-from .._runtime.checks import as_text
-from .._runtime.events import Cause, Event, EventKind
-from .._runtime.fiber import NOBODY, Fiber
-from .._runtime.position import Position
+from .._agents.events import Cause, Event, EventKind
+from .._agents.groups import Branch
+from .._checks import as_text
+from .._trees.position import Position, lineage
 from ._values import trigger_text
 
 
@@ -55,7 +55,7 @@ class Explanation:
 class Case:
     """An interrupt whose consequences may still be unfolding."""
 
-    __slots__ = ("_above", "_began", "_branch", "_cause", "_ended", "_fibers", "_gave_way", "_trigger")
+    __slots__ = ("_above", "_began", "_branches", "_cause", "_ended", "_gave_way", "_old_child", "_trigger")
 
     def __init__(self, first: Event, cause: Cause) -> None:
         self._cause = cause
@@ -65,15 +65,13 @@ class Case:
         self._gave_way = False  # the branch that began failed at once, so the next one counts
         # What comes next is a child of the node that owns the decision, or of one above it. Cleanup
         # trees and parallel branches start nodes too, but never there.
-        deciding = () if cause.position is None else cause.position._lineage()
-        self._above: set[Position | None] = {None, *set(deciding) & set(first.position._lineage()[:-1])}
-        # If tracing began midway, that child may start unseen. The fiber then tells what follows on.
-        self._branch = first.position._lineage()[len(self._above) - 1]
-        self._fibers: list[Fiber] = []
-        fiber: Fiber | None = first.agent._loop.current
-        while fiber is not None and fiber is not NOBODY:
-            self._fibers.append(fiber)
-            fiber = fiber.parent
+        deciding = () if cause.position is None else lineage(cause.position)
+        self._above: set[Position | None] = {None, *set(deciding) & set(lineage(first.position)[:-1])}
+        # If tracing began midway, that child may start unseen. The branch then tells what follows on.
+        self._old_child = lineage(first.position)[len(self._above) - 1]
+        self._branches: list[Branch | None] = [first.branch]
+        while (branch := self._branches[-1]) is not None:
+            self._branches.append(branch.parent)
 
     def explanation(self) -> Explanation:
         return Explanation(self._cause, tuple(self._ended.values()), tuple(self._began), self._trigger)
@@ -107,7 +105,7 @@ class Case:
         return True
 
     def _follows_on(self, start: Event) -> bool:
-        return start.agent._loop.current in self._fibers and self._branch not in start.position._lineage()
+        return start.branch in self._branches and self._old_child not in lineage(start.position)
 
 
 class Log:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import attrs
 
-from .._runtime.position import Position
+from .._trees.position import Position
 from ._outline import Row
 from ._values import clip
 

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from .._runtime.agent import Agent
-from .._runtime.checks import as_text, brief
-from .._runtime.events import Event, EventKind
-from .._runtime.node import Node
-from .._runtime.position import Position
-from .._runtime.where import Activity
+from .._agents.agent import Agent
+from .._agents.events import Event, EventKind
+from .._checks import as_text, brief
+from .._diagnostics.where import Activity
+from .._trees.node import Node
+from .._trees.position import Position
 from ._history import History
 
 Drawable: TypeAlias = Node[Any] | Agent[Any]

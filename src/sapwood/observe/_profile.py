@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Callable
 from typing import Any, final
 
 import attrs
 
-from .._runtime.agent import Agent
-from .._runtime.checks import brief, check_plain_function
-from .._runtime.events import Event, EventKind, StepTimer
-from .._runtime.fiber import Fiber
-from .._runtime.node import Node
-from .._runtime.position import Position
-from .._runtime.status import Status
+from .._agents.agent import Agent
+from .._agents.events import Event, EventKind
+from .._agents.groups import Branch
+from .._checks import brief, check_plain_function
+from .._trees.node import Node
+from .._trees.position import Position, lineage
 from ._diagrams import to_text
 
 
@@ -50,9 +49,9 @@ class _Sums:
 
 
 class _Strand:
-    """The nodes that one fiber is in. The time of its steps goes to the innermost."""
+    """The nodes that one branch is in. The time of its steps goes to the innermost."""
 
-    __slots__ = ("__weakref__", "clock", "since", "visits")
+    __slots__ = ("clock", "since", "visits")
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
@@ -66,43 +65,8 @@ class _Strand:
             self.since = now
 
 
-class _Timed(Generator[Any, Any, Status]):
-    """Stands in for a coroutine, and times each step of it."""
-
-    __slots__ = ("_inner", "_strand")
-
-    def __init__(self, inner: Any, strand: _Strand) -> None:
-        self._inner = inner
-        self._strand = strand
-
-    def __await__(self) -> Generator[Any, Any, Status]:
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)  # cr_frame and cr_await, which agent.where() follows
-
-    def send(self, value: object) -> Any:
-        return self._step(self._inner.send, value)
-
-    def throw(self, *error: Any) -> Any:
-        return self._step(self._inner.throw, *error)
-
-    def close(self) -> None:
-        self._inner.close()
-
-    def _step(self, resume: Callable[..., object], *arguments: object) -> object:
-        strand = self._strand
-        strand.since = strand.clock()
-        try:
-            return resume(*arguments)
-        finally:
-            del arguments  # or a thrown exception and this frame would keep each other alive
-            strand.charge()
-            strand.since = None
-
-
 @final
-class Profile(StepTimer):
+class Profile:
     """An observer that sums visits, results, game time and CPU for each node. Print it for a table.
 
     CPU is what `clock` shows while a node's code runs, so by default a blocking call counts too.
@@ -112,20 +76,19 @@ class Profile(StepTimer):
         check_plain_function(clock, "clock=")
         self._clock = clock
         self._sums: dict[Position, _Sums] = {}
-        # By id of the fiber. Its _Timed owns a strand, so an agent that is no longer observed leaves nothing.
-        self._strands: weakref.WeakValueDictionary[int, _Strand] = weakref.WeakValueDictionary()
-        self._newest: _Strand | None = None  # held until it has its _Timed
+        # Weak, so that an agent that is no longer observed leaves nothing.
+        self._strands: weakref.WeakKeyDictionary[Agent[Any] | Branch, _Strand] = weakref.WeakKeyDictionary()
 
     def __call__(self, event: Event) -> None:
-        fiber = id(event.agent._loop.current)
-        strand = self._strands.get(fiber)
+        key = event.branch or event.agent
+        strand = self._strands.get(key)
         sums = self._sums.get(event.position) or self._sums.setdefault(event.position, _Sums())
         sums.counts[event.kind] += 1
         starts, depth = event.kind is EventKind.START, event.position.depth
         if strand is None:
             if not starts:
                 return
-            strand = self._newest = self._strands[fiber] = _Strand(self._clock)
+            strand = self._strands[key] = _Strand(self._clock)
         strand.charge()
         # The visit that ends, and any that ended while the agent was not observed.
         while strand.visits and strand.visits[-1][2] >= depth:
@@ -135,7 +98,16 @@ class Profile(StepTimer):
         if starts:
             strand.visits.append((sums, event.time, depth))
         elif not strand.visits:
-            del self._strands[fiber]
+            del self._strands[key]
+
+    def before_step(self, agent: Agent[Any], branch: Branch | None) -> None:
+        if (strand := self._strands.get(branch or agent)) is not None:
+            strand.since = self._clock()
+
+    def after_step(self, agent: Agent[Any], branch: Branch | None) -> None:
+        if (strand := self._strands.get(branch or agent)) is not None:
+            strand.charge()
+            strand.since = None
 
     def nodes(self, tree: Node[Any] | Agent[Any] | None = None) -> tuple[NodeProfile, ...]:
         """A record for each position of `tree`, parents first. By default, of every tree it has seen."""
@@ -148,12 +120,8 @@ class Profile(StepTimer):
     def __str__(self) -> str:
         return "\n\n".join(map(self._table, self._roots())) or "no node has started under this profile"
 
-    def _time_steps(self, fiber: Fiber, running: Awaitable[Status]) -> Awaitable[Status]:
-        strand, self._newest = self._newest, None
-        return running if strand is None else _Timed(running, strand)
-
     def _roots(self) -> list[Position]:
-        return list(dict.fromkeys(position._lineage()[0] for position in self._sums))
+        return list(dict.fromkeys(lineage(position)[0] for position in self._sums))
 
     def _records(self, root: Position) -> list[NodeProfile]:
         records: dict[Position, NodeProfile] = {}

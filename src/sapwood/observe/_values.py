@@ -17,8 +17,8 @@ from typing import Any
 
 import attrs
 
-from .._runtime.checks import as_text, function_name
-from .._runtime.events import Cause
+from .._agents.events import Cause
+from .._checks import as_text, function_name
 
 _LONGEST = 120
 _ITEMS = 4

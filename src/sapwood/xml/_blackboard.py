@@ -12,6 +12,7 @@ from typing import Any, Final
 import attrs
 
 from .. import Agent, current_agent
+from .._agents.agent import state_of
 from ._errors import did_you_mean, quote
 from ._values import UNSET, Key, PortType, number_or_text
 
@@ -132,10 +133,10 @@ class Memory:
 
 
 def memory_of(agent: Agent[Any]) -> Memory:
-    more = agent._extras or agent._more()
-    memory: Memory | None = more.blackboard
+    storage = state_of(agent).stored()
+    memory: Memory | None = storage.lasting
     if memory is None:
-        memory = more.blackboard = Memory()
+        memory = storage.lasting = Memory()
     return memory
 
 

@@ -12,9 +12,10 @@ from collections.abc import Awaitable, Collection, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .. import Context, Node, current_agent, next_frame, now
-from .._runtime.fiber import Park
-from .._runtime.group import Group
+from .. import Context, Group, Node, current_agent, next_frame, now
+from .._agents.groups import when_ended
+from .._kernel.fiber import Park
+from .._kernel.library import running_fiber
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
 from ._results import RUNNING, SKIPPED, Progress
@@ -33,7 +34,9 @@ class _Gate:
         self.waiting: list[Park] = []
 
     async def wait(self) -> None:
-        park = Park(current_agent()._loop.current, self._reason)
+        fiber = running_fiber()
+        assert fiber is not None
+        park = Park(fiber, self._reason)
         self.waiting.append(park)
         try:
             await park.wait()
@@ -42,7 +45,7 @@ class _Gate:
 
     def open(self) -> None:
         for park in self.waiting:
-            park.hand_back()
+            park.wake_next()
 
 
 class Lane:
@@ -64,7 +67,7 @@ class Lane:
             self._branch = ticker.group.start(child)
         finally:
             _lane.reset(token)
-        self._branch._on_end = self._on_end
+        when_ended(self._branch, self._on_end)
 
     def _on_end(self) -> None:
         self._end.open()

@@ -22,7 +22,7 @@ from .. import (
     Timeout,
     Wait,
 )
-from .._runtime.node import children_of
+from .._trees.node import children_of
 from ._check import CheckedProject
 from ._custom import leaf_type
 from ._emit import literal, model_element, serialize

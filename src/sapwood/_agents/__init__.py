@@ -1,0 +1,1 @@
+"""Agents and schedulers: trees run on the kernel, and the public faces of its parts."""

@@ -1,0 +1,212 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from .._checks import brief, check_plain_function
+from .._diagnostics.where import Activity, activities
+from .._kernel.fiber import Park
+from .._kernel.library import Waker, current_library, make_waker, running_fiber
+from .._trees.node import Node
+from .._trees.position import Position
+from .._trees.status import Status
+from .rng import Random
+from .state import UNSTARTED, AgentState, inherited_agent
+from .wiring import wiring
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from .events import Observer
+    from .scheduler import Scheduler
+    from .world import World
+
+    T = typing_extensions.TypeVar("T", default=Any)
+else:
+    T = TypeVar("T")
+
+
+class Agent(Generic[T]):
+    """One walk of a tree for one subject."""
+
+    __slots__ = ("__weakref__", "_random", "_state")
+
+    @overload
+    def __init__(self: Agent[None], tree: Node[None], *, name: str | None = None) -> None: ...
+    @overload
+    def __init__(self, tree: Node[T], subject: T, *, name: str | None = None) -> None: ...
+    def __init__(self, tree: Node[Any], subject: Any = None, *, name: str | None = None) -> None:
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"name= must be a string; got {brief(name)}")
+        self._state = AgentState(Position.of(tree), subject, name)
+        self._random: Random | None = None
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.name!r}>"
+
+    @property
+    def tree(self) -> Node[T]:
+        return self._state.root.node
+
+    @property
+    def subject(self) -> T:
+        return self._state.subject  # type: ignore[no-any-return]
+
+    @property
+    def name(self) -> str:
+        return str(self._state)
+
+    @property
+    def number(self) -> int | None:
+        """Its place in the order of spawning, from 0. None until it is spawned or run."""
+        return None if self._state.number == UNSTARTED else self._state.number
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return self._started().loop.face  # type: ignore[no-any-return]
+
+    @property
+    def done(self) -> bool:
+        """Whether it has ended and its cleanup has run."""
+        return self._state.done
+
+    @property
+    def status(self) -> Status | None:
+        """None unless it ran to its end."""
+        return self._state.status
+
+    @property
+    def error(self) -> BaseException | None:
+        return None if self._state.ties is None else self._state.ties.error
+
+    @property
+    def paused(self) -> bool:
+        return self._state.pause is not None
+
+    @property
+    def random(self) -> Random:
+        """Its own generator, derived from the scheduler's seed and its number."""
+        if self._random is None:
+            state = self._started()
+            self._random = Random(f"{state.loop.seed}/{state.number}")
+        return self._random
+
+    async def run(self, scheduler: Scheduler | None = None) -> Status | None:
+        """Run the tree and give its result, or None if `cancel()` ended it. Its error is raised here."""
+        state = self._state
+        if state.number != UNSTARTED:
+            raise RuntimeError(f"{self!r} has already started: use `await agent.wait()`, or make a new Agent")
+        ties = state.tied()
+        if ties.withdrawn:
+            return None
+        world: World | None = None if scheduler is None else scheduler._world
+        caller, outer = running_fiber(), calling_agent()
+        if outer is not None and (outer.done or world not in (None, outer.loop)):
+            outer = None
+        world = world or (outer and outer.loop)
+        waker: Waker
+        if caller is None:
+            library = current_library("agent.run()")
+            waker, world = library.waker(), world or wiring.shared_world(library)
+            if not world.has_tasks:
+                wiring.check_may_wait_for_steps()
+            wake = waker.wake
+        else:
+            waker = park = Park(caller, "an agent that it runs", state.cancel)
+            wake = park.wake if outer is None else park.wake_next
+        assert world is not None
+        ties.owned = True
+        ties.nesting = 0 if outer is None else outer.tied().nesting + 1
+        try:
+            if caller is None:
+                await library.check_cancelled()
+            elif caller.cancelled:
+                caller.checkpoint()
+            state.when_done(wake)
+            state.admit(self, world, 0, None if outer is None else caller)
+            if outer is not None:
+                state.nest_in(outer)
+            if not state.done:
+                await waker.wait()
+        except GeneratorExit:
+            raise
+        except BaseException:
+            state.cancel()
+            if not state.done:
+                await waker.wait_shielded()
+            if ties.error is None:
+                raise
+        if ties.error is not None:
+            raise ties.error
+        return state.status
+
+    async def wait(self) -> Status | None:
+        """Wait until it is done, and give its status. This neither cancels it nor raises its error."""
+        state, caller = self._state, running_fiber()
+        if caller is not None and caller.process is state:
+            raise RuntimeError(f"{self!r} cannot wait for its own end")
+        if not state.done:
+            waker = make_waker(self.name)
+            state.when_done(waker.wake)
+            try:
+                await waker.wait()
+            finally:
+                (state.tied().on_done or {}).pop(waker.wake, None)
+        elif caller is None:
+            await current_library("agent.wait()").sleep(0)
+        return state.status
+
+    def cancel(self) -> None:
+        """Interrupt the whole tree. It is done once its cleanup has run."""
+        self._state.cancel()
+
+    def pause(self) -> None:
+        """Stop its clock. Called from its own leaf, this takes hold at the next wait."""
+        if not self.done:
+            self._started().loop.host.wake()
+            if self._state.pause is None and not self._state.cancelled:
+                self._state.hold()
+
+    def resume(self) -> None:
+        if self.paused:
+            self._state.check_thread()
+            self._state.release()
+
+    def swap(self, tree: Node[T]) -> None:
+        """Interrupt the tree and, after its cleanup, start `tree` on the same subject."""
+        root = Position.of(tree)
+        if self.done:
+            raise RuntimeError(f"{self!r} is done, so it has no tree to swap: spawn a new agent")
+        self._state.swap(root)
+
+    def where(self) -> tuple[Activity, ...]:
+        """Its active paths, left to right, and what each waits for. This needs no tracing."""
+        return tuple(activities(self._state, self._state.root))
+
+    def observe(self, observer: Observer) -> None:
+        """Call `observer(event)` as nodes start and end, from the next pass of the tree at the latest."""
+        check_plain_function(observer, "an observer")
+        state = self._state
+        if observer not in state.observers:
+            state.observers += (observer,)
+        if state.number != UNSTARTED:
+            state.loop.traced = True
+
+    def unobserve(self, observer: Observer) -> None:
+        self._state.observers = tuple(other for other in self._state.observers if other != observer)
+
+    def _started(self) -> AgentState:
+        if self._state.number == UNSTARTED:
+            raise RuntimeError(f"{self!r} has not started: spawn it, or `await agent.run()`")
+        return self._state
+
+
+def state_of(agent: Agent[Any]) -> AgentState:
+    return agent._state
+
+
+def calling_agent() -> AgentState | None:
+    """The agent whose leaf is running, or whose leaf started this task."""
+    if (fiber := running_fiber()) is not None:
+        return fiber.process  # type: ignore[return-value]
+    agent: Agent[Any] | None = inherited_agent.get()
+    return None if agent is None else agent._state

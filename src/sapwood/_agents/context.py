@@ -1,0 +1,279 @@
+"""What a node is given when it runs, and the scopes that it gets from there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Hashable
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, final
+
+from .._checks import check_amount
+from .._kernel.scope import CancelScope
+from .._kernel.watcher import Watcher
+from .._trees.node import Node
+from .._trees.position import Position, child_at
+from .._trees.status import Status
+from .agent import Agent
+from .groups import Group
+from .pacing import pause_after_pass
+from .sources import Lookout, Sources, as_sources
+from .state import AgentState
+from .waits import wait_for
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    S_co = typing_extensions.TypeVar("S_co", covariant=True, default=Any)
+else:
+    S_co = TypeVar("S_co", covariant=True)
+
+T = TypeVar("T")
+
+_NOT_OPEN = "this scope is not open: use it inside `with ctx.scope() as scope:`"
+
+
+@final
+class Context(Generic[S_co]):
+    """One agent at one position in its tree."""
+
+    __slots__ = ("_lent", "_position", "_spare", "_state", "agent", "subject")
+
+    def __init__(self, state: AgentState, position: Position) -> None:
+        self.agent: Agent[Any] = state.face
+        self.subject: S_co = state.subject
+        self._state = state
+        self._position = position
+        self._lent = False  # whether `retire_context` is still to come
+        self._spare: _Reusable | None = None
+
+    def run(self, child: Node[S_co]) -> Coroutine[Any, Any, Status]:
+        """Run one of this node's children to its end: `status = await ctx.run(child)`."""
+        state = self._state
+        position = self._position._by_node.get(id(child)) or child_at(self._position, child)
+        code = position._code
+        return code(state) if callable(code) and not state.observers else state.start(position)
+
+    def at(self, child: Node[S_co]) -> Context[S_co]:
+        """The context that a child gets, for a look at its state."""
+        return Context(self._state, child_at(self._position, child))
+
+    def state(self, factory: Callable[[], T]) -> T:
+        """This agent's state at this position, made by `factory()` on first use. A swap drops it.
+
+        A position has one state, so keep several things in one object.
+        """
+        return self._state.state_at(self._position, factory)
+
+    def agent_state(self, key: Hashable, factory: Callable[[], T]) -> T:
+        """State that all nodes of this agent share under `key`. It survives a swap."""
+        storage = self._state.stored()
+        states = storage.by_key = storage.by_key or {}
+        if key not in states:
+            states[key] = factory()
+        return states[key]  # type: ignore[no-any-return]
+
+    def checkpoint(self) -> None:
+        """Raise here if this branch has been interrupted. It never waits."""
+        fiber = self._state.loop.current
+        if fiber.cancelled:
+            fiber.checkpoint()
+
+    def scope(self) -> Scope:
+        scope = Scope()
+        scope._ctx, scope._open, scope._interrupted = self, None, False
+        return scope
+
+    def group(self) -> Group:
+        return Group(self._state, self._position)
+
+    def pacer(self) -> Pacer:
+        return Pacer(self._state)
+
+    def countdown(self, seconds: float) -> Countdown:
+        return Countdown(self._state, check_amount(seconds, "the length of a countdown"))
+
+
+def unwrap(ctx: Context[Any]) -> tuple[AgentState, Position]:
+    return ctx._state, ctx._position
+
+
+def lend_context(state: AgentState, position: Position) -> Context[Any]:
+    """One that may serve many runs, and keeps a scope's watchers on between them, until it is retired."""
+    ctx: Context[Any] = Context(state, position)
+    ctx._lent = True
+    return ctx
+
+
+def retire_context(ctx: Context[Any]) -> None:
+    ctx._lent = False
+    if ctx._spare is not None:
+        ctx._spare.scope.release()
+        ctx._spare = None
+
+
+class _Reusable:
+    """A scope of the kernel's, with the watchers that its blocks have asked for, in that order."""
+
+    __slots__ = ("scope", "used", "watchers")
+
+    def __init__(self, scope: CancelScope) -> None:
+        self.scope = scope
+        self.watchers: list[tuple[object, Watcher]] = []  # each with the arguments that it was made for
+        self.used = 0  # by the present block
+
+
+@final
+class Scope:
+    """`with ctx.scope() as scope:` ends early, and quietly, when it is interrupted."""
+
+    __slots__ = ("_ctx", "_interrupted", "_open")
+    _ctx: Context[Any]
+    _open: _Reusable | None
+    _interrupted: bool
+
+    def __enter__(self) -> Self:
+        ctx = self._ctx
+        fiber, reusable = ctx._state.loop.current, ctx._spare
+        if reusable is not None and reusable.scope.fiber is fiber:
+            ctx._spare = None
+        else:
+            if fiber is ctx._state.loop.nobody:
+                fiber.checkpoint()
+            reusable = _Reusable(ctx._state.new_scope(ctx._position))
+        self._open = reusable
+        reusable.scope.enter()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        reusable, ctx = self._open, self._ctx
+        assert reusable is not None
+        scope = reusable.scope
+        self._open, self._interrupted = None, scope.interrupted
+        try:
+            return scope.exit(error)
+        finally:
+            if ctx._lent and ctx._spare is None:
+                ctx._spare, reusable.used, scope.guards = reusable, 0, ()
+                for watcher in scope.watchers:
+                    watcher.active = False
+            else:
+                scope.release()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupted if self._open is None else self._open.scope.interrupted
+
+    def interrupt(self) -> None:
+        """Cancel what runs in the block. Its cleanup runs, and then the block ends."""
+        if self._open is not None:
+            self._open.scope.interrupt("interrupted", self._ctx._position)
+
+    def interrupt_after(self, seconds: float) -> None:
+        """Interrupt at a deadline, once the block has done all that it can at that instant."""
+        ticks = self._ticks(seconds, "the time to the deadline")
+        self._check_open().set_alarm(ticks, None, late=True)
+
+    def interrupt_when(
+        self,
+        condition: Callable[[Any], object],
+        *,
+        watch: Sources = (),
+        every: float | None = None,
+        by: Node[Any] | None = None,
+    ) -> Callable[[], None]:
+        """Interrupt once `condition(subject)` is true.
+
+        It is checked when something in `watch` fires and each `every` seconds; with neither, each frame.
+        Traces name the child `by` as the cause. Gives a function that asks for one more check.
+        """
+        position = self._ctx._position
+        return self._watch(
+            condition, True, watch, every, position if by is None else child_at(position, by)
+        ).notify
+
+    def interrupt_unless(
+        self, condition: Callable[[Any], object], *, watch: Sources = (), every: float | None = None
+    ) -> None:
+        """Interrupt once `condition(subject)` is false. It is also checked before the block resumes."""
+        self._watch(condition, False, watch, every, self._ctx._position)
+
+    def call_after(self, seconds: float, fn: Callable[[], object]) -> None:
+        """Call `fn()` after that time, if the block is still running. Its errors leave the block."""
+        ticks = self._ticks(seconds, "the time to the call")
+        self._check_open().set_alarm(ticks or 1, fn, late=False)
+
+    def _check_open(self) -> CancelScope:
+        if self._open is None:
+            raise RuntimeError(_NOT_OPEN)
+        return self._open.scope
+
+    def _ticks(self, seconds: float, what: str) -> int:
+        return self._ctx._state.loop.timers.ticks(check_amount(seconds, what))
+
+    def _watch(
+        self, condition: Callable[[Any], object], trips_on: bool, watch: Sources, every: Any, by: Position
+    ) -> Watcher:
+        reusable = self._open
+        if reusable is None:
+            raise RuntimeError(_NOT_OPEN)
+        scope, known, place = reusable.scope, reusable.watchers, reusable.used
+        if not isinstance(watch, (str, tuple)):
+            watch = as_sources(watch)  # a list may change, and a generator runs out
+        arguments = (watch, every, by, trips_on)
+        if place < len(known) and known[place][0] == arguments:
+            watcher = known[place][1]
+            watcher.condition = condition
+        else:
+            if place < len(known):
+                for _, unwanted in known[place:]:
+                    unwanted.release()
+                del known[place:], scope.watchers[place:]  # type: ignore[union-attr]
+            watcher = Lookout(as_sources(watch), every).watcher(scope, condition, trips_on, by, place)
+            known.append((arguments, watcher))
+        reusable.used += 1
+        watcher.active = True
+        if watcher.period or watcher.find_signals is not None:
+            watcher.arm()
+        if watcher.period or not trips_on:
+            scope.add_guard(watcher)
+        return watcher
+
+
+@final
+class Pacer:
+    """Keeps an endless loop from freezing the world: `await pacer.pace()` after every pass."""
+
+    __slots__ = ("_fiber", "_loop", "_tick", "_wakes")
+
+    def __init__(self, state: AgentState) -> None:
+        self._loop = loop = state.loop
+        self._fiber = loop.current
+        self._tick = loop.tick
+        self._wakes = self._fiber.wakes
+
+    async def pace(self) -> None:
+        """Wait for the next frame if the pass never suspended."""
+        if (
+            self._loop.tick == self._tick
+            and (request := pause_after_pass(self._fiber, self._wakes)) is not None
+        ):
+            await wait_for(request)
+        self._tick = self._loop.tick
+        self._wakes = self._fiber.wakes
+
+
+@final
+class Countdown:
+    """Runs down on the agent's clock, which stands while the agent is paused. It needs no timer."""
+
+    __slots__ = ("_end", "_state")
+
+    def __init__(self, state: AgentState, seconds: float) -> None:
+        self._state = state
+        self._end = state.clock() + state.loop.timers.ticks(seconds)
+
+    @property
+    def remaining(self) -> float:
+        """Seconds left; 0.0 once it has run out."""
+        return max(0, self._end - self._state.clock()) / self._state.loop.timers.per_second

@@ -1,0 +1,84 @@
+"""What observers are told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
+
+from .._checks import as_text, brief
+from .._kernel.fiber import Fiber
+from .._kernel.signals import Signal
+from .._trees.position import Position
+from .groups import Branch
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+
+class EventKind(Enum):
+    START = "start"
+    SUCCESS = "success"
+    FAILURE = "failure"
+    INTERRUPT = "interrupt"
+    ERROR = "error"
+
+
+@attrs.frozen
+class Cause:
+    """Why a node was interrupted."""
+
+    reason: str
+    position: Position | None = None  # the node that decided; None if it came from outside the tree
+    signal: Signal[Any] | None = None  # the signal, or the write to a field, that led to the check
+    payload: Any = None  # its payload, or the value written
+    sender: str | None = None  # the name of the agent that fired or wrote, if one did
+
+    def __str__(self) -> str:
+        text = self.reason if self.position is None else f"{self.reason} at {self.position.path}"
+        if self.signal is not None:
+            text += f", after {self.signal.name or 'a signal'}"
+            text += "" if self.payload is None else f" = {brief(self.payload)}"
+            text += "" if self.sender is None else f" from {self.sender}"
+        return as_text(text)
+
+
+@attrs.frozen
+class Event:
+    """A node started or ended. Each start that an observer sees is followed by exactly one ending."""
+
+    kind: EventKind
+    agent: Agent[Any]
+    position: Position
+    time: float
+    cause: Cause | None = None  # of an INTERRUPT
+    error: BaseException | None = None  # of an ERROR
+    branch: Branch | None = None  # the innermost parallel branch that the node is in
+
+
+Observer: TypeAlias = Callable[[Event], object]
+
+
+def cause_of_interrupt(fiber: Fiber) -> Cause:
+    """The outermost cancellation that reaches the place where `fiber` is."""
+    scope = fiber.scope
+    found = Cause("cancelled by the event loop")
+    while True:
+        while scope is not None:
+            if scope.interrupted:
+                reason, position, trigger = scope.cause
+                signal, payload, sender = trigger or (None, None, None)
+                found = Cause(reason, position, signal, payload, None if sender is None else str(sender))
+            if scope.shield:
+                return found
+            scope = scope.parent
+        if fiber.cancel_reason is None:
+            return found
+        if fiber.nursery is None:
+            return Cause(fiber.cancel_reason)
+        scope = fiber.nursery.scope
+        if fiber.cancel_reason != "parent":
+            return Cause(fiber.cancel_reason, scope.tag)
+        found, fiber = Cause("parent ended", scope.tag), scope.fiber

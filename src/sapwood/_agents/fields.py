@@ -1,0 +1,236 @@
+"""Fields that announce their writes.
+
+`watched()` only marks a field. The first `changed()` on an instance puts a property over the field on its
+class, so other fields cost what they always did, and so does a class that nobody watches.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import inspect
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+import attrs
+
+from .._kernel.signals import Signal
+
+_WATCHED = "sapwood.watched"
+_PLAIN_VALUES = (int, float, str, bytes, tuple, frozenset, Enum, type(None))
+_SIMPLEST = frozenset([bool, int, float, str, type(None)])
+_MISSING: Any = dataclasses.MISSING
+_DATACLASS_OPTIONS = {"init": "init", "repr": "repr", "kw_only": "kw_only", "hash": "hash", "eq": "compare"}
+
+
+def watched(default: Any = attrs.NOTHING, **options: Any) -> Any:
+    """A field whose writes wake guards. It takes the options of `attrs.field`."""
+    options["metadata"] = {**(options.get("metadata") or {}), _WATCHED: True}
+    return _Mark(default, options)
+
+
+class _Mark:
+    """To attrs it is the `attrs.field` that it wraps, to dataclasses a field, and elsewhere a default."""
+
+    def __init__(self, default: Any, options: dict[str, Any]) -> None:
+        self._options = options
+        self._has_hooks = options.get("on_setattr") is not None
+        self._field: Any = attrs.field(default=default, **options)
+        self._factory = options.get("factory") or getattr(default, "factory", None)
+        self._value = _MISSING if self._factory or default is attrs.NOTHING else default
+        self._name = ""
+        self._check_writes(any(options.get(check) is not None for check in ("converter", "validator")))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._field)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._field, name)
+
+    def validator(self, method: Callable[..., object]) -> Any:
+        self._check_writes(True)
+        return self._field.validator(method)
+
+    def _check_writes(self, needed: bool) -> None:
+        """Any hook at all makes attrs send each write to each field through a `__setattr__` of its own."""
+        if not self._has_hooks:
+            checks = attrs.setters.pipe(attrs.setters.convert, attrs.setters.validate)
+            self._field.on_setattr = checks if needed else attrs.setters.NO_OP
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self._as_dataclass_field()
+        self.check_options()
+        if self._factory is not None:
+            return vars(instance).setdefault(self._name, self._factory())
+        if self._value is _MISSING:
+            raise AttributeError(f"{type(instance).__name__!r} object has no attribute {self._name!r}")
+        return self._value
+
+    def check_options(self) -> None:
+        for option in self._options.keys() - _DATACLASS_OPTIONS.keys() - {"factory", "metadata"}:
+            raise TypeError(
+                f"watched({option}=...) for the field {self._name!r} works only in an attrs class: "
+                "make the class an `@attrs.define`, or leave that option out"
+            )
+
+    def _as_dataclass_field(self) -> Any:
+        options = {new: self._options[old] for old, new in _DATACLASS_OPTIONS.items() if old in self._options}
+        field = dataclasses.field(  # type: ignore[call-overload]
+            default=self._value,
+            default_factory=self._factory or _MISSING,
+            metadata=self._options["metadata"],
+            **options,
+        )
+        try:
+            self.check_options()
+        except TypeError as error:
+            return _Refusal(error)
+        return field
+
+
+class _Refusal(dataclasses.Field[Any]):
+    """Raises when a dataclass takes it up. attrs looks at the class's attributes too, and must not fail."""
+
+    def __init__(self, error: TypeError) -> None:
+        vars(self)["error"] = error
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise vars(self)["error"]
+
+
+class _Change(Signal[Any]):
+    __slots__ = ("owner",)
+    owner: _Owner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Signal, (self.name,)
+
+
+class _Owner(weakref.ref[Any]):
+    """Takes a signal out of its table when the object dies. A closure for each would be five objects."""
+
+    __slots__ = ("key", "table")
+    key: int
+    table: dict[int, _Change]
+
+    def forget(self) -> None:
+        self.table.pop(self.key, None)
+
+
+# Field name -> id of the object -> signal. Slotted classes have no room for it, and may not be hashable.
+_changes: defaultdict[str, dict[int, _Change]] = defaultdict(dict)
+
+
+class _Announcing(property):
+    label: str
+
+
+def changed(obj: object, field: str) -> Signal[Any]:
+    """The signal that fires, with the new value, when a `watched()` field of `obj` changes."""
+    table, key = _changes[field], id(obj)
+    signal = table.get(key)
+    if signal is None:
+        kind = type(obj)
+        found = kind.__dict__.get(field)
+        signal = _Change((found if type(found) is _Announcing else _announce_writes(kind, field)).label)
+        try:
+            signal.owner = owner = _Owner(obj, _Owner.forget)
+        except TypeError:
+            raise TypeError(f"to watch a {kind.__name__}, give its class weakref_slot=True") from None
+        owner.table, owner.key = table, key
+        table[key] = signal
+    return signal
+
+
+def _announce_writes(kind: type, name: str) -> _Announcing:
+    found = inspect.getattr_static(kind, name, _MISSING)
+    if type(found) is _Announcing:  # of a base class
+        announcing = _Announcing(found.fget, found.fset, found.fdel)
+    else:
+        _check_is_watched(kind, name, found)
+        read, store, delete = _accessors(name, found)
+        announcing = _Announcing(read, _writer(read, store, _changes[name]), delete)
+    announcing.label = f"{kind.__name__}.{name}"
+    setattr(kind, name, announcing)
+    return announcing
+
+
+def _accessors(name: str, found: Any) -> tuple[Any, Any, Any]:
+    if hasattr(type(found), "__set__"):  # a slot
+        return found.__get__, found.__set__, found.__delete__
+
+    def read(instance: Any) -> Any:
+        try:
+            return instance.__dict__[name]
+        except KeyError:
+            if found is _MISSING:
+                raise AttributeError(
+                    f"{type(instance).__name__!r} object has no attribute {name!r}"
+                ) from None
+        return found.__get__(instance) if type(found) is _Mark else found
+
+    def store(instance: Any, value: Any) -> None:
+        instance.__dict__[name] = value
+
+    return read, store, lambda instance: instance.__dict__.pop(name)
+
+
+def _writer(read: Any, store: Any, signals: dict[int, _Change]) -> Callable[[Any, Any], None]:
+    def write(instance: Any, value: Any) -> None:
+        signal = signals.get(id(instance))
+        if signal is None:
+            store(instance, value)
+            return
+        try:
+            old = read(instance)
+        except AttributeError:
+            old = _MISSING
+        store(instance, value)
+        kind = type(value)
+        if type(old) is not kind or (old != value if kind in _SIMPLEST else not _same(old, value)):
+            signal.fire(value)
+
+    return write
+
+
+def _same(old: object, new: object) -> bool:
+    """A list that is assigned again may have been changed in place, so only plain values can be the same."""
+    if type(old) is not type(new) or not isinstance(new, _PLAIN_VALUES):
+        return False
+    if isinstance(old, tuple) and isinstance(new, tuple):
+        return len(old) == len(new) and all(map(_same, old, new))
+    return old == new
+
+
+def _check_is_watched(kind: type, name: str, found: Any) -> None:
+    fix = f"declare it as `{name}: ... = sapwood.watched()`"
+    problem = f"cannot watch {kind.__name__}.{name}"
+    if kind is type(None):
+        raise TypeError(f"cannot watch the field {name!r} of None: was the agent given a subject?")
+    if type(found) is _Mark:
+        found.check_options()
+        return
+    fields: dict[str, Any]
+    if attrs.has(kind):
+        fields = attrs.fields_dict(kind)
+    elif dataclasses.is_dataclass(kind):
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+    else:
+        raise TypeError(
+            f"{problem}: in an `@attrs.define`, a dataclass or a class of your own, {fix}; or poll with every="
+        )
+    if name not in fields:
+        close = difflib.get_close_matches(str(name), fields, 1)
+        raise TypeError(
+            f"{problem}: there is no such field; " + (f"did you mean {close[0]!r}?" if close else fix)
+        )
+    if _WATCHED not in fields[name].metadata:
+        raise TypeError(f"{problem}: its writes are not announced; {fix}, or poll with every=")

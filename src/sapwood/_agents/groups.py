@@ -1,0 +1,129 @@
+"""Children that run side by side: the public faces of a nursery and of its fibers."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any, Self, final
+
+from .._kernel.fiber import Fiber
+from .._kernel.loop import local
+from .._kernel.nursery import NO_THRESHOLD, Nursery
+from .._trees.node import Node
+from .._trees.position import Position, child_at
+from .._trees.status import Status
+from .state import AgentState
+
+# By id of the fiber, which its branch keeps alive. A branch is made only when somebody asks for it.
+_branches: weakref.WeakValueDictionary[int, Branch] = weakref.WeakValueDictionary()
+
+
+@final
+class Branch:
+    """A child that runs beside others. `status` is None unless it ran to its end."""
+
+    __slots__ = ("__weakref__", "_fiber", "_on_end", "parent", "position", "status")
+
+    def __init__(self, fiber: Fiber, nursery: Nursery) -> None:
+        self.position: Position = nursery.fibers[fiber]
+        self.parent = branch_of(nursery.fiber)
+        self.status: Status | None = None
+        self._fiber: Fiber | None = fiber
+        self._on_end: Callable[[], None] | None = None
+        nursery.on_end = nursery.on_end or {}
+        nursery.on_end[fiber] = self._ended
+        _branches[id(fiber)] = self
+
+    def __repr__(self) -> str:
+        return f"<Branch at {self.position.id}>"
+
+    @property
+    def done(self) -> bool:
+        return self._fiber is None
+
+    def interrupt(self) -> None:
+        if self._fiber is not None:
+            self._fiber.cancel("interrupted")
+
+    def _ended(self, status: Status | None) -> None:
+        _branches.pop(id(self._fiber), None)
+        on_end, self._on_end, self._fiber, self.status = self._on_end, None, None, status
+        if on_end is not None:
+            on_end()
+
+
+def branch_of(fiber: Fiber) -> Branch | None:
+    return None if fiber.nursery is None else _branches.get(id(fiber)) or Branch(fiber, fiber.nursery)
+
+
+def when_ended(branch: Branch, callback: Callable[[], None]) -> None:
+    """For a parent that waits on other things too."""
+    branch._on_end = callback
+
+
+@final
+class Group:
+    """`async with ctx.group() as group:`. Leaving the block interrupts what runs and waits for it."""
+
+    __slots__ = ("_nursery", "_position", "_state")
+
+    def __init__(self, state: AgentState, position: Position) -> None:
+        self._state = state
+        self._position = position
+        self._nursery: Nursery | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._state.loop.current is self._state.loop.nobody:
+            self._state.loop.nobody.checkpoint()
+        self._nursery = nursery = Nursery(self._state.new_scope(self._position), joins=False)
+        fiber, loop = nursery.fiber, self._state.loop
+        nursery.scope.enter()
+        if fiber.cancelled and loop.has_tasks and not loop.host.is_cancelled(fiber):
+            nursery.scope.shield = True  # we are behind a shield of the host's, which covers the branches too
+            fiber.propagate()
+            fiber.deliver()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        nursery = self._nursery
+        assert nursery is not None
+        try:
+            if nursery.fibers and (kind is not GeneratorExit or local.loop is self._state.loop):
+                nursery.close("decided" if error is None else "parent")
+                nursery.reason = "its branches to clean up"
+                await nursery.wait()
+        except GeneratorExit:
+            nursery.scope.exit(None)
+            raise
+        finally:
+            self._nursery = None
+        try:
+            return nursery.scope.exit(error)
+        finally:
+            nursery.scope.release()
+
+    def start(self, child: Node[Any]) -> Branch:
+        """Start a child of this node. It takes its first step when the caller next waits."""
+        nursery = self._nursery
+        if nursery is None:
+            raise RuntimeError("this group is not open: use it inside `async with ctx.group() as group:`")
+        branch = Branch(nursery.fork([child_at(self._position, child)]), nursery)
+        if nursery.fiber.cancelled or nursery.fiber.scope is not nursery.scope:
+            nursery.fiber.propagate()
+        return branch
+
+    async def wait(self, *, successes: int | None = None, failures: int | None = None) -> None:
+        """Wait until that many branches have succeeded, or that many have failed, or all have ended.
+
+        Before it returns, every branch has done all that it can at that instant.
+        """
+        nursery = self._nursery
+        if nursery is not None and nursery.fibers:
+            nursery.expect(
+                NO_THRESHOLD if successes is None else successes,
+                NO_THRESHOLD if failures is None else failures,
+            )
+            await nursery.wait()

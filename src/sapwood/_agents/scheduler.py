@@ -1,0 +1,186 @@
+from __future__ import annotations
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias, TypeVar, TypeVarTuple, overload
+
+import attrs
+
+from .._checks import brief, check_amount, check_plain_function, check_positive
+from .._kernel.loop import local
+from .._trees.node import Node
+from .agent import Agent
+from .events import Observer
+from .state import inherited_agent
+from .wiring import wiring
+from .world import World
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+ErrorHandler: TypeAlias = Callable[[Agent[Any], Exception], object]
+
+DEFAULT_RESOLUTION = 0.001
+DEFAULT_FRAME = 0.05
+
+
+@attrs.frozen
+class Statistics:
+    now: float
+    agents: int  # alive now
+    wakeups: int  # steps of fibers, in all
+    lag: float  # real seconds by which the work that is due runs late
+    bound_fibers: int  # fibers that have a task of the host's
+    errors: int  # agents that have crashed, in all
+
+
+class Scheduler:
+    """Runs many agents on one thread. This one moves when you call `step`; see also `open_scheduler`."""
+
+    def __init__(
+        self,
+        *,
+        seed: int | None = None,
+        resolution: float = DEFAULT_RESOLUTION,
+        frame: float = DEFAULT_FRAME,
+        on_error: ErrorHandler | None = None,
+        slow_leaf: float | None = None,
+    ) -> None:
+        if seed is not None and not hasattr(seed, "__index__"):
+            raise TypeError(f"seed= must be a whole number; got {brief(seed)}")
+        if on_error is not None:
+            check_plain_function(on_error, "on_error=")
+        slow_leaf = None if slow_leaf is None else check_positive(slow_leaf, "slow_leaf=")
+        self._world = World(
+            self,
+            int.from_bytes(os.urandom(8)) if seed is None else int(seed),
+            check_positive(resolution, "resolution="),
+            check_positive(frame, "frame="),
+            on_error,
+        )
+        wiring.host_stepped(self._world, slow_leaf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        """Unwind forgotten agents now, while we can tell their cleanup that nothing may wait."""
+        world = getattr(self, "_world", None)
+        if world is None or not world.agents:
+            return
+        outer = local.loop, local.dropping
+        local.loop, local.dropping = None, world
+        world.closing = True
+        try:
+            for agent in [*world.agents]:
+                for fiber in () if agent.fiber is None else reversed([*agent.fiber.family()]):
+                    if fiber.coro is not None and fiber.task is None:
+                        fiber.context.run(inherited_agent.set, agent.face)
+                        fiber.context.run(fiber.coro.close)
+        finally:
+            local.loop, local.dropping = outer
+
+    @property
+    def now(self) -> float:
+        """Game time in seconds, from 0."""
+        return self._world.present() / self._world.timers.per_second
+
+    @property
+    def seed(self) -> int:
+        """As given, or else the one that was drawn. Pass it in to play the same history again."""
+        return self._world.seed
+
+    @property
+    def agents(self) -> tuple[Agent[Any], ...]:
+        """Those that are not done, in the order of spawning."""
+        return tuple([agent.face for agent in self._world.agents])
+
+    @overload
+    def spawn(self, tree: Node[None], *, name: str | None = None, delay: float = 0) -> Agent[None]: ...
+    @overload
+    def spawn(self, tree: Node[T], subject: T, *, name: str | None = None, delay: float = 0) -> Agent[T]: ...
+    def spawn(
+        self, tree: Node[Any], subject: Any = None, *, name: str | None = None, delay: float = 0
+    ) -> Agent[Any]:
+        """Add an agent. It takes its first step after `delay` seconds, and never inside this call."""
+        agent, world = Agent(tree, subject, name=name), self._world
+        ticks = 0 if delay == 0 else world.timers.ticks(check_amount(delay, "delay="))
+        agent._state.admit(agent, world, ticks, None)
+        return agent
+
+    def step(self, dt: float) -> None:
+        """Run all that is due up to and including `now + dt`, and end a frame."""
+        self._world.host.step(_check_span(dt, "dt") * self._world.speed)
+
+    async def settle(self) -> None:
+        """Return once all that is due has run."""
+        await self._world.host.settle()
+
+    @property
+    def paused(self) -> bool:
+        return self._world.held
+
+    def pause(self) -> None:
+        """Stop game time. Nothing runs until `resume`, but for the cleanup of cancelled agents."""
+        self._world.set_pace(not self._world.closing, self._world.speed)
+
+    def resume(self) -> None:
+        self._world.set_pace(False, self._world.speed)
+
+    @property
+    def speed(self) -> float:
+        """Game seconds for each second of the clock, or of `dt`."""
+        return self._world.speed
+
+    @speed.setter
+    def speed(self, speed: float) -> None:
+        self._world.set_pace(self._world.held, check_positive(speed, "speed"))
+
+    def advance(self, seconds: float) -> None:
+        """Play that much game time at once, whatever the speed, also while paused."""
+        self._world.host.advance(_check_span(seconds, "the time to advance"))
+
+    def observe(self, observer: Observer) -> None:
+        """Observe every agent, those to come included."""
+        check_plain_function(observer, "an observer")
+        world = self._world
+        if observer not in world.observers:
+            world.observers += (observer,)
+        world.traced = True
+        for agent in world.agents:
+            if observer not in agent.observers:
+                agent.observers += (observer,)
+
+    def unobserve(self, observer: Observer) -> None:
+        self._world.observers = tuple(other for other in self._world.observers if other != observer)
+        for agent in self.agents:
+            agent.unobserve(observer)
+
+    def call_from_thread(self, fn: Callable[[*Args], object], *args: *Args) -> None:
+        """Have `fn(*args)` called soon on the scheduler's thread. The one method that any thread may call."""
+        check_plain_function(fn, "the function to call")
+        self._world.queue_call(functools.partial(fn, *args))
+
+    def statistics(self) -> Statistics:
+        world, host = self._world, self._world.host
+        return Statistics(self.now, len(world.agents), world.wakeups, host.lag(), host.tasks, world.crashed)
+
+    def close(self) -> None:
+        """Cancel all agents. A stepped scheduler also runs their cleanup, and lets time pass for it."""
+        self._world.cancel_all()
+        self._world.host.close()
+
+
+def world_of(scheduler: Scheduler) -> World:
+    return scheduler._world
+
+
+def _check_span(seconds: float, what: str) -> float:
+    seconds = check_amount(seconds, what)
+    if math.isinf(seconds):
+        raise ValueError(f"{what} must be finite; to run to the end, step while `world.agents`")
+    return seconds

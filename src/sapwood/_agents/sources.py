@@ -1,0 +1,88 @@
+"""`watch=` and `every=`: what makes a condition be checked again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeAlias
+
+from .._checks import brief, call_user, check_plain_function, check_positive, function_name
+from .._kernel.scope import CancelScope
+from .._kernel.signals import Signal
+from .._kernel.timers import FRAME
+from .._kernel.watcher import Signals, Watcher
+from .._trees.position import Position, order_of
+from .fields import changed
+
+Watchable: TypeAlias = str | Signal[Any] | Callable[[Any], Signal[Any] | Iterable[Signal[Any]]]
+Sources: TypeAlias = Watchable | Iterable[Watchable]
+
+
+def as_sources(watch: Sources) -> tuple[Watchable, ...]:
+    if isinstance(watch, str):
+        return (watch,)
+    sources: tuple[Any, ...] = tuple(watch) if isinstance(watch, Iterable) else (watch,)
+    for source in sources:
+        if not isinstance(source, str | Signal):
+            if not callable(source):
+                raise TypeError(
+                    "watch= takes names of watched() fields, Signals, "
+                    f"or functions of the subject that give Signals; got {brief(source)}"
+                )
+            check_plain_function(source, "a function in watch=")
+    return sources
+
+
+def signals_of(sources: tuple[Watchable, ...], subject: Any) -> Signals:
+    signals: Signals = ()
+    for source in sources:
+        if isinstance(source, str):
+            signals += (changed(subject, source),)
+        elif isinstance(source, Signal):
+            signals += (source,)
+        elif isinstance(given := call_user(source, subject), Signal):
+            signals += (given,)
+        else:
+            found: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) else (given,)
+            if isinstance(given, str) or not all(isinstance(signal, Signal) for signal in found):
+                raise TypeError(
+                    f"{function_name(source)} in watch= must give Signals, "
+                    f'such as changed(squad, "alarm"); it gave {brief(given)}'
+                )
+            signals += found
+    return signals
+
+
+class Lookout:
+    """When to check a condition. All agents share it, and each gets a watcher from it."""
+
+    __slots__ = ("every", "find_signals", "polls", "sources", "steady")
+
+    def __init__(self, sources: tuple[Watchable, ...], every: float | None) -> None:
+        self.sources = sources
+        self.every = None if every is None else check_positive(every, "every=")
+        self.polls = every is not None or not sources
+        fixed = all(isinstance(source, str | Signal) for source in sources)
+        self.find_signals = None if fixed else partial(signals_of, sources)
+        self.steady = fixed and not self.polls  # so its watcher needs no arming for each entry
+
+    def watcher(
+        self,
+        scope: CancelScope,
+        condition: Callable[[Any], object],
+        trips_on: bool,
+        by: Position,
+        place: int = 0,
+    ) -> Watcher:
+        """`place` orders the watchers of one position."""
+        watcher = Watcher(scope, condition, trips_on, by, order_of(by) << 24 | place)
+        watcher.find_signals = self.find_signals
+        if self.find_signals is None:
+            watcher.listen_to(signals_of(self.sources, watcher.process.subject))
+        if self.polls:
+            watcher.period = FRAME if self.every is None else watcher.process.loop.timers.ticks(self.every)
+        return watcher
+
+
+NO_SOURCES = Lookout((), None)  # for a watcher whose owner tells it what to listen to
+NO_SOURCES.polls = False

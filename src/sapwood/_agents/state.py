@@ -1,0 +1,262 @@
+"""What an `Agent` is the face of: a process of the kernel's that runs a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Hashable, Iterator
+from contextvars import Context, ContextVar, copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .._diagnostics.blame import blame
+from .._kernel.fiber import FOREVER, Fiber
+from .._kernel.loop import local
+from .._kernel.process import Pause, Process
+from .._kernel.scope import CancelScope
+from .._trees.node import MAX_DEPTH
+from .._trees.position import Position
+from .._trees.status import Status
+from .wiring import wiring
+
+if TYPE_CHECKING:
+    from .world import World
+
+T = TypeVar("T")
+
+UNSTARTED = -1  # in place of a number
+
+# The `Agent` whose leaf started this task. It says whose the task is, never who is running.
+inherited_agent: ContextVar[Any] = ContextVar("sapwood_agent", default=None)
+
+
+class Ties:
+    """Who waits for an agent, whom it waits for, and how it is to end. Most of a crowd have none."""
+
+    error: BaseException | None = None
+    owned = False  # its error belongs to the caller of run()
+    withdrawn = False  # cancelled before it was started
+    next_tree: tuple[Position, Context] | None = None  # a swap that waits for the cleanup
+    on_done: dict[Callable[[], None], None] | None = None
+    nesting = 0  # how many agents' leaves run this one
+    nested: dict[AgentState, None] | None = None  # those that its leaves run
+
+
+class Storage:
+    """What nodes keep for an agent between their runs."""
+
+    __slots__ = ("by_key", "by_position", "lasting")
+
+    def __init__(self) -> None:
+        self.by_position: dict[Position, Any] | None = None  # until a swap
+        self.by_key: dict[Hashable, Any] | None = None  # until the agent is done
+        self.lasting: Any = None  # a blackboard, which is there before the start and after the end
+
+
+class AgentState(Process):
+    __slots__ = ("face", "name", "observers", "root", "status", "storage", "ties")
+    loop: World  # from the start on
+    face: Any  # from the start to the end
+
+    def __init__(self, root: Position, subject: Any, name: str | None) -> None:
+        self.root = root
+        self.subject = subject
+        self.name = name
+        self.number = UNSTARTED
+        self.fiber = self.pause = self.io = None
+        self.paused_ticks = self.checks = 0
+        self.status: Status | None = None
+        self.observers: tuple[Any, ...] = ()
+        self.ties: Ties | None = None
+        self.storage: Storage | None = None
+
+    def __str__(self) -> str:
+        if self.name is not None:
+            return self.name
+        return "agent" if self.number == UNSTARTED else f"agent-{self.number}"
+
+    @property
+    def done(self) -> bool:
+        return self.fiber is None and (self.number != UNSTARTED or bool(self.ties and self.ties.withdrawn))
+
+    @property
+    def cancelled(self) -> bool:
+        """For good, and not to make way for another tree."""
+        fiber, ties = self.fiber, self.ties
+        return fiber is not None and fiber.cancel_reason is not None and not (ties and ties.next_tree)
+
+    def tied(self) -> Ties:
+        self.ties = self.ties or Ties()
+        return self.ties
+
+    def stored(self) -> Storage:
+        self.storage = self.storage or Storage()
+        return self.storage
+
+    def state_at(self, position: Position, factory: Callable[[], T]) -> T:
+        storage = self.storage or self.stored()
+        states = storage.by_position = storage.by_position or {}
+        if position not in states:
+            states[position] = factory()
+        return states[position]  # type: ignore[no-any-return]
+
+    def new_scope(self, position: Position) -> CancelScope:
+        """On the running fiber. A nested agent counts as deeper than any node of the one that runs it."""
+        nesting = 0 if self.ties is None else self.ties.nesting
+        return CancelScope(self.loop.current, position, position.depth + nesting * MAX_DEPTH)
+
+    # Starting
+
+    def admit(self, face: Any, world: World, delay: int, caller: Fiber | None) -> None:
+        if world.closed:
+            world.check_open()
+        context = copy_context()
+        if world.has_tasks:
+            context.run(inherited_agent.set, face)
+        fiber = Fiber(self, context, caller, None)
+        self.loop = world
+        if caller is not None:
+            self.checks = 1
+            world.call_next(fiber.step)
+        elif delay:
+            world.host.wake()
+            world.present()
+            world.schedule(fiber, delay)
+            if fiber.waiting is None:
+                fiber.waiting = FOREVER
+        else:
+            world.call_soon(fiber.step)
+        self.face, self.fiber, self.number = face, fiber, world.spawned
+        world.spawned += 1
+        world.agents[self] = None
+        if world.observers or self.observers:
+            self.observers = tuple(dict.fromkeys(self.observers + world.observers))
+            world.traced = True
+        if world.closing and not (self.ties and self.ties.nesting):  # cleanup may still run an agent
+            self.cancel()
+
+    def start(self, tag: Position | None) -> Coroutine[Any, Any, Status]:
+        position = tag or self.root
+        if self.observers:
+            return wiring.walk(self, position)
+        code = position._code
+        return code(self) if callable(code) else wiring.compile_and_start(self, position)
+
+    def nest_in(self, outer: AgentState) -> None:
+        if self.done:
+            return
+        siblings = outer.tied().nested = outer.tied().nested or {}
+        siblings[self] = None
+        self.when_done(lambda: siblings.pop(self))
+        if outer.pause is not None:
+            self.hold()
+
+    def when_done(self, callback: Callable[[], None]) -> None:
+        ties = self.tied()
+        ties.on_done = ties.on_done or {}
+        ties.on_done[callback] = None
+
+    # Control. Agents may be nested to any depth, so nothing here recurses.
+
+    def check_thread(self) -> None:
+        if local.loop is not self.loop:
+            self.loop.host.wake()
+
+    def cancel(self) -> None:
+        if self.fiber is None:
+            if self.number == UNSTARTED:
+                self.tied().withdrawn = True
+                self._announce_done()
+            return
+        self.check_thread()
+        queue = self.loop.cancelling
+        queue.append(self)
+        if len(queue) > 1:  # an agent that runs this one is being cancelled, and will come to it
+            return
+        try:
+            for agent in queue:
+                assert agent.fiber is not None
+                if agent.ties is not None:
+                    agent.ties.next_tree = None
+                if agent.pause is not None:
+                    agent.release(cancelled=True)
+                agent.fiber.cancel("cancelled")
+        finally:
+            queue.clear()
+
+    def fail(self, error: BaseException) -> None:
+        """End it with this error, and cut short any cleanup that is under way."""
+        self.blame(error, error)
+        if self.tied().error is None:
+            self.tied().error = error
+        self.cancel()
+        for fiber in [] if self.fiber is None else [*self.fiber.family()]:
+            for scope in fiber.scopes():
+                if scope.shield:
+                    scope.set_shield(False)
+
+    def swap(self, root: Position) -> None:
+        fiber = self.fiber
+        if fiber is None or (fiber.coro is None and fiber.cancel_reason is None):
+            self.root = root
+        elif not self.cancelled:
+            self.check_thread()
+            self.tied().next_tree = (root, fiber.context)
+            fiber.cancel("swapped")
+
+    def hold(self) -> None:
+        for agent in self._and_nested():
+            if agent.pause is None and not agent.cancelled:
+                Pause(agent)
+
+    def release(self, *, cancelled: bool = False) -> None:
+        for agent in self._and_nested():
+            if agent.pause is not None:
+                agent.pause.end(urgently=cancelled and agent is self)
+
+    def _and_nested(self) -> Iterator[AgentState]:
+        stack = [self]
+        while stack:
+            agent = stack.pop()
+            yield agent
+            if agent.ties is not None and agent.ties.nested:
+                stack += reversed(agent.ties.nested)
+
+    # Ending
+
+    def blame(self, error: BaseException, raised: BaseException) -> None:
+        blame(error, raised, self)
+
+    def ended(self, result: Status | None, error: BaseException | None) -> None:
+        world, ties, storage = self.loop, self.ties, self.storage
+        if error is not None:
+            ties = self.tied()
+            ties.error = error
+        if storage is not None:
+            storage.by_position = None
+        if ties is not None and ties.next_tree is not None:
+            (root, context), ties.next_tree = ties.next_tree, None
+            if ties.error is None:
+                self.root, self.fiber = root, Fiber(self, context.copy(), None, None)
+                world.call_soon(self.fiber.step)
+                return
+        if storage is not None:
+            storage.by_key = None
+        if self.pause is not None:
+            self.pause.end()  # for tasks of its leaves that outlive it
+        self.fiber, self.status, face = None, result, self.face
+        self.face = None  # or the two would keep each other, and the subject, alive
+        del world.agents[self]
+        if ties is None:
+            return
+        if world.closing:
+            for nested in [*(ties.nested or ())]:
+                nested.cancel()
+        if ties.error is not None:
+            world.crashed += 1
+            if not ties.owned:
+                world.report(face, ties.error)
+        self._announce_done()
+
+    def _announce_done(self) -> None:
+        ties = self.tied()
+        callbacks, ties.on_done = ties.on_done, None
+        for callback in callbacks or ():
+            callback()

@@ -1,0 +1,157 @@
+"""What leaves call: sleep, next_frame, now, current_agent and shield."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import math
+from collections.abc import Callable, Coroutine, Generator
+from types import CodeType, FunctionType, TracebackType
+from typing import Any, ParamSpec, TypeVar
+
+from .._checks import check_amount
+from .._kernel.fiber import NEXT_FRAME, NOBODY
+from .._kernel.host import without
+from .._kernel.library import current_library, running_fiber
+from .._kernel.loop import local
+from .._kernel.timers import FRAME
+from .agent import Agent, calling_agent
+from .scheduler import DEFAULT_FRAME
+from .state import AgentState, inherited_agent
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def as_coroutine_code(code: CodeType) -> CodeType:
+    """Make a generator's code give true coroutines, which any library accepts.
+
+    An `async def` cannot yield to the loop itself, and a second frame to do it would double the cost.
+    """
+    return code.replace(co_flags=code.co_flags & ~inspect.CO_GENERATOR | inspect.CO_COROUTINE)
+
+
+def _coroutine(generator: Callable[P, Generator[Any, Any, R]]) -> Callable[P, Coroutine[Any, Any, R]]:
+    function = FunctionType(as_coroutine_code(generator.__code__), generator.__globals__)
+    function.__doc__, function.__annotations__ = generator.__doc__, generator.__annotations__
+    return function
+
+
+@_coroutine
+def wait_for(request: object) -> Generator[Any, Any, None]:
+    """In a fiber: any wait of the kernel's."""
+    yield request
+
+
+@_coroutine
+def sleep(seconds: float) -> Generator[Any, Any, None]:
+    """Wait for that much game time, and at least one step of it. Outside agents, a plain sleep."""
+    if type(seconds) is not float:
+        seconds = _as_seconds(seconds)
+    loop = local.loop
+    if loop is not None and (loop.current_task is None or running_fiber()):
+        yield seconds
+    else:
+        yield from _sleep_in_task(seconds)  # type: ignore[misc]
+
+
+def _as_seconds(seconds: float) -> float:
+    return check_amount(seconds, "the time to sleep")
+
+
+async def _sleep_in_task(seconds: float) -> None:
+    seconds = _as_seconds(seconds)
+    library, agent = current_library("sleep()"), calling_agent()
+    if agent is None or agent.done:
+        await library.sleep(seconds)
+    else:
+        await agent.loop.host.sleep_in_task(agent, agent.loop.timers.ticks(seconds) or 1)
+
+
+@_coroutine
+def next_frame() -> Generator[Any, Any, float]:
+    """Wait for the end of the frame, and give the seconds that passed for this agent."""
+    loop = local.loop
+    if loop is None or not (loop.current_task is None or running_fiber()):
+        return (yield from _next_frame_in_task())  # type: ignore[misc, no-any-return]
+    agent = loop.current.process
+    start = loop.tick - agent.paused_ticks if agent.pause is None else agent.clock()
+    yield NEXT_FRAME
+    return (loop.tick - agent.paused_ticks - start) / loop.timers.per_second
+
+
+async def _next_frame_in_task() -> float:
+    library, agent = current_library("next_frame()"), calling_agent()
+    if agent is None or agent.done:
+        await library.sleep(DEFAULT_FRAME)
+        return DEFAULT_FRAME
+    agent.loop.present()
+    start = agent.clock()
+    await agent.loop.host.sleep_in_task(agent, FRAME)
+    return (agent.clock() - start) / agent.loop.timers.per_second
+
+
+def now() -> float:
+    """Game time in seconds. Outside agents, the time on the event loop's clock."""
+    loop = local.loop or local.dropping
+    if loop is not None:
+        return loop.tick / loop.timers.per_second
+    agent: Agent[Any] | None = inherited_agent.get()
+    return current_library("now()").now() if agent is None else agent.scheduler.now
+
+
+def current_agent() -> Agent[Any]:
+    """The agent whose leaf is running, or whose leaf started this task."""
+    loop: Any = local.loop
+    agent: Agent[Any] | None = (
+        inherited_agent.get() if loop is None or loop.current is NOBODY else loop.current.process.face
+    )
+    if agent is None:
+        raise RuntimeError("no agent is running: call current_agent() in a leaf, or in a task that it starts")
+    return agent
+
+
+def shield(grace: float | None = None) -> contextlib.AbstractContextManager[object, bool]:
+    """`with shield(grace):` lets cleanup wait in a cancelled branch, for at most `grace` seconds."""
+    if grace is not None:
+        grace = check_amount(grace, "grace")
+    fiber = running_fiber()
+    if fiber is not None:
+        return Shield(fiber.process, grace)  # type: ignore[arg-type]
+    if local.dropping is not None:
+        return contextlib.nullcontext()  # type: ignore[return-value]
+    return current_library("shield()").shield(math.inf if grace is None else grace)  # type: ignore[return-value]
+
+
+class Shield:
+    """Keeps interrupts from outside away, for at most `grace` seconds."""
+
+    __slots__ = ("_grace", "_scope")
+
+    def __init__(self, agent: AgentState, grace: float | None) -> None:
+        self._scope = agent.new_scope(agent.root)
+        self._scope.tag = None  # it is no node's
+        self._grace = grace
+
+    def __enter__(self) -> None:
+        scope = self._scope
+        scope.shield = True
+        scope.enter()
+        if scope.fiber.cancelled:
+            scope.set_shield(True)
+        if self._grace is not None:
+            scope.set_alarm(scope.fiber.process.loop.timers.ticks(self._grace), self._lower, late=True)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        scope, fiber = self._scope, self._scope.fiber
+        lowered, scope.shield = not scope.shield, True
+        scope.exit(error)
+        # The rest of a `finally` should still run. The branch stays cancelled, so nothing is lost.
+        loop = fiber.process.loop
+        cut_short = lowered and error is not None and without(error, loop.host.cancel_type) is None
+        return cut_short and (loop.host.is_cancelled(fiber) if loop.has_tasks else fiber.cancelled)
+
+    def _lower(self) -> None:
+        self._scope.set_shield(False)

@@ -1,0 +1,141 @@
+"""The plain walk: one node at a time, with events. Compiled code must do the same, without them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Generator
+from typing import Any
+
+from .._checks import brief
+from .._diagnostics.frames import walks
+from .._kernel.fiber import Fiber
+from .._kernel.host import without
+from .._kernel.loop import local
+from .._trees.position import Position, running_node
+from .._trees.status import FAILURE, SUCCESS, Status
+from .context import Context, lend_context, retire_context
+from .events import Cause, Event, EventKind, cause_of_interrupt
+from .groups import Branch, branch_of
+from .state import AgentState
+
+logger = logging.getLogger("sapwood")
+
+# For each fiber, the observers that are told of its steps. The outermost node that they saw start does it.
+_stepping: dict[int, tuple[Any, ...]] = {}
+
+
+def node_result(value: object, position: Position) -> Status:
+    if value is True or value is False:
+        return Status(value)
+    raise TypeError(
+        f"{type(position.node).__name__}.run() must return Status.SUCCESS or Status.FAILURE; "
+        f"it returned {brief(value)}"
+    )
+
+
+@walks
+async def walk(agent: AgentState, position: Position) -> Status:
+    fiber = agent.loop.current
+    if fiber.cancelled:
+        fiber.checkpoint()
+    observers = agent.observers  # who saw the start, and so is owed the ending
+    branch = branch_of(fiber) if observers else None
+    ctx: Context[Any] = lend_context(agent, position)
+    try:
+        _emit(agent, observers, EventKind.START, position, branch)
+        running = running_node(position).run(ctx)
+        for observer in observers:
+            if hasattr(observer, "before_step") and observer not in _stepping.get(id(fiber), ()):
+                running = _Steps(running, observer, agent, fiber, branch)
+        status: Status = await running
+        if status is not SUCCESS and status is not FAILURE:
+            status = node_result(status, position)
+    except BaseException as raised:
+        if not is_dropped(agent, raised):
+            error = without(raised, agent.loop.host.cancel_type)
+            kind = EventKind.INTERRUPT if error is None else EventKind.ERROR
+            cause = cause_of_interrupt(fiber) if error is None and observers else None
+            _emit(agent, observers, kind, position, branch, cause, error)
+        raise
+    finally:
+        retire_context(ctx)
+    _emit(agent, observers, EventKind.SUCCESS if status else EventKind.FAILURE, position, branch)
+    return status
+
+
+def is_dropped(agent: AgentState, error: BaseException) -> bool:
+    """Whether a coroutine is being closed with its forgotten scheduler, so that nothing can run any more."""
+    return type(error) is GeneratorExit and local.loop is not agent.loop
+
+
+def _emit(
+    agent: AgentState,
+    observers: tuple[Any, ...],
+    kind: EventKind,
+    position: Position,
+    branch: Branch | None,
+    cause: Cause | None = None,
+    error: BaseException | None = None,
+) -> None:
+    if not observers:
+        return
+    world, stop = agent.loop, None
+    event = Event(kind, agent.face, position, world.tick / world.timers.per_second, cause, error, branch)
+    for observer in observers:
+        try:
+            _tell(agent, observer, observer, event)
+        except BaseException as raised:  # Ctrl-C; the others must still hear of this event
+            stop = raised
+    if stop is not None:
+        raise stop
+
+
+def _tell(agent: AgentState, observer: Any, method: Callable[..., object], *arguments: object) -> None:
+    if observer in agent.observers:
+        try:
+            method(*arguments)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:  # looking at an agent must never change what it does
+            logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
+            agent.face.unobserve(observer)
+
+
+class _Steps(Generator[Any, Any, Status]):
+    """Stands in for a coroutine, and tells an observer before and after each step of it."""
+
+    __slots__ = ("_agent", "_branch", "_fiber", "_inner", "_observer")
+
+    def __init__(self, inner: Any, observer: Any, agent: AgentState, fiber: Fiber, branch: Branch | None):
+        self._inner, self._observer, self._agent, self._branch = inner, observer, agent, branch
+        self._fiber = id(fiber)
+
+    def __await__(self) -> Generator[Any, Any, Status]:
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)  # cr_frame and cr_await, which agent.where() follows
+
+    def send(self, value: object) -> Any:
+        return self._step(self._inner.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self._inner.throw, *error)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def _step(self, resume: Callable[..., object], *arguments: object) -> object:
+        agent, observer, outer = self._agent, self._observer, _stepping.get(self._fiber, ())
+        _stepping[self._fiber] = (*outer, observer)
+        try:
+            _tell(agent, observer, observer.before_step, agent.face, self._branch)
+            return resume(*arguments)
+        finally:
+            del arguments  # or a thrown exception and this frame would keep each other alive
+            if outer:
+                _stepping[self._fiber] = outer
+            else:
+                del _stepping[self._fiber]
+            if hasattr(observer, "after_step"):
+                _tell(agent, observer, observer.after_step, agent.face, self._branch)

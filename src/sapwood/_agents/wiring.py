@@ -1,0 +1,20 @@
+"""What this package needs of those above it. `sapwood._wiring` fills it in, so that none is imported."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from .._kernel.library import Library
+from .._trees.position import Position
+
+
+class _Wiring:
+    # Each gives a coroutine that runs a position for an agent's state.
+    walk: Callable[[Any, Position], Coroutine[Any, Any, Any]]
+    compile_and_start: Callable[[Any, Position], Coroutine[Any, Any, Any]]
+
+    host_stepped: Callable[[Any, float | None], object]  # given a world, and the threshold for slow leaves
+    shared_world: Callable[[Library], Any]  # for bare `run()` calls on the running event loop
+    check_may_wait_for_steps: Callable[[], None]
+
+
+wiring = _Wiring()

@@ -1,0 +1,143 @@
+"""What a `Scheduler` is the face of: the kernel's loop, its agents, and what becomes of their errors."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from .._checks import call_plain
+from .._kernel.fiber import NOBODY, Fiber
+from .._kernel.host import Host, contains
+from .._kernel.loop import RunLoop
+
+if TYPE_CHECKING:
+    from .state import AgentState
+
+
+class WorldHost(Host[Fiber]):
+    """What a scheduler asks of its host, beyond what the kernel does."""
+
+    tasks = 0  # fibers that have one
+
+    def lag(self) -> float:
+        return 0.0
+
+    def step(self, seconds: float) -> None:
+        """Play that much game time, unless the world is paused."""
+        raise NotImplementedError
+
+    def advance(self, seconds: float) -> None:
+        """Play that much game time, also if the world is paused."""
+        raise NotImplementedError
+
+    def settle(self) -> Awaitable[None]:
+        raise NotImplementedError
+
+    def pace_changed(self) -> None:
+        """The pause or the speed has changed."""
+
+    def wake_from_thread(self) -> None:
+        """Have `World.run_calls` called soon."""
+
+    def sleep_in_task(self, agent: AgentState, ticks: int) -> Awaitable[None]:
+        """Let a task that one of the agent's leaves started wait on game time."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """All agents have been cancelled."""
+
+
+class World(RunLoop):
+    host: WorldHost
+
+    def __init__(
+        self, face: Any, seed: int, resolution: float, frame: float, on_error: Callable[..., object] | None
+    ) -> None:
+        super().__init__(WorldHost(), NOBODY, resolution, frame)
+        self.face = face
+        self.seed = seed
+        self.on_error = on_error
+        self.agents: dict[AgentState, None] = {}  # not yet done, in the order of spawning
+        self.spawned = self.crashed = 0
+        self.observers: tuple[Any, ...] = ()
+        self.traced = False  # whether any of its agents has ever been observed
+        self.speed = 1.0
+        self.held = False  # by `pause()`; the loop's `paused` differs from it during `advance()`
+        self.closing = self.closed = False
+        self.failures: list[BaseException] = []  # errors that nobody handled
+        self.cancelling: list[AgentState] = []  # see `AgentState.cancel`
+        self._calls: deque[Callable[[], object]] = deque()  # from other threads
+        self._calls_lock = threading.RLock()  # so that none gets in once the last have been run
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise RuntimeError("this scheduler is closed")
+
+    def set_pace(self, held: bool, speed: float) -> None:
+        self.host.wake()
+        self.present()
+        if (held, speed) != (self.held, self.speed):
+            self.held = self.paused = held
+            self.speed = speed
+            self.cache.clear()
+            self.host.pace_changed()
+
+    # Calls from other threads
+
+    def queue_call(self, call: Callable[[], object]) -> None:
+        with self._calls_lock:
+            self.check_open()
+            self._calls.append(call)
+            self.host.wake_from_thread()
+
+    def run_calls(self) -> None:
+        """Those that are queued now. One that these queue waits for the next time."""
+        for _ in range(len(self._calls)):
+            try:
+                if self._calls:  # a call may close the world, which runs the rest
+                    call_plain(self._calls.popleft())
+            except BaseException as error:
+                self.give_up(error)
+
+    # The end
+
+    def cancel_all(self) -> None:
+        self.set_pace(False, self.speed)
+        if not self.closing:
+            self.run_calls()
+        self.closing = True
+        for agent in [*self.agents]:
+            agent.cancel()
+
+    def shut(self) -> None:
+        """No agent is left."""
+        with self._calls_lock:
+            self.closed = True
+        self.run_calls()
+
+    def report(self, agent: Any, error: BaseException) -> None:
+        """A spawned agent has crashed."""
+        if self.on_error is None or contains(error, (KeyboardInterrupt, SystemExit)):
+            self.give_up(error)
+            return
+        if not isinstance(error, Exception):
+            cause, error = error, RuntimeError(f"a leaf raised {type(error).__name__}")
+            error.__cause__ = cause
+        try:
+            call_plain(self.on_error, agent, error)
+        except BaseException as second:
+            if second is not error and second.__context__ is None:
+                object.__setattr__(second, "__context__", error)  # which a frozen class would refuse
+            self.give_up(second)
+
+    def give_up(self, error: BaseException) -> None:
+        self.failures.append(error)
+        self.halt()
+        self.host.wake()
+
+    def raise_failures(self) -> None:
+        failures, self.failures = self.failures, []
+        if failures:
+            raise BaseExceptionGroup("several agents crashed", failures) if failures[1:] else failures[0]

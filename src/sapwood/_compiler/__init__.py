@@ -1,0 +1,1 @@
+"""Fuses a piece of a tree into one coroutine function."""

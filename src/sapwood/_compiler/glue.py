@@ -1,0 +1,310 @@
+"""What the compiler writes for each node.
+
+A node with a `Progress` needs nothing here, and one that is not known is called through its `run`.
+The rest are the few whose whole rule is Python's own `if`, `for` or a call.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Awaitable, Callable
+from collections.abc import Sequence as Children
+from types import CoroutineType
+from typing import Any
+
+from .._agents.context import lend_context, retire_context
+from .._agents.pacing import pause_after_pass
+from .._agents.progress import FOREVER, REST, SUCCEEDED, Progress
+from .._agents.walk import node_result, walk
+from .._checks import is_awaitable, truth_of
+from .._nodes.chance import Probability, draw
+from .._nodes.fields import amount_for
+from .._nodes.leaves import Action, Condition, succeeded
+from .._nodes.loops import Passes, Repeater, Retry, loop_of
+from .._nodes.results import ForceFailure, ForceSuccess, Inverter
+from .._nodes.sequential import Selector, Sequence
+from .._nodes.states import State, results_of
+from .._nodes.waiting import Wait
+from .._trees.position import Position, running_node
+from .._trees.status import FAILURE, SUCCESS
+from .source import NODES_PER_PIECE, Source
+
+
+async def awaited(awaitable: Awaitable[object]) -> object:
+    """`yield from` takes only true coroutines."""
+    return await awaitable
+
+
+_HELPERS = (amount_for, awaited, draw, is_awaitable, lend_context, node_result, pause_after_pass)
+NAMES = {
+    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, truth_of, walk)},
+    "SUCCESS": SUCCESS,
+    "FAILURE": FAILURE,
+    "FOREVER": FOREVER,
+    "CoroutineType": CoroutineType,
+}
+
+# No node starts in a cancelled branch. Only those with an effect of their own need to ask.
+_CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
+
+
+def write(source: Source, position: Position) -> None:
+    node, outer, source.position = running_node(position), source.position, position
+    rule: type[Progress] | None = getattr(type(node).run, "rule", None)
+    writer = _WRITERS.get(type(node)) or (rule and functools.partial(_follow_rule, rule))
+    in_line = len(position.children) if writer and not (rule and rule.waits) else 0
+    if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
+        source.line(f"ok = yield from agent.start({source.constant(position)})")
+    else:
+        (writer or _call_run)(source, node, position.children)
+    source.position = outer
+
+
+def _call_run(source: Source, node: Any, children: object) -> None:
+    here = source.constant(source.position)
+    source.line(_CHECKPOINT)
+    ctx = source.kept(f"lend_context(agent, {here})", "retire_context({})")
+    source.line(
+        f"ok = yield from {_coroutine(node.run, f'{source.constant(node.run)}({ctx})')}",
+        f"if ok is not SUCCESS and ok is not FAILURE: ok = node_result(ok, {here})",
+    )
+
+
+def _coroutine(fn: Any, call: str) -> str:
+    return call if _gives_coroutines(fn) else f"awaited({call})"
+
+
+def _gives_coroutines(fn: Any) -> bool:
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    fn = fn.__func__ if inspect.ismethod(fn) else fn
+    return inspect.isfunction(fn) and bool(fn.__code__.co_flags & inspect.CO_COROUTINE)
+
+
+# Nodes with a Progress
+
+
+def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Children[Position]) -> None:
+    """The loop of `run_by`, without the parts that this rule has no use for."""
+    make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
+    source.line(_CHECKPOINT)
+    progress = source.kept(make, "{}.release()" if rule.scoped else None)
+    source.layout.progress[source.position] = (progress, None)
+    if rule.stop is Progress.stop:
+        _take_steps(source, rule, progress, children)
+    else:
+        with source.block("try:"):
+            _take_steps(source, rule, progress, children)
+        source.line(f"finally: {progress}.stop()")
+
+
+def _take_steps(source: Source, rule: type[Progress], progress: str, children: Children[Position]) -> None:
+    source.line(f"step = {progress}.start()")
+    with source.block(f"while step >= {REST}:" if rule.loops else "if step == 0:"):
+        if rule.go_on is not Progress.go_on:
+            with source.block(f"if step == {REST}:"):
+                source.line(f"yield {progress}.request", f"step = {progress}.go_on()", "continue")
+        if rule.scoped:
+            source.line(f"{progress}.scope.enter()")
+            with source.block("try:"):
+                _take_step(source, rule, progress, children)
+            with source.block("except BaseException as error:"):
+                source.line(f"if not {progress}.scope.exit(error): raise", "ok = None")
+            source.line(f"else: {progress}.scope.exit(None)")
+        else:
+            _take_step(source, rule, progress, children)
+        if rule.advance is Progress.advance:
+            source.line(f"if {progress}.scope.interrupted: ok = False")
+        else:
+            source.line(f"step = {progress}.advance(ok)", *[f"ok = step == {SUCCEEDED}"] * (not rule.loops))
+    source.line(f"{'' if rule.loops else 'else: '}ok = step == {SUCCEEDED}")
+
+
+def _take_step(source: Source, rule: type[Progress], progress: str, children: Children[Position]) -> None:
+    if rule.waits:
+        source.line(f"ok = yield {progress}.request")
+    elif not rule.loops:
+        write(source, children[0])
+    else:
+        with _unless_traced(source, f"{source.constant(children)}[step]"):
+            _switch(source, children)
+
+
+def _unless_traced(source: Source, position: str) -> Any:
+    """A block that gives way to the plain walk of that position, once tracing has been switched on."""
+    # Asking the loop first spares most crowds a look at each agent's memory.
+    source.line(f"if loop.traced and agent.observers: ok = yield from walk(agent, {position})")
+    return source.block("else:")
+
+
+def _switch(source: Source, children: Children[Position], first: int = 0) -> None:
+    """Run the child whose number is in `step`."""
+    if not 0 < len(children) <= NODES_PER_PIECE:
+        source.line(f"ok = yield from agent.start({source.constant(children)}[step])")
+    elif len(children) == 1:
+        write(source, children[0])
+    else:
+        half = len(children) // 2
+        with source.block(f"if step < {first + half}:"):
+            _switch(source, children[:half], first)
+        with source.block("else:"):
+            _switch(source, children[half:], first + half)
+
+
+# Control flow that is Python's own
+
+
+def _chain(go_on: bool, source: Source, node: object, children: Children[Position]) -> None:
+    """Run children one after another for as long as each gives `go_on`."""
+    if not children:
+        source.line(_CHECKPOINT, f"ok = {go_on}")
+    elif len(children) > NODES_PER_PIECE:
+        parts = [
+            _Part(source.position, go_on, children[first : first + NODES_PER_PIECE])
+            for first in range(0, len(children), NODES_PER_PIECE)
+        ]
+        with source.block(f"for step in {source.constant(parts)}:"):
+            source.line("ok = yield from step.function(agent)", f"if {'not ' * go_on}ok: break")
+    else:
+        indent = source.indent
+        write(source, children[0])
+        for child in children[1:]:
+            if source.indent - indent >= 4:  # nesting skips the rest in one jump, but only so much fits
+                source.indent = indent
+            source.line("if ok:" if go_on else "if not ok:")
+            source.indent += 1
+            write(source, child)
+        source.indent = indent
+
+
+class _Part:
+    """Some of the children of a Sequence or Selector that is too wide for one function."""
+
+    def __init__(self, parent: Position, go_on: bool, children: Children[Position]) -> None:
+        self._parent, self._go_on, self._children = parent, go_on, children
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        source = Source(self._parent, NAMES)
+        _chain(self._go_on, source, None, self._children)
+        return source.function()
+
+
+def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children[Position]) -> None:
+    loop = loop_of(node)
+    tick, wakes, done = source.local("tick"), source.local("wakes"), source.local("done")
+    if loop.times == 0:
+        source.line(_CHECKPOINT)
+    if loop.times is not None:
+        source.layout.progress[source.position] = (done, lambda done: Passes(done).record())
+        source.line(f"{done} = 0")
+    with source.block(
+        "while True:" if loop.times is None else f"while {done} < {source.constant(loop.times)}:"
+    ):
+        if loop.times is None:
+            source.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
+        with _unless_traced(source, source.constant(children[0])):
+            write(source, children[0])
+        source.line(*(f"if {test}: break" for test, stops in zip(("not ok", "ok"), loop.stops) if stops))  # noqa: B905
+        if loop.times is None:
+            source.line(
+                f"if loop.tick == {tick} and (ok := pause_after_pass(fiber, {wakes})) is not None: yield ok"
+            )
+        else:
+            source.line(f"{done} += 1")
+    if loop.times is not None:
+        source.line(f"else: ok = {bool(loop.exhausted)}")
+
+
+def _probability(source: Source, node: Probability[Any], children: Children[Position]) -> None:
+    source.line(_CHECKPOINT, f"step = draw({source.constant(node)}, agent.face)")
+    _switch(source, children)
+
+
+def _mapped(result: str, source: Source, node: object, children: Children[Position]) -> None:
+    write(source, children[0])
+    source.line(f"ok = {result}")
+
+
+def _state(source: Source, node: State[Any], children: Children[Position]) -> None:
+    if children:
+        write(source, children[0])
+    else:
+        source.line(_CHECKPOINT, "ok = True")
+    source.line(f"ok = {source.constant(results_of(node))}[ok]", "if ok is None: yield FOREVER")
+
+
+# Leaves
+
+
+def _wait(source: Source, node: Wait[Any], children: object) -> None:
+    if callable(node.seconds):
+        what = source.constant("Wait's `seconds`")
+        request = f"amount_for(subject, {source.constant(node.seconds)}, {what})"
+    else:
+        request = source.constant(FOREVER if node.seconds == math.inf else float(node.seconds))
+    source.line(_CHECKPOINT, f"yield {request}", "ok = True")
+
+
+def _ask(source: Source, fn: Callable[[Any], object]) -> None:
+    name = source.constant(fn)
+    source.line(f"ok = {name}(subject)")
+    with source.block("if ok is not False and ok is not True:"):
+        source.line(
+            f"if ok is not None and is_awaitable(ok): ok = truth_of((yield from awaited(ok)), {name})",
+            "else: ok = not not ok",
+        )
+
+
+def _condition(source: Source, node: Condition[Any], children: object) -> None:
+    source.line(_CHECKPOINT)
+    _ask(source, node.fn)
+
+
+def _action(source: Source, node: Action[Any], children: object) -> None:
+    source.line(_CHECKPOINT)
+    if node.precondition is None:
+        _act(source, node)
+    else:
+        _ask(source, node.precondition)
+        with source.block("if ok:"):
+            _act(source, node)
+
+
+def _act(source: Source, node: Action[Any]) -> None:
+    fn = source.constant(node.fn)
+    if _gives_coroutines(node.fn):
+        call = [f"ok = yield from {fn}(subject)"]
+    else:
+        call = [
+            f"ok = {fn}(subject)",
+            "if ok is not None and ok is not True and ok is not False and is_awaitable(ok):"
+            " ok = yield from (ok if ok.__class__ is CoroutineType else awaited(ok))",
+        ]
+    if node.fail_on:
+        with source.block("try:"):
+            source.line(*call)
+        source.line(f"except {source.constant(node.fail_on)}: ok = False")
+    else:
+        source.line(*call)
+    source.line(
+        "if ok is None: ok = True", f"elif ok is not True and ok is not False: ok = succeeded(ok, {fn})"
+    )
+
+
+_WRITERS: dict[type, Callable[[Source, Any, Any], None]] = {
+    Action: _action,
+    Condition: _condition,
+    Wait: _wait,
+    Sequence: functools.partial(_chain, True),
+    Selector: functools.partial(_chain, False),
+    Inverter: functools.partial(_mapped, "not ok"),
+    ForceSuccess: functools.partial(_mapped, "True"),
+    ForceFailure: functools.partial(_mapped, "False"),
+    Repeater: _repeat,
+    Retry: _repeat,
+    Probability: _probability,
+    State: _state,
+}

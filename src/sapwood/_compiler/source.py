@@ -1,0 +1,111 @@
+"""The text of one compiled function, as it is being written.
+
+Each node writes statements that leave its result in the local `ok`. Functions, numbers and nodes reach
+the code as globals with made-up names, so nothing that a user wrote enters the text. The text is a
+generator's, so that it can yield to the loop itself; its code is then marked as a coroutine's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from trio.lowlevel import disable_ki_protection
+
+from .._agents.waits import as_coroutine_code
+from .._diagnostics.frames import LAYOUT, Layout
+from .._trees.position import Position
+
+FILE_NAME = "<sapwood tree>"
+
+NODES_PER_PIECE = 256
+# Python refuses 100 indents and 20 nested blocks.
+_MAX_INDENT = 48
+_MAX_BLOCKS = 12
+_MAX_LEVELS = 24
+
+
+class Source:
+    def __init__(self, root: Position, names: dict[str, Any]) -> None:
+        self.position = self._root = root  # the node that is being written
+        self.layout = Layout([root] * (1 + len(_OPENING)), {})  # lines count from 1
+        self.indent = 0
+        self._lines: list[tuple[int, str]] = []
+        self._names = names  # those that all functions may use
+        self._globals: dict[str, Any] = {}
+        self._kept: dict[str, str | None] = {}
+        self._blocks = 0
+        self._room = NODES_PER_PIECE
+
+    def line(self, *lines: str) -> None:
+        for text in lines:
+            self._lines.append((self.indent, text))
+            self.layout.positions.append(self.position)
+
+    @contextlib.contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        counts = header.startswith(("while", "for", "try"))
+        self.line(header)
+        self.indent += 1
+        self._blocks += counts
+        yield
+        self._blocks -= counts
+        self.indent -= 1
+
+    def constant(self, value: object) -> str:
+        name = f"c{len(self._globals)}"
+        self._globals[name] = value
+        return name
+
+    def local(self, stem: str) -> str:
+        """A variable for the node that is being written, which its children leave alone."""
+        return f"{stem}{self.position.depth - self._root.depth}"
+
+    def kept(self, make: str, dispose: str | None) -> str:
+        """A variable that is made on first use and lasts as long as the function. `dispose` has a `{}` for it."""
+        name = f"kept{len(self._kept)}"
+        self._kept[name] = dispose
+        self.line(f"if {name} is None: {name} = {make}")
+        return name
+
+    def take_room(self, children: int) -> bool:
+        """Whether the present node, with that many children, can still be written into this function."""
+        levels = self.position.depth - self._root.depth
+        too_deep = levels > _MAX_LEVELS or self.indent > _MAX_INDENT or self._blocks >= _MAX_BLOCKS
+        if children and (too_deep or children > self._room):
+            return False
+        self._room -= children
+        return True
+
+    def function(self) -> Callable[..., Any]:
+        disposals = [f"if {name} is not None: {how.format(name)}" for name, how in self._kept.items() if how]
+        opening = "\n".join(_OPENING).format(
+            kept="".join(f"; {name} = None" for name in self._kept), block="try" if disposals else "if True"
+        )
+        lines = [" " * (2 + indent) + text for indent, text in self._lines]
+        lines.append("  return SUCCESS if ok else FAILURE; yield")
+        if disposals:
+            lines += [" finally:", *(f"  {text}" for text in disposals)]
+        self.layout.positions.extend([self._root] * (len(lines) - len(self._lines)))
+        code, used = _compile("\n".join([opening, *lines]))
+        names = {name: self._names[name] for name in used if name in self._names}
+        # A copy of the code, because the interpreter tunes each code object to one set of globals.
+        function = FunctionType(code.replace(), {**names, **self._globals, LAYOUT: self.layout})
+        return disable_ki_protection(function)
+
+
+_OPENING = (
+    "def sapwood_tree(agent):",
+    " loop = agent.loop; fiber = loop.current; subject = agent.subject{kept}",
+    " {block}:",
+)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(text: str) -> tuple[CodeType, tuple[str, ...]]:
+    module = compile(text, FILE_NAME, "exec")
+    code = next(constant for constant in module.co_consts if isinstance(constant, CodeType))
+    return as_coroutine_code(code), code.co_names

@@ -1,0 +1,62 @@
+"""What a host keeps for an agent that does I/O: above all, the real time that its deadlines owe it.
+
+A world that lags catches up by running faster than the clock. That does nothing to a history in game time,
+but a deadline over real I/O would run out in no real time at all. So each timer that an agent has running
+when it begins to wait on I/O is held back, if need be, until the clock has given it the time that it had left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._kernel.fiber import Fiber
+from .._kernel.process import Process, Timer
+from .._kernel.timers import FRAME, Bucket
+
+_IO_PASSES_PER_INSTANT = 100
+
+
+class IoRecord:
+    __slots__ = ("_clock_tick", "_owed", "_passes", "_process", "_tick", "did_io", "timers")
+
+    def __init__(self, process: Process, clock_tick: Callable[[], int]) -> None:
+        self.timers: dict[Timer, None] = {}
+        self.did_io = False  # since the last pass that took no game time
+        self._process = process
+        self._clock_tick = clock_tick
+        self._tick = self._passes = 0
+        # For each timer: the bucket that it is in, the tick that it was set for, and the worst lag at which
+        # I/O has begun since. It may fire once the clock shows their sum. A timer that has left its bucket
+        # by other means is owed nothing.
+        self._owed: dict[Timer | Fiber, tuple[object, int, int]] = {}
+
+    def note_lag(self, lag: int) -> None:
+        owed, self._owed = self._owed, {}
+        for timer, bucket in self._process.timers():
+            if bucket.tick != FRAME:
+                known = owed.get(timer)
+                _, due, worst = (
+                    known if known is not None and known[0] is bucket else (bucket, bucket.tick, 0)
+                )
+                self._owed[timer] = (bucket, due, max(lag, worst))
+                if isinstance(timer, Fiber):
+                    timer.direct = False
+
+    def postpone(self, timer: Timer | Fiber) -> bool:
+        if timer not in self._owed:
+            return False
+        bucket, due, lag = self._owed.pop(timer)
+        early = due + lag - self._clock_tick()
+        if timer.waiting is not bucket or early <= 0:
+            return False
+        self._process.loop.schedule(timer, early)
+        if type(timer.waiting) is Bucket:
+            self._owed[timer] = (timer.waiting, due, lag)
+        return True
+
+    def is_hogging(self) -> bool:
+        if not self.did_io:
+            return False
+        tick = self._process.loop.tick
+        self.did_io, self._passes, self._tick = False, self._passes + 1 if self._tick == tick else 1, tick
+        return self._passes >= _IO_PASSES_PER_INSTANT

@@ -1,0 +1,156 @@
+"""The host for a program that has its own loop and calls `step(dt)`."""
+
+from __future__ import annotations
+
+import logging
+import math
+import sys
+import threading
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+
+import trio
+
+from .._agents.state import inherited_agent
+from .._agents.world import World
+from .._checks import as_text, brief
+from .._diagnostics.blame import NO_EVENT_LOOP
+from .._kernel.fiber import Fiber
+from .._kernel.host import contains
+from .._kernel.loop import local
+from .._kernel.timers import NEVER, ROUNDING
+from .base import WRONG_THREAD, BaseHost
+from .ctrl_c import DeferredCtrlC
+
+logger = logging.getLogger("sapwood")
+
+CLOSE_SECONDS = 3600  # of game time that close() gives to cleanup
+
+
+class SteppedHost(BaseHost):
+    def __init__(self, world: World, slow_leaf: float | None) -> None:
+        super().__init__(world, slow_leaf)
+        self._thread: int | None = None  # the thread that is inside step()
+        self._fraction = 0.0  # of a tick, left over from the last step
+
+    def clock_tick(self) -> int:
+        return self.world.tick
+
+    def wake(self) -> None:
+        if self._thread is not None and self._thread != threading.get_ident():
+            raise RuntimeError(WRONG_THREAD)
+
+    def wait_on(self, fiber: Fiber, request: object) -> None:
+        fiber.throw(RuntimeError(f"a leaf awaited something foreign ({brief(request)}); {NO_EVENT_LOOP}"))
+
+    def step(self, seconds: float, *, even_if_paused: bool = False) -> None:
+        self.world.check_open()
+        try:
+            self._as_stepper(lambda: self._play(seconds, even_if_paused))
+            self.world.raise_failures()
+        except BaseException as error:
+            if contains(error, (KeyboardInterrupt, SystemExit)):  # every cleanup runs first
+                self.world.cancel_all()
+                self.close()
+            raise
+
+    def advance(self, seconds: float) -> None:
+        self.step(seconds, even_if_paused=True)
+
+    async def settle(self) -> None:
+        if not self.world.closed:
+            self.step(0.0)
+
+    def close(self) -> None:
+        if self._thread is not None:  # from a leaf: the step that is running does the rest
+            return
+        world = self.world
+        self._as_stepper(self._clean_up)
+        if world.agents:
+            stuck = "; ".join(f"{as_text(a.name)} at {a.where()[0]}" for a in world.face.agents[:5])
+            world.failures.append(
+                RuntimeError(f"cleanup does not end, so give its shield a grace period: {stuck}")
+            )
+        else:
+            world.shut()
+        world.raise_failures()
+
+    def _play(self, seconds: float, even_if_paused: bool) -> None:
+        world = self.world
+        world.run_calls()
+        if even_if_paused:
+            world.paused = False
+        limit = world.tick
+        if not world.paused:
+            exact = self._fraction + seconds * world.timers.per_second
+            ticks = math.floor(exact + ROUNDING)
+            self._fraction = exact - ticks
+            limit += ticks
+        if limit > world.tick:
+            world.frame_origin, world.step_end = world.tick, limit
+            world.plan_frame()
+        try:
+            self._run(limit)
+        finally:
+            world.paused = world.held
+
+    def _clean_up(self) -> None:
+        world = self.world
+        end = world.tick + world.timers.ticks(CLOSE_SECONDS)
+        world.step_end = NEVER
+        while world.agents and (due := world.next_due()) <= end:
+            self._run(due)
+
+    def _run(self, limit: int) -> None:
+        """Up to that tick, or to an error that nobody handles."""
+        world = self.world
+        world.halted = False
+        if self.watchdog is not None:
+            self.watchdog.begin(world)
+        try:
+            while not self.detector.run(limit) and not world.halted:
+                pass
+        finally:
+            if self.watchdog is not None:
+                self.watchdog.end()
+
+    def _as_stepper(self, work: Callable[[], None]) -> None:
+        if self._thread is not None:
+            raise RuntimeError("step() is already running: a leaf cannot step its own scheduler")
+        if trio.lowlevel.in_trio_task():
+            raise RuntimeError(
+                "step() cannot run inside a trio task, because its leaves would act on that task: "
+                "use `async with open_scheduler()`, or step in a thread"
+            )
+        with DeferredCtrlC(self.world.give_up):
+            self._thread = threading.get_ident()
+            hooks = sys.get_asyncgen_hooks()
+            sys.set_asyncgen_hooks(None, _close_abandoned)
+            try:
+                work()
+            finally:
+                sys.set_asyncgen_hooks(*hooks)
+                self._thread = None
+
+
+def check_may_wait_for_steps() -> None:
+    if trio.lowlevel.in_trio_task():
+        raise RuntimeError(
+            "a trio task cannot run an agent on a scheduler that moves only by step(): "
+            "use `async with open_scheduler()`, or leave the scheduler out"
+        )
+
+
+def _close_abandoned(generator: AsyncGenerator[Any, Any]) -> None:
+    """An abandoned async generator belongs to no fiber, whichever one happens to be running."""
+    loop, local.loop = local.loop, None
+    owner = inherited_agent.set(None)
+    try:
+        generator.aclose().send(None)
+    except StopIteration:
+        pass
+    except Exception:
+        logger.exception("the cleanup of an abandoned async generator failed: %r", generator)
+    finally:
+        inherited_agent.reset(owner)
+        local.loop = loop

@@ -1,0 +1,208 @@
+"""A cancel scope is a stretch of one fiber that can be interrupted. It costs no fiber and no task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from .._checks import call_plain
+from .fiber import Fiber, Guard
+from .host import HostScope, without
+from .process import Timer
+
+if TYPE_CHECKING:
+    from .nursery import Nursery
+
+Trigger: TypeAlias = tuple[Any, Any, Any]  # a signal, its payload, and the process that fired it, if one did
+
+
+class Listening(Guard, Protocol):
+    """A watcher, as its scope sees it."""
+
+    queued: int
+    active: bool
+    signals: tuple[Any, ...]
+
+    def arm(self) -> None: ...
+    def release(self) -> None: ...
+
+
+class CancelScope:
+    """It may be entered again and again. Timers last for one entry, and watchers until `release`."""
+
+    __slots__ = (
+        *("cause", "depth", "entries", "error", "fiber", "guards", "interrupted", "is_open", "mirror"),
+        *("nursery", "outer_guards", "parent", "shield", "tag", "timers", "watchers"),
+    )
+    parent: CancelScope | None  # while open: the next one out on this fiber
+    outer_guards: tuple[Guard, ...]  # while open: the fiber's, from before
+    cause: tuple[str, Any, Trigger | None]  # while open and interrupted: a reason, and the tag that decided
+
+    def __init__(self, fiber: Fiber, tag: Any, depth: int) -> None:
+        self.fiber = fiber
+        self.tag = tag
+        self.depth = depth  # of decisions that fall at one instant, the deepest goes first
+        self.is_open = False
+        self.entries = 0  # tells what belongs to this entry from what is left of the last
+        self.interrupted = False  # stays as it is from `exit` to the next `enter`
+        self.shield = False  # keeps out the cancellations of scopes further out
+        self.error: BaseException | None = None  # for `exit` to raise; only ever with an interrupt
+        self.timers: dict[Timer, None] | None = None
+        self.watchers: tuple[Listening, ...] | list[Listening] = ()
+        self.guards: tuple[Guard, ...] = ()  # what it adds to the fiber's
+        self.nursery: Nursery | None = None
+        self.mirror: HostScope | None = None
+
+    def enter(self) -> None:
+        fiber = self.fiber
+        self.parent, fiber.scope = fiber.scope, self
+        self.outer_guards = fiber.guards
+        if self.guards:
+            fiber.guards += self.guards
+        self.is_open = True
+        self.interrupted = False
+        self.entries += 1
+        if fiber.process.loop.has_tasks:
+            self.mirror = fiber.process.loop.host.mirror(fiber, self.shield)
+
+    def exit(self, error: BaseException | None) -> bool:
+        """Close the scope. True if `error` was its own cancellation, which ends here."""
+        fiber = self.fiber
+        fiber.scope, fiber.guards = self.parent, self.outer_guards
+        self.is_open = False
+        if self.timers is not None:
+            for timer in self.timers:
+                timer.cancel()
+            self.timers = None
+        if not self.interrupted and not self.shield and self.mirror is None:
+            return False
+
+        loop, left, mirror = fiber.process.loop, error, self.mirror
+        self.cause, self.mirror = _NO_CAUSE, None
+        if mirror is not None:
+            try:
+                if mirror.__exit__(None if error is None else type(error), error, None):
+                    left = None
+            except BaseException as rest:
+                left = rest
+        outer = self.parent
+        while outer is not None and not outer.interrupted and not outer.shield:
+            outer = outer.parent
+        fiber.cancelled = fiber.cancel_reason is not None if outer is None else outer.interrupted
+        if fiber.cancelled:
+            loop.cache.clear()
+        if loop.has_tasks:
+            loop.host.update(fiber)
+        # Of several interrupted scopes, the outermost takes the cancellation.
+        if left is not None and mirror is None and self.interrupted and not fiber.cancelled:
+            left = None if type(left) is loop.host.cancel_type else without(left, loop.host.cancel_type)
+
+        if self.error is not None:
+            crash, self.error = self.error, None
+            left = None if left is None else without(left, loop.host.cancel_type)
+            if left is not None and left is not crash:
+                raise BaseExceptionGroup("several errors in one branch", [crash, left]) from None
+            raise crash from crash.__cause__
+        if left is None or left is error:
+            return left is None
+        raise left from left.__cause__
+
+    def release(self) -> None:
+        """It will not be entered again: let go of the signals, and of all that points back here."""
+        for watcher in self.watchers:
+            watcher.release()
+        for timer in self.timers or ():  # set for an entry that an error has prevented
+            timer.cancel()
+        self.watchers = self.guards = ()
+        self.timers = self.nursery = None
+
+    def interrupt(self, reason: str, by: Any, trigger: Trigger | None = None) -> None:
+        if self.interrupted or not self.is_open:
+            return
+        self.interrupted = True
+        self.cause = (reason, by, trigger)
+        fiber = self.fiber
+        loop, scope = fiber.process.loop, fiber.scope
+        while scope is not None and scope.nursery is None and not scope.shield and scope is not self:
+            scope = scope.parent
+        if scope is self and self.nursery is None and not (loop.has_tasks or fiber.coro.cr_running):
+            fiber.cancelled = True  # with no branch, shield or task in the way, this is all there is to do
+            fiber.abort(loop.host.cancellation)
+            return
+        fiber.propagate()
+        if self.mirror is not None:
+            self.mirror.cancel()
+        fiber.deliver()
+
+    def crash(self, error: BaseException) -> None:
+        """Unwind the block, and then raise `error` from it."""
+        earlier = self.error
+        self.error = error if earlier is None else BaseExceptionGroup("several errors", [earlier, error])
+        self.interrupt("error", self.tag)
+
+    def set_shield(self, shield: bool) -> None:
+        self.shield = shield
+        self.fiber.propagate()
+        if self.mirror is not None:
+            self.mirror.shield = shield
+        self.fiber.deliver()
+
+    def add_guard(self, guard: Guard) -> None:
+        self.guards += (guard,)
+        if self.is_open:
+            self.fiber.guards += (guard,)
+
+    def set_alarm(self, ticks: int, callback: Callable[[], object] | None, late: bool) -> Alarm:
+        """Call `callback`, or else interrupt: with that instant's timers or, if `late`, after all else."""
+        alarm = Alarm()
+        alarm.scope, alarm.callback, alarm.late = self, callback, late
+        alarm.process = process = self.fiber.process
+        if self.timers is None:
+            self.timers = {alarm: None}
+        else:
+            self.timers[alarm] = None
+        if ticks:
+            process.loop.schedule(alarm, ticks)
+        else:
+            alarm.expire()
+        return alarm
+
+
+_NO_CAUSE = ("", None, None)
+
+
+class Alarm(Timer):
+    __slots__ = ("callback", "late", "scope")
+    scope: CancelScope | None  # None once cancelled
+    callback: Callable[[], object] | None
+    late: bool
+
+    def cancel(self) -> None:
+        self.scope = self.callback = None
+        self.process.loop.unschedule(self)
+        del self.process
+
+    def expire(self) -> None:
+        assert self.scope is not None
+        self.waiting = None
+        if self.late:
+            self.process.loop.late[self.scope.depth].append(self.ring)
+        else:
+            self.ring()
+
+    def ring(self) -> None:
+        scope, callback = self.scope, self.callback
+        if scope is None or scope.timers is None:
+            return
+        if self.process.pause is not None:
+            self.process.pause.hold(self.ring)
+            return
+        del scope.timers[self]  # a block may set alarms for ever
+        if callback is None:
+            scope.interrupt("timeout", scope.tag)
+            return
+        self.process.loop.current = scope.fiber
+        try:
+            scope.fiber.context.run(call_plain, callback)
+        except BaseException as error:
+            scope.crash(error)

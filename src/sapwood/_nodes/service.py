@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, final
+
+import attrs
+
+from .._agents.progress import Progress, run_by
+from .._checks import check_positive, refuse_awaitable
+from .._trees.node import S
+from .fields import Amount, Decorator, amount_for, is_amount, is_plain_function
+
+
+class _Beating(Progress):
+    __slots__ = ("every", "jitter")
+    scoped = True
+
+    def record(self) -> dict[str, Any]:
+        return {"every": self.every, "jitter": self.jitter, "beat_in": self.timers_left()}
+
+    def start(self) -> int:
+        node, subject = self.node, self.agent.subject
+        self.every = amount_for(subject, node.every, "Service's `every`")
+        self.jitter = amount_for(subject, node.jitter, "Service's `jitter`")
+        if callable(node.every) or callable(node.jitter):
+            _check_interval(self.every, self.jitter)
+        self._beat()
+        return 0
+
+    def _beat(self) -> None:
+        agent, jitter = self.agent, self.jitter
+        if (value := self.node.fn(agent.subject)) is not None:
+            refuse_awaitable(value, self.node.fn)
+        seconds = self.every + agent.face.random.uniform(-jitter, jitter) if jitter else self.every
+        self.scope.set_alarm(agent.loop.timers.ticks(seconds) or 1, self._beat, late=False)
+
+
+@final
+@attrs.frozen
+class Service(Decorator[S]):
+    """Calls `fn(subject)` on entry and then each `every` ± `jitter` seconds, while its child runs."""
+
+    fn: Callable[[S], object] = attrs.field(validator=is_plain_function)
+    every: Amount[S] = attrs.field(kw_only=True, validator=is_amount)
+    jitter: Amount[S] = attrs.field(default=0, kw_only=True, validator=is_amount)
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.every):
+            _check_interval(self.every, 0 if callable(self.jitter) else self.jitter)
+        super().__attrs_post_init__()
+
+    run = run_by(_Beating)
+
+
+def _check_interval(every: float, jitter: float) -> None:
+    if jitter > check_positive(every, "Service's `every`"):
+        raise ValueError(f"Service's jitter={jitter} must not be more than every={every}")

@@ -1,0 +1,1 @@
+"""Trees as frozen values. Nothing here knows that they are ever run."""

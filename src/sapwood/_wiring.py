@@ -1,0 +1,26 @@
+"""Connects the rooms. Those below know of those above only through what is set here."""
+
+from ._agents.walk import walk
+from ._agents.wiring import wiring
+from ._compiler.pieces import compile_and_start
+from ._hosts.ctrl_c import mark_for_trio
+from ._hosts.opening import find_asyncio, find_trio, shared_world
+from ._hosts.stepped import SteppedHost, check_may_wait_for_steps
+from ._kernel.library import library_finders
+from ._nodes.cleanup import Ensure
+
+
+def connect() -> None:
+    wiring.walk = walk
+    wiring.compile_and_start = compile_and_start
+    wiring.host_stepped = SteppedHost
+    wiring.shared_world = shared_world
+    wiring.check_may_wait_for_steps = check_may_wait_for_steps
+    library_finders[:] = [find_trio, find_asyncio]
+    mark_for_trio(Ensure)
+
+
+def show_as(module: str, names: list[str], namespace: dict[str, object]) -> None:
+    """Reprs, tracebacks and pickles then give the name by which users import each class and function."""
+    for name in names:
+        namespace[name].__module__ = module
