@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -150,3 +151,9 @@ def test_the_view_fits_any_terminal(size):
         with screens.live_view(match, console, "") as update, console.capture() as capture:
             update()
     assert capture.get().count("\n") == size[1] - 1
+
+
+def test_the_live_view_survives_a_narrow_encoding():
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252", "FORCE_COLOR": "1", "TERM": "xterm"}
+    command = [*COMMAND, "--agents", "20", "--seconds", "0.3"]
+    assert "━" in subprocess.check_output(command, env=environment, encoding="utf-8")

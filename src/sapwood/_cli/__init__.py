@@ -1,5 +1,8 @@
 """The `sapwood` command."""
 
+import sys
+from typing import Any
+
 import click
 
 from .check import check
@@ -8,7 +11,15 @@ from .run import run
 from .show import show
 
 
-@click.group()
+class _Utf8Group(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # Names may be in any script, and readers of SVG, dot and Mermaid files expect UTF-8.
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        return super().main(*args, **options)
+
+
+@click.group(cls=_Utf8Group)
 @click.version_option(package_name="sapwood")
 def main() -> None:
     """Behaviour trees as coroutines."""
