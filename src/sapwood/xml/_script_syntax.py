@@ -78,11 +78,12 @@ def _syntax(form: str, parts: list[Any]) -> Syntax:
 
 
 class _ToSyntax(lark.Transformer[lark.Token, Syntax]):
-    script = functools.partial(_syntax, "script")
-    branch = functools.partial(_syntax, "branch")
-    fold = functools.partial(_syntax, "fold")
-    compare = functools.partial(_syntax, "compare")
-    unary = functools.partial(_syntax, "unary")
+    # From Python 3.14 on, a bare partial in a class is given `self`.
+    script = staticmethod(functools.partial(_syntax, "script"))
+    branch = staticmethod(functools.partial(_syntax, "branch"))
+    fold = staticmethod(functools.partial(_syntax, "fold"))
+    compare = staticmethod(functools.partial(_syntax, "compare"))
+    unary = staticmethod(functools.partial(_syntax, "unary"))
 
     def assign(self, parts: list[Any]) -> Syntax:
         if parts[0] in ("true", "false", "@"):
