@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import Action, Condition, Node
+from ._annotations import signature_of
 from ._blackboard import current_memory
 from ._ports import Binding, NodeType
 from ._signature import Signature, leaf_signature, node_signature
@@ -102,7 +103,7 @@ def factory_type(name: str, factory: Callable[..., Node[Any]]) -> NodeType:
 
 
 def _construct(factory: Callable[..., Node[Any]], signature: Signature, site: Site) -> Node[Any]:
-    call = inspect.signature(factory).bind_partial()
+    call = signature_of(factory).bind_partial()
     for parameter, binding in _bindings(signature, site).items():
         if binding.port.form == "handle":
             call.arguments[parameter] = binding

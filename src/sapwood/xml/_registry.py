@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from .. import Node
+from ._annotations import annotations_of
 from ._catalog import BUILTINS
 from ._custom import factory_type, leaf_type, tree_type
 from ._emit import model_element, serialize
@@ -64,9 +65,8 @@ class Registry:
         elif isinstance(value, type) and issubclass(value, enum.Enum):
             self.enum(value)
         elif inspect.isfunction(value):
-            asks = value.__annotations__.get("return") in (bool, "bool") and not inspect.iscoroutinefunction(
-                value
-            )
+            gives_bool = annotations_of(value).get("return") in (bool, "bool")
+            asks = gives_bool and not inspect.iscoroutinefunction(value)
             (self.condition if asks else self.action)(value, name=name)
 
     @overload

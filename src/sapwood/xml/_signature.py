@@ -12,6 +12,7 @@ from typing import Any
 import attrs
 
 from .. import Node
+from ._annotations import annotations_of, signature_of, without_aliases
 from ._ports import InOut, Input, Output, Port
 from ._values import UNSET, as_key, is_data, port_type
 
@@ -38,7 +39,7 @@ class Signature:
 def leaf_signature(fn: Callable[..., Any]) -> Signature:
     """The first parameter is the subject and the others are ports."""
     try:
-        parameters = list(inspect.signature(fn).parameters.values())
+        parameters = list(signature_of(fn).parameters.values())
     except ValueError:  # written in C, like operator.attrgetter
         return Signature({}, takes_subject=True)
     takes_subject = bool(parameters) and parameters[0].kind in (*_POSITIONAL, Parameter.VAR_POSITIONAL)
@@ -49,7 +50,7 @@ def leaf_signature(fn: Callable[..., Any]) -> Signature:
 
 def node_signature(factory: Callable[..., Any]) -> Signature:
     """Parameters that take nodes are children, `name` is the label, and the others are ports."""
-    parameters = dict(inspect.signature(factory).parameters)
+    parameters = dict(signature_of(factory).parameters)
     takes_name = parameters.pop("name", None) is not None
     ports, children, rest = {}, [], None
     for parameter in parameters.values():
@@ -144,7 +145,7 @@ def _annotation(owner: Any, parameter: Parameter) -> Any:
     while isinstance(owner, functools.partial):
         owner = owner.func
     if isinstance(owner, type):  # an inherited field was annotated in the module of its base
-        bases = (base for base in owner.__mro__ if parameter.name in inspect.get_annotations(base))
+        bases = (base for base in owner.__mro__ if parameter.name in annotations_of(base))
         owner = next(bases, owner)
     module = sys.modules.get(getattr(owner, "__module__", ""))
     known = getattr(inspect.unwrap(owner), "__globals__", None) or getattr(module, "__dict__", {})
@@ -152,7 +153,7 @@ def _annotation(owner: Any, parameter: Parameter) -> Any:
     unknown: dict[str, Any] = {}
     while True:
         try:
-            return typing.get_type_hints(holder, known, unknown, include_extras=True)["port"]
+            return without_aliases(typing.get_type_hints(holder, known, unknown, include_extras=True)["port"])
         except (NameError, TypeError, AttributeError) as error:
             if not isinstance(error, NameError) or not error.name or error.name in unknown:
                 raise TypeError(

@@ -15,6 +15,7 @@ from typing import Any, Final
 
 import attrs
 
+from ._annotations import without_aliases
 from ._errors import did_you_mean, listing, quote
 
 
@@ -221,9 +222,8 @@ def _constructor(kind: type) -> Callable[[str], Any]:
         fields, items = list(inspect.signature(kind).parameters), _split(text)
         if len(items) > len(fields):
             raise ValueError(f"expected {';'.join(fields)}, got {quote(text)}")
-        return kind(
-            **{f: port_type(hints.get(f, Any)).parse(item) for f, item in zip(fields, items, strict=False)}
-        )
+        field_types = {field: port_type(without_aliases(hints.get(field, Any))) for field in fields}
+        return kind(**{f: field_types[f].parse(item) for f, item in zip(fields, items, strict=False)})
 
     return parse
 
