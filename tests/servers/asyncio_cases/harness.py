@@ -20,7 +20,7 @@ def case(fn):
     return fn
 
 
-def run_case(fn):
+def run_case(fn, loop_factory=None):
     """Runs one case, and checks that it leaves no task behind and gives asyncio nothing to complain of."""
 
     async def main():
@@ -34,7 +34,8 @@ def run_case(fn):
         assert asyncio.current_task().cancelling() == 0
         assert complaints == []
 
-    asyncio.run(main())
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        runner.run(main())
 
 
 async def carry_on(_):
