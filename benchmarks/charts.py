@@ -23,7 +23,7 @@ def bars(axes, values, title):
 
 
 def crowd_chart(crowds):
-    crowd = min(crowds, key=lambda crowd: abs(crowd["agents"] - 10_000))
+    crowd = max(crowds, key=lambda crowd: len(crowd["engines"]))
     rows = crowd["engines"]
     chart = Figure((10, 4), layout="constrained")
     left, right = chart.subplots(1, 2)
@@ -33,12 +33,14 @@ def crowd_chart(crowds):
         {n: row["bytes_per_agent"] for n, row in rows.items() if row["bytes_per_agent"]},
         "Bytes an agent",
     )
-    chart.suptitle(f"{crowd['agents']:,} monsters; shorter is better, and the scales are logarithmic")
+    chart.suptitle(
+        f"{crowd['agents']:,} monsters in lockstep; shorter is better, and the scales are logarithmic"
+    )
     return chart
 
 
 def overhead_chart(cases):
-    chart = Figure((10, 6.5), layout="constrained")
+    chart = Figure((10, 8), layout="constrained")
     values = {name: row["microseconds"] for name, row in cases.items()}
     bars(chart.subplots(), values, "Microseconds of CPU for one, on a logarithmic scale")
     return chart

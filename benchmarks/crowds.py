@@ -1,22 +1,24 @@
-"""The monster workload on every engine, at every size."""
+"""The monster workload in lockstep, on every engine, at every size."""
 
 import tracemalloc
 
 from . import monsters
 from .engines import ENGINES
-from .measure import agree, in_fresh_process, timed
+from .measure import in_fresh_process, side_by_side, timed
 
-SLOW = {"bonsai", "trio_script", "async_btree", "py_trees"}
-MIDDLING = {"simpy_script", "state_machine_32hz", "sapwood_xml"}
+SLOWEST = {"trio_script", "async_btree", "py_trees"}
+SLOW = SLOWEST | {"bonsai"}
+MOST_WEIGHED = 100_000  # tracing the allocations of a million agents takes minutes
 
 
-def plan(agents):
+def plan(agents, rounds):
     """The game seconds for a crowd of this size, and the rounds for each engine."""
     if agents <= 10_000:
-        return 30, {name: (3 if agents <= 1000 else 1) if name in SLOW else 9 for name in ENGINES}
+        names = [name for name in ENGINES if agents <= 1000 or name not in SLOWEST]
+        return 30, {name: 1 if name in SLOW else rounds for name in names}
     if agents <= 100_000:
-        return 10, {name: 3 for name in ENGINES if name not in SLOW}
-    return 10, {name: 1 for name in ENGINES if name not in SLOW | MIDDLING}
+        return 10, {name: 1 for name in ENGINES if name not in SLOW}
+    return 10, {"floor": 1, "sapwood_stepped": 1}
 
 
 def _crowd(name, agents):
@@ -24,10 +26,10 @@ def _crowd(name, agents):
     return [monsters.Monster(index) for index in range(agents)]
 
 
-def play(name, agents, seconds):
+def play(name, agents, seconds, *pace):
     crowd = _crowd(name, agents)
-    cpu, _ = timed(ENGINES[name], crowd, seconds)
-    return cpu, monsters.checksum(crowd)
+    cpu, _ = timed(ENGINES[name], crowd, seconds, *pace)
+    return {"cpu_seconds": cpu, "checksum": monsters.checksum(crowd)}
 
 
 def weigh(name, agents):
@@ -42,22 +44,17 @@ def weigh(name, agents):
     return (tracemalloc.get_traced_memory()[1] - before) / agents
 
 
-def measure(agents, status, most_rounds=None):
-    seconds, rounds = plan(agents)
-    best, checksums = {}, {}
-    for turn in range(most_rounds or max(rounds.values())):
-        for name in [name for name in rounds if turn < rounds[name]]:
-            status(f"{name}, round {turn + 1}")
-            cpu, checksums[name] = in_fresh_process(play, name, agents, seconds)
-            best[name] = min(cpu, best.get(name, cpu))
-        agree(checksums)
+def measure(agents, rounds, status):
+    seconds, turns = plan(agents, rounds)
+    best = side_by_side(play, turns, (agents, seconds), turns, lambda text: status(f"{agents:,}, {text}"))
     rows = {}
-    for name, cpu in best.items():
-        status(f"{name}, memory")
+    for name, run in best.items():
+        status(f"{agents:,}, {name}, memory")
+        # bonsai's memory is Rust's, which tracemalloc cannot see.
+        weighed = name != "bonsai" and agents <= MOST_WEIGHED
         rows[name] = {
-            "microseconds_per_agent_second": cpu / agents / seconds * 1e6,
-            "times_floor": cpu / best["floor"],
-            # bonsai's memory is Rust's, which tracemalloc cannot see.
-            "bytes_per_agent": None if name == "bonsai" else in_fresh_process(weigh, name, agents),
+            "microseconds_per_agent_second": run["cpu_seconds"] / agents / seconds * 1e6,
+            "times_floor": run["cpu_seconds"] / best["floor"]["cpu_seconds"],
+            "bytes_per_agent": in_fresh_process(weigh, name, agents) if weighed else None,
         }
-    return {"agents": agents, "seconds": seconds, "checksum": checksums["floor"], "engines": rows}
+    return {"agents": agents, "seconds": seconds, "checksum": best["floor"]["checksum"], "engines": rows}

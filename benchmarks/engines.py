@@ -9,12 +9,13 @@ from sapwood import Action, Condition, Repeater, Scheduler, Selector, Sequence, 
 from . import monsters as m
 from . import peers
 from .measure import on_mock_clock
+from .paces import LOCKSTEP
 
 
-def monster_tree():
+def monster_tree(duration=m.duration):
     def timed(action):
         async def act(monster):
-            await sleep(m.duration(monster, action))
+            await sleep(duration(monster, action))
             m.finish(monster, action)
 
         return Action(act)
@@ -27,15 +28,19 @@ def monster_tree():
     )))  # fmt: skip
 
 
-def _stepped(tree, monsters, seconds):
+def _spawn(world, tree, monsters, pace):
+    for monster, start in pace.with_starts(monsters):
+        world.spawn(tree, monster, delay=start)
+
+
+def _stepped(tree, monsters, seconds, pace=LOCKSTEP):
     world = Scheduler()
-    for monster in monsters:
-        world.spawn(tree, monster)
+    _spawn(world, tree, monsters, pace)
     world.step(seconds)
 
 
-def sapwood_stepped(monsters, seconds):
-    _stepped(monster_tree(), monsters, seconds)
+def sapwood_stepped(monsters, seconds, pace=LOCKSTEP):
+    _stepped(monster_tree(pace.duration), monsters, seconds, pace)
 
 
 @functools.cache
@@ -49,13 +54,12 @@ def sapwood_xml(monsters, seconds):
     _stepped(_loaded_tree(), monsters, seconds)
 
 
-def sapwood_trio(monsters, seconds):
+def sapwood_trio(monsters, seconds, pace=LOCKSTEP):
     async def main():
-        tree = monster_tree()
+        tree = monster_tree(pace.duration)
         async with open_scheduler() as world:
-            for monster in monsters:
-                world.spawn(tree, monster)
-            await trio.sleep(seconds + m.TICK / 2)
+            _spawn(world, tree, monsters, pace)
+            await trio.sleep(pace.just_after(seconds))
 
     on_mock_clock(main)
 

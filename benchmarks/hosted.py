@@ -13,6 +13,8 @@ from . import monsters, reactive
 from .engines import monster_tree
 from .measure import on_mock_clock, timed
 
+HANDLERS = WITH_AGENT, PLAIN = "`agent.run()`", "`trio.sleep`"
+
 
 def idle_crowd(agents, seconds):
     async def main():
@@ -35,8 +37,8 @@ def idle_crowd(agents, seconds):
     return trio.run(main)
 
 
-def handlers(count, with_sapwood):
-    """CPU seconds for that many tasks that each sleep five times."""
+def handlers(kind, count):
+    """That many tasks that each sleep five times."""
     tree = Repeater(Action(lambda _: sleep(0.1)), 5)
 
     async def with_agent():
@@ -49,9 +51,9 @@ def handlers(count, with_sapwood):
     async def main():
         async with trio.open_nursery() as nursery:
             for _ in range(count):
-                nursery.start_soon(with_agent if with_sapwood else plain)
+                nursery.start_soon(with_agent if kind == WITH_AGENT else plain)
 
-    return timed(on_mock_clock, main)[0]
+    return {"cpu_seconds": timed(on_mock_clock, main)[0]}
 
 
 def real_time(agents, seconds):

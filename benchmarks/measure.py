@@ -2,24 +2,37 @@
 
 import gc
 import multiprocessing
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import trio
 import trio.testing
 
 
-def timed(fn, *args):
-    """The CPU seconds of a call, and what it gave."""
+def timed(fn, *args, clock=time.process_time):
+    """The CPU seconds of a call, or what else `clock` counts, and what the call gave."""
     gc.collect()
-    start = time.process_time()
+    start = clock()
     result = fn(*args)
-    return time.process_time() - start, result
+    return clock() - start, result
 
 
-def in_fresh_process(fn, *args):
-    """So that no engine inherits another's heap, or pays for collecting it."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+def _import_sapwood_from(source):
+    if source is not None:
+        sys.path.insert(0, str(source))
+        import sapwood
+
+        if not Path(sapwood.__file__).is_relative_to(source):
+            raise ImportError(f"sapwood came from {sapwood.__file__}, not from {source}")
+
+
+def in_fresh_process(fn, *args, source=None):
+    """So that no engine inherits another's heap. `source` is a folder with another version of sapwood."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, _import_sapwood_from, (source,)) as process:
         return process.submit(fn, *args).result()
 
 
@@ -27,6 +40,27 @@ def on_mock_clock(main, *args):
     return trio.run(main, *args, clock=trio.testing.MockClock(autojump_threshold=0))
 
 
-def agree(checksums):
-    if len(set(checksums.values())) > 1:
-        raise SystemExit(f"the engines disagree: {checksums}")
+def take_turns(sides, rounds, status):
+    """The runs of each side, which is a function. `rounds` is a number, or a number for each side."""
+    if isinstance(rounds, int):
+        rounds = dict.fromkeys(sides, rounds)
+    runs = {name: [] for name in sides}
+    for turn in range(max(rounds.values())):
+        for name in [name for name in sides if turn < rounds[name]]:
+            status(f"{name}, round {turn + 1}")
+            runs[name].append(sides[name]())
+    return runs
+
+
+def best_of(sides, rounds, status):
+    """Each side's cheapest run: a dict with `cpu_seconds`, and any `checksum`, which all must share."""
+    runs = take_turns(sides, rounds, status)
+    checksums = {name: {run.get("checksum") for run in own} for name, own in runs.items()}
+    if len(set().union(*checksums.values())) > 1:
+        raise SystemExit(f"the checksums differ: {checksums}")
+    return {name: min(own, key=lambda run: run["cpu_seconds"]) for name, own in runs.items()}
+
+
+def side_by_side(play, engines, args, rounds, status):
+    """The best `play(engine, *args)` of each engine, every run in a fresh process."""
+    return best_of({name: partial(in_fresh_process, play, name, *args) for name in engines}, rounds, status)

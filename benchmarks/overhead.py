@@ -1,9 +1,9 @@
-"""What a coroutine costs, piece by piece. Each case takes a scale `n`, and gives CPU seconds for one."""
+"""What a coroutine costs, piece by piece. A case takes a meter and a scale `n`, and gives the cost of one."""
 
 import asyncio
 import math
 import threading
-import time
+from collections.abc import Callable
 from functools import partial
 
 import attrs
@@ -12,23 +12,36 @@ import trio
 from sapwood import (
     Action,
     Condition,
+    Cooldown,
     Guard,
     Node,
     Parallel,
+    Priority,
+    Race,
     Repeater,
     Scheduler,
     Selector,
     Sequence,
+    Service,
+    State,
+    StateMachine,
+    Status,
     Timeout,
+    Transition,
     Wait,
     open_scheduler,
     sleep,
     watched,
 )  # fmt: skip
 
-from .measure import on_mock_clock, timed
+from . import meters
+from .measure import in_fresh_process, on_mock_clock, take_turns
 
-PASSES = 20  # for each of n / PASSES agents
+PASSES = 10  # for each of n / PASSES agents
+MOST_COUNTED = 10_000  # the scale for counting calls, which is slow and hardly depends on it
+FUNCTION_CALL = "Python: function call"
+BUILT_IN_GUARD = "sapwood: interrupt by a write and a Guard"
+OWN_GUARD = "sapwood: interrupt by a write and a guard of your own"
 
 
 def nothing(_=None):
@@ -39,15 +52,15 @@ async def nothing_async():
     pass
 
 
-def function_call(n):
+def function_call(meter, n):
     def calls():
         for _ in range(n):
             nothing()
 
-    return timed(calls)[0] / n
+    return meter.of(calls) / n
 
 
-def generator_resume(n):
+def generator_resume(meter, n):
     def numbers():
         for _ in range(n):
             yield
@@ -56,10 +69,10 @@ def generator_resume(n):
         for _ in numbers():
             pass
 
-    return timed(resumes)[0] / n
+    return meter.of(resumes) / n
 
 
-def spawn(n):
+def spawn(meter, n):
     def lives():
         with Scheduler() as world:
             tree = Action(nothing)
@@ -67,10 +80,10 @@ def spawn(n):
                 world.spawn(tree)
             world.step(0)
 
-    return timed(lives)[0] / (n // 10)
+    return meter.of(lives) / (n // 10)
 
 
-def one_pass(child, n, observer=None):
+def one_pass(child, meter, n, observer=None):
     """`child` must take one second."""
     with Scheduler() as world:
         tree = Repeater(child)
@@ -79,12 +92,13 @@ def one_pass(child, n, observer=None):
         for _ in range(n // PASSES):
             world.spawn(tree)
         world.step(0)
-        return timed(world.step, PASSES)[0] / n
+        return meter.of(world.step, PASSES) / n
 
 
-def node_visit(n, observer=None):
+def node_visit(meter, n, observer=None):
     crowded = Sequence(*[Condition(nothing)] * 100, Wait(1))
-    return (one_pass(crowded, n // 10, observer) - one_pass(Wait(1), n // 10, observer)) / 100
+    with_visits, without = (one_pass(tree, meter, n // 10, observer) for tree in (crowded, Wait(1)))
+    return (with_visits - without) / 100
 
 
 @attrs.frozen
@@ -100,11 +114,11 @@ async def sleep_for_ever(_, sleep=sleep, seconds=1.0):
         await sleep(seconds)
 
 
-def beneath(wrap, depth, n):
+def beneath(wrap, depth, meter, n):
     tree = Action(sleep_for_ever)
     for _ in range(depth):
         tree = wrap(tree)
-    return one_pass(tree, n)
+    return one_pass(tree, meter, n)
 
 
 @attrs.define
@@ -112,57 +126,87 @@ class Switch:
     on: bool = watched(True)
 
 
-def guard_interrupt(n):
+def one_flip(child, meter, n):
+    """A pass is a write to the agent's switch, and the second that follows."""
+
     def flips():
         for _ in range(PASSES):
             for switch in switches:
                 switch.on = not switch.on
             world.step(1)
 
-    def while_(state):
-        return Guard(Wait(math.inf), when=lambda switch: switch.on is state, watch="on")
-
     with Scheduler() as world:
         switches = [Switch() for _ in range(n // PASSES)]
-        tree = Repeater(Selector(while_(True), while_(False)))
+        tree = Repeater(child)
         for switch in switches:
             world.spawn(tree, switch)
         world.step(0)
-        return timed(flips)[0] / n
+        return meter.of(flips) / n
 
 
-async def cpu_while(awaitable):
-    start = time.process_time()
-    await awaitable
-    return time.process_time() - start
+@attrs.frozen
+class OwnGuard(Node):
+    child: Node
+    when: Callable
+    watch: str
+
+    async def run(self, ctx):
+        if not self.when(ctx.subject):
+            return Status.FAILURE
+        with ctx.scope() as scope:
+            scope.interrupt_unless(self.when, watch=self.watch)
+            status = await ctx.run(self.child)
+        return Status.FAILURE if scope.interrupted else status
 
 
-async def hosted_passes(tree, n):
+def guard_interrupt(guard, meter, n):
+    def while_(state):
+        return guard(Wait(math.inf), when=lambda switch: switch.on is state, watch="on")
+
+    return one_flip(Selector(while_(True), while_(False)), meter, n)
+
+
+def takeover(meter, n):
+    def switch_on(switch):
+        switch.on = True
+
+    repair = Guard(Sequence(Wait(0.5), Action(switch_on)), when=lambda switch: not switch.on, watch="on")
+    return one_flip(Priority(repair, Wait(math.inf)), meter, n)
+
+
+def transition(meter, n):
+    def state(key, other):
+        return State(key, Transition(other, after=1), tree=Wait(math.inf))
+
+    return one_pass(StateMachine(state("tick", "tock"), state("tock", "tick")), meter, n)
+
+
+async def hosted_passes(tree, meter, n):
     async with open_scheduler() as world:
         for _ in range(n // PASSES):
             world.spawn(tree)
         await sleep(0.5)
-        return await cpu_while(sleep(PASSES)) / n
+        return await meter.during(sleep(PASSES)) / n
 
 
-def under_trio(tree, n):
-    return on_mock_clock(hosted_passes, tree, n)
+def under_trio(tree, meter, n):
+    return on_mock_clock(hosted_passes, tree, meter, n)
 
 
 CALL_TRIO = Action(lambda _: trio.lowlevel.checkpoint())
 
 
-def hand_off(n):
+def hand_off(meter, n):
     async def main():
         async with open_scheduler() as world:
             for _ in range(n // 20):
                 world.spawn(CALL_TRIO)
             await trio.sleep(1)
 
-    return timed(on_mock_clock, main)[0] / (n // 20)
+    return meter.of(on_mock_clock, main) / (n // 20)
 
 
-def under_asyncio(n):
+def under_asyncio(meter, n):
     async def main():
         async with open_scheduler() as world:
             world.pause()
@@ -172,34 +216,34 @@ def under_asyncio(n):
             await world.settle()
             await asyncio.sleep(0.05)  # for the tasks to start
             world.advance(PASSES)
-            return await cpu_while(world.settle()) / n
+            return await meter.during(world.settle()) / n
 
     return asyncio.run(main())
 
 
-def trio_spawn(n):
+def trio_spawn(meter, n):
     async def main():
         async with trio.open_nursery() as nursery:
             for _ in range(n // 10):
                 nursery.start_soon(nothing_async)
 
-    return timed(on_mock_clock, main)[0] / (n // 10)
+    return meter.of(on_mock_clock, main) / (n // 10)
 
 
-def trio_wake(n):
+def trio_wake(meter, n):
     async def main():
         async with trio.open_nursery() as nursery:
             for _ in range(n // PASSES):
                 nursery.start_soon(sleep_for_ever, None, trio.sleep)
             await trio.sleep(0.5)
-            cpu = await cpu_while(trio.sleep(PASSES))
+            cost = await meter.during(trio.sleep(PASSES))
             nursery.cancel_scope.cancel()
-        return cpu / n
+        return cost / n
 
     return on_mock_clock(main)
 
 
-def asyncio_lives(agents, sleeps):
+def asyncio_lives(meter, agents, sleeps):
     async def live():
         for _ in range(sleeps):
             await asyncio.sleep(0.001)
@@ -209,20 +253,20 @@ def asyncio_lives(agents, sleeps):
             for _ in range(agents):
                 group.create_task(live())
 
-    return timed(asyncio.run, main())[0]
+    return meter.of(asyncio.run, main())
 
 
-def thread_spawn(n):
+def thread_spawn(meter, n):
     def lives():
         for _ in range(n // 100):
             thread = threading.Thread(target=nothing)
             thread.start()
             thread.join()
 
-    return timed(lives)[0] / (n // 100)
+    return meter.of(lives) / (n // 100)
 
 
-def thread_wake(n):
+def thread_wake(meter, n):
     ping, pong = threading.Lock(), threading.Lock()
 
     def rally(mine, theirs):
@@ -237,11 +281,11 @@ def thread_wake(n):
         rally(ping, pong)
         partner.join()
 
-    return timed(match)[0] / (n // 20 * 2)
+    return meter.of(match) / (n // 20 * 2)
 
 
 CASES = {
-    "Python: function call": function_call,
+    FUNCTION_CALL: function_call,
     "Python: generator resume": generator_resume,
     "sapwood: node visit": node_visit,
     "sapwood: node visit, traced": partial(node_visit, observer=nothing),
@@ -254,26 +298,45 @@ CASES = {
     "sapwood: spawn and end": spawn,
     "sapwood: Timeout that is met": partial(one_pass, Timeout(Wait(1), 2)),
     "sapwood: interrupt by Timeout": partial(one_pass, Timeout(Wait(2), 1)),
-    "sapwood: interrupt by a write and a Guard": guard_interrupt,
+    BUILT_IN_GUARD: partial(guard_interrupt, Guard),
+    OWN_GUARD: partial(guard_interrupt, OwnGuard),
+    "sapwood: takeover in a Priority": takeover,
+    "sapwood: StateMachine transition": transition,
+    "sapwood: Service beat": partial(one_pass, Service(Wait(math.inf), nothing, every=1)),
+    "sapwood: Cooldown pass": partial(one_pass, Sequence(Cooldown(Action(nothing), 0.5), Wait(1))),
+    "sapwood: Race of two": partial(one_pass, Race(Wait(1), Wait(2))),
     "sapwood: Parallel of two": partial(one_pass, Parallel(Wait(1), Wait(1))),
     "sapwood: spawn, hand-off and end": hand_off,
     "sapwood: wake-up after a hand-off": partial(under_trio, Sequence(CALL_TRIO, Action(sleep_for_ever))),
     "trio task: spawn and end": trio_spawn,
     "trio task: wake-up": trio_wake,
-    "asyncio task: spawn and end": lambda n: asyncio_lives(n // 10, 0) / (n // 10),
-    "asyncio task: wake-up": lambda n: (
-        (asyncio_lives(n // PASSES, PASSES) - asyncio_lives(n // PASSES, 0)) / n
+    "asyncio task: spawn and end": lambda meter, n: asyncio_lives(meter, n // 10, 0) / (n // 10),
+    "asyncio task: wake-up": lambda meter, n: (
+        (asyncio_lives(meter, n // PASSES, PASSES) - asyncio_lives(meter, n // PASSES, 0)) / n
     ),
     "OS thread: spawn and end": thread_spawn,
     "OS thread: wake-up": thread_wake,
 }
 
 
+def time_cases(names, n):
+    return {name: CASES[name](meters.CPU, n) for name in names}
+
+
+def count_cases(names, n):
+    with meters.python_calls() as meter:
+        return {name: CASES[name](meter, min(n, MOST_COUNTED)) for name in names}
+
+
+def summarise(rounds, calls):
+    return {
+        name: {"microseconds": min(times[name] for times in rounds) * 1e6, "python_calls": count}
+        for name, count in calls.items()
+    }
+
+
 def measure(n, rounds, status):
-    best = {}
-    for _ in range(rounds):
-        for name, case in CASES.items():
-            status(name)
-            best[name] = min(case(n), best.get(name, math.inf))
-    call = best["Python: function call"]
-    return {name: {"microseconds": cpu * 1e6, "function_calls": cpu / call} for name, cpu in best.items()}
+    names = list(CASES)
+    times = take_turns({"times": partial(in_fresh_process, time_cases, names, n)}, rounds, status)["times"]
+    status("counting calls")
+    return summarise(times, in_fresh_process(count_cases, names, n))

@@ -18,9 +18,10 @@ from .monsters import (
     sees_loot,
     sees_target,
 )  # fmt: skip
+from .paces import LOCKSTEP
 
 
-def script(sleep):
+def script(sleep, duration=duration):
     """The behaviour as straight-line code: no tree, so no tree overhead."""
 
     async def live(m):
@@ -43,16 +44,18 @@ def plan(m):
     return (PATROL,)
 
 
-def floor(monsters, seconds):
+def floor(monsters, seconds, pace=LOCKSTEP):
     """Bare coroutines on a bare timer loop: no tree, cancellation, errors or I/O."""
 
     @types.coroutine
     def sleep(delay):
         yield delay
 
-    live = script(sleep)
-    due, times = {0.0: [live(m) for m in monsters]}, [0.0]
-    while times[0] <= seconds:
+    live, due = script(sleep, pace.duration), {}
+    for m, start in pace.with_starts(monsters):
+        due.setdefault(start, []).append(live(m))
+    times, end = sorted(due), seconds * pace.unit
+    while times[0] <= end:
         now = heapq.heappop(times)
         for coro in due.pop(now):
             when = now + coro.send(None)
@@ -106,21 +109,23 @@ def state_machine_32hz(monsters, seconds):
     state_machine(monsters, seconds, tick=1 / 32)
 
 
-def simpy_script(monsters, seconds):
+def simpy_script(monsters, seconds, pace=LOCKSTEP):
     import simpy
 
-    env = simpy.Environment()
+    env, duration = simpy.Environment(), pace.duration
 
-    def live(m):
+    def live(m, start):
+        if start:
+            yield env.timeout(start)
         while True:
             look(m)
             for action in plan(m):
                 yield env.timeout(duration(m, action))
                 finish(m, action)
 
-    for m in monsters:
-        env.process(live(m))
-    env.run(until=seconds + TICK / 2)
+    for m, start in pace.with_starts(monsters):
+        env.process(live(m, start))
+    env.run(until=pace.just_after(seconds))
 
 
 def on_trio(lives, seconds):

@@ -9,6 +9,7 @@ Between frames the game alarms each sentry about every 5 s, and hurts it about e
 from 0.2 to 2.2 s, to the millisecond. Both engines must reach one checksum.
 """
 
+import gc
 import random
 from array import array
 
@@ -185,4 +186,24 @@ ENGINES = {"sapwood": on_sapwood, "simpy": on_simpy}
 def play(name, agents, seconds):
     ENGINES[name](Script.write(1, 1))  # imports are not the engine's running cost
     cpu, sentries = timed(ENGINES[name], Script.write(agents, seconds))
-    return cpu, checksum(sentries)
+    return {"cpu_seconds": cpu, "checksum": checksum(sentries)}
+
+
+def objects_per_agent(name, agents, seconds):
+    """What the cycle collector tracks after the last frame, without the subjects."""
+    counts = []
+
+    def count():
+        gc.collect()
+        counts.append(len(gc.get_objects()))
+
+    def frames_then_count():  # the engine is still alive when it asks for one more frame
+        yield from script.frames
+        count()
+
+    ENGINES[name](Script.write(1, 1))
+    script = Script.write(agents, seconds)
+    count()
+    ENGINES[name](attrs.evolve(script, frames=frames_then_count()))
+    before, after = counts
+    return (after - before - agents) / agents

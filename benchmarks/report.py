@@ -2,6 +2,8 @@
 
 import re
 
+from .overhead import BUILT_IN_GUARD, FUNCTION_CALL, OWN_GUARD
+
 
 def table(header, rows):
     rule = ["---", *["---:"] * (len(header) - 1)]
@@ -10,6 +12,10 @@ def table(header, rows):
 
 def figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value < 1 else f"{value:#.3g}"
+
+
+def ratio(value, base):
+    return f"{value / base:.2f} x" if base else ""
 
 
 def by_size(crowds, cell):
@@ -36,14 +42,85 @@ def memory(crowds):
 
 
 def overhead(cases):
-    rows = [[name, figure(row["microseconds"]), figure(row["function_calls"])] for name, row in cases.items()]
-    return table(["One", "µs", "Function calls"], rows)
+    call = cases[FUNCTION_CALL]["microseconds"]
+    rows = [
+        [name, figure(row["microseconds"]), figure(row["microseconds"] / call), f"{row['python_calls']:,.1f}"]
+        for name, row in cases.items()
+    ]
+    return table(["One", "µs", "Times a function call", "Python calls"], rows)
+
+
+def own_guard(cases):
+    rows = []
+    for title, key in (("µs", "microseconds"), ("Python calls", "python_calls")):
+        own, built_in = cases[OWN_GUARD][key], cases[BUILT_IN_GUARD][key]
+        rows.append([title, figure(own), figure(built_in), ratio(own, built_in)])
+    return table(["One interrupt", "Your own guard", "Guard", "Ratio"], rows)
+
+
+def cpu_seconds(runs):
+    return {name: run["cpu_seconds"] for name, run in runs.items()}
 
 
 def duel(result):
-    (ours, our_cpu), (theirs, their_cpu) = result["cpu_seconds"].items()
-    row = [f"{result['agents']:,}", f"{our_cpu:.2f} s", f"{their_cpu:.2f} s", f"{our_cpu / their_cpu:.2f} x"]
+    (ours, our_cpu), (theirs, their_cpu) = cpu_seconds(result["engines"]).items()
+    row = [f"{result['agents']:,}", f"{our_cpu:.2f} s", f"{their_cpu:.2f} s", ratio(our_cpu, their_cpu)]
     return table(["Agents", ours, theirs, "Ratio"], [row])
+
+
+def demo(result):
+    times = [f"{result[key]:.2f} s" for key in ("cpu_seconds", "match_cpu_seconds")]
+    each = f"{figure(result['cpu_seconds'] / result['wakeups'] * 1e6)} µs"
+    row = [f"{result['agents']:,}", *times, f"{result['wakeups']:,}", each, f"`{result['checksum']}`"]
+    return table(["Agents", "CPU", "The match alone", "Wake-ups", "CPU a wake-up", "Checksum"], [row])
+
+
+def objects(counts):
+    return table(["Engine", "Objects an agent"], [[name, f"{count:.1f}"] for name, count in counts.items()])
+
+
+def irregular(result):
+    rows = []
+    for pace, runs in result["paces"].items():
+        times = cpu_seconds(runs)
+        for name, time in times.items():
+            each = figure(time / result["agents"] / result["seconds"] * 1e6)
+            ratios = [ratio(time, times[base]) for base in ("floor", "simpy_script")]
+            rows.append([f"{pace}: `{name}`", each, *ratios])
+    return table(
+        [f"{result['agents']:,} monsters", "µs an agent-second", "Times the floor", "Times SimPy"], rows
+    )
+
+
+def io(result):
+    each = {name: time / result["calls"] * 1e6 for name, time in cpu_seconds(result["engines"]).items()}
+    rows = []
+    for host in ("trio", "asyncio"):
+        agents, tasks = each[f"{host} agents"], each[f"{host} tasks"]
+        rows.append([host, f"{figure(agents)} µs", f"{figure(tasks)} µs", ratio(agents, tasks)])
+    return table(["Host", "Agents", "Plain tasks", "Ratio"], rows)
+
+
+def compiling(trees):
+    def cells(tree):
+        if "expected_bytes" in tree:
+            return ["", "", f"not run: about {tree['expected_bytes'] / 1e9:.0f} GB", ""]
+        times = [f"{tree[key]:.2f} s" for key in ("build_seconds", "run_seconds")]
+        if tree["peak_bytes"] is None:
+            return [*times, "", ""]
+        return [*times, f"{tree['peak_bytes'] / 1e6:,.0f} MB", f"{tree['bytes_per_node']:,.0f}"]
+
+    rows = [[f"{tree['nodes']:,}", *cells(tree)] for tree in trees]
+    return table(["Nodes", "Build", "First pass", "Peak memory", "Bytes a node"], rows)
+
+
+def comparison(revision, parts):
+    rows = [
+        [title, unit, figure(then), figure(now), ratio(now, then)]
+        for part in parts.values()
+        for title, unit, then, now in part
+    ]
+    return table(["Work", "Unit", revision, "Now", "Ratio"], rows)
 
 
 def idle(result):
@@ -59,10 +136,17 @@ def real_time(result):
 
 SECTIONS = {  # marker in the docs: the part of the results, its title, and its table
     "machine": ("machine", "Machine", str),
-    "cpu": ("crowds", "Monsters: CPU against the floor (and for one agent-second)", cpu),
-    "memory": ("crowds", "Monsters: bytes an agent", memory),
-    "overhead": ("overhead", "Overhead", overhead),
+    "skirmish": ("skirmish", "A skirmish like the demo's", duel),
+    "demo": ("demo", "The demo", demo),
     "reactive": ("reactive", "The reactive workload", duel),
+    "objects": ("objects", "The reactive workload: objects for the collector", objects),
+    "irregular": ("irregular", "Monsters out of step", irregular),
+    "io": ("io", "Agents that all do I/O: CPU for one call", io),
+    "cpu": ("crowds", "Monsters in lockstep: CPU against the floor (and for one agent-second)", cpu),
+    "memory": ("crowds", "Monsters in lockstep: bytes an agent", memory),
+    "overhead": ("overhead", "Overhead", overhead),
+    "own-guard": ("overhead", "A guard of your own", own_guard),
+    "compiling": ("compiling", "Very large trees", compiling),
     "idle": ("idle", "Asleep under watched guards", idle),
     "handlers": ("handlers", "Request handlers", duel),
     "real-time": ("real-time", "In real time beside I/O", real_time),
