@@ -36,16 +36,18 @@ class Client:
             await self.send(move=[0, 0])  # shows the server that we are alive
         return view
 
-    async def ask_for_potion(self) -> None:
+    async def choose(self, choice: str) -> None:
+        view = await self.view_where(lambda view: choice in view["choices"])
+        await self.send(answer=choice, question=view["question"])
+
+    async def ask_for_sword(self) -> None:
         await self.send(talk=True)
-        await self.view_where(lambda view: "potion" in view["choices"])
-        await self.send(answer="potion")
+        await self.choose("sword")
 
 
 async def buy(client: Client) -> None:
-    await client.ask_for_potion()
-    await client.view_where(lambda view: "yes" in view["choices"])
-    await client.send(answer="yes")
+    await client.ask_for_sword()
+    await client.choose("yes")
     await client.view_where(lambda view: view["you"]["gold"] < 30)
     await client.socket.aclose()
 
@@ -58,7 +60,7 @@ async def roam(client: Client) -> None:
 
 
 async def vanish_in_mid_sentence(client: Client) -> None:
-    await client.ask_for_potion()
+    await client.ask_for_sword()
     await trio.sleep(client.dice.choice([0, 0.005, 0.05, 0.5]))
 
 
@@ -81,8 +83,9 @@ async def break_the_protocol(client: Client) -> None:
 
 
 async def flood(client: Client) -> None:
-    for _ in range(100):
-        await client.send(**client.dice.choice([{"talk": True}, {"answer": "sword"}, {"move": [0, 1]}]))
+    for question in range(100):
+        orders = [{"talk": True}, {"answer": "sword", "question": question}, {"move": [0, 1]}]
+        await client.send(**client.dice.choice(orders))
 
 
 VICES = [roam, vanish_in_mid_sentence, stall, send_nonsense, break_the_protocol, flood]

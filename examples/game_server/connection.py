@@ -1,12 +1,10 @@
 """One player's websocket. All that the player causes runs in one nursery, and so ends with the socket.
 
-In:  {"move": [x, y]}, {"swing": true}, {"talk": true}, {"answer": "potion"}
+In:  {"move": [x, y]}, {"swing": true}, {"talk": true}, {"answer": "potion", "question": 7}
 Out: up to ten views of the surroundings a second
 """
 
-import heapq
 import json
-from typing import Any
 
 import attrs
 import trio
@@ -15,12 +13,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from sapwood import Agent
 
 from .players import PLAYER
-from .realm import TOWN_RADIUS, Player, towards
+from .realm import Player, towards
 from .shop import DIALOGUE, Shop, Visit
+from .views import view_of
 
 VIEW_INTERVAL = 0.1
-VIEW_RANGE = 720.0
-_MOST_PLAYERS_IN_VIEW = 20
 _POLICY_VIOLATION = 1008
 
 
@@ -34,6 +31,11 @@ class Connection:
     player: Player
     shop: Shop
     idle_timeout: float
+    _shopkeeper: Agent[Visit] | None = None
+
+    @property
+    def _visit(self) -> Visit | None:
+        return None if self._shopkeeper is None or self._shopkeeper.done else self._shopkeeper.subject
 
     async def play(self) -> None:
         player, realm = self.player, self.player.realm
@@ -69,63 +71,31 @@ class Connection:
         raise _Unwelcome("silent for too long")
 
     def _obey(self, order: object, nursery: trio.Nursery) -> None:
-        player = self.player
+        player, visit = self.player, self._visit
         match order:
             case {"move": [int() | float() as x, int() | float() as y]} if abs(x) <= 1 and abs(y) <= 1:
                 player.heading = towards(0j, complex(x, y), 1)
             case {"swing": True}:
                 player.swung.fire()
-            case {"answer": str() as answer}:
-                if answer in player.choices:  # or else it is a late click on an earlier question
-                    player.answered.fire(answer)
+            case {"answer": str() as choice, "question": int() as question}:
+                if visit is not None:
+                    visit.answer(question, choice)
             case {"talk": True}:
-                if not player.talking:
-                    player.talking = True
-                    nursery.start_soon(self._visit_shop)
+                if visit is None or not visit.haggling:
+                    self._start_visit(nursery)
             case _:
-                raise _Unwelcome("expected one of move, swing, talk and answer")
+                raise _Unwelcome("expected one of move, swing, talk, and answer with question")
 
-    async def _visit_shop(self) -> None:
-        player = self.player
-        player.speech = ""
-        shopkeeper = Agent(DIALOGUE, Visit(self.shop, player), name=f"shopkeeper for player {player.number}")
-        await shopkeeper.run(player.realm.world)
-        player.talking = False
+    def _start_visit(self, nursery: trio.Nursery) -> None:
+        if self._shopkeeper is not None:
+            self._shopkeeper.cancel()  # he may still be at his parting words
+        name = f"shopkeeper for player {self.player.number}"
+        self._shopkeeper = Agent(DIALOGUE, Visit(self.shop, self.player), name=name)
+        nursery.start_soon(self._shopkeeper.run, self.player.realm.world)
 
     async def _send_views(self) -> None:
         """Nothing is queued: a client that reads slowly gets fewer views, and holds up no agent."""
         while True:
-            await self.socket.send_text(json.dumps(view_of(self.player), separators=(",", ":")))
+            await self.socket.send_json(view_of(self.player, self._visit))
             # Views cost more than all the monsters do, so they are what gives way when the world runs late.
             await trio.sleep(VIEW_INTERVAL + min(5 * self.player.realm.world.statistics().lag, 1))
-
-
-def view_of(player: Player) -> dict[str, Any]:
-    realm, here = player.realm, player.place
-    statistics = realm.world.statistics()
-    others = [
-        each for each in realm.players.values() if each is not player and abs(each.place - here) < VIEW_RANGE
-    ]
-    return {
-        "you": {"at": _point(here), "health": player.health, "gold": player.gold, "at_shop": player.at_shop},
-        "players": [
-            [other.number, *_point(other.place)]
-            for other in heapq.nsmallest(
-                _MOST_PLAYERS_IN_VIEW, others, key=lambda each: abs(each.place - here)
-            )
-        ],
-        "monsters": [
-            [monster.number, *_point(place), monster.doing]
-            for monster, place in realm.monsters_near(here, VIEW_RANGE, statistics.now)
-        ],
-        "speech": player.speech if player.at_shop else "",
-        "choices": player.choices,
-        "town": TOWN_RADIUS,
-        "edge": round(realm.radius),
-        "agents": statistics.agents,
-        "lag": round(statistics.lag, 3),
-    }
-
-
-def _point(place: complex) -> tuple[int, int]:
-    return round(place.real), round(place.imag)

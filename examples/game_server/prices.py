@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 _BASE_PRICES = {"potion": 10, "sword": 25, "boots": 40}
+_HIGHEST_SURCHARGE = 5  # so that a newcomer can always afford a sword
 
 
 async def _quote(request: Request) -> JSONResponse:
@@ -15,7 +16,7 @@ async def _quote(request: Request) -> JSONResponse:
         raise HTTPException(404, "no such ware")
     if not demand.isdecimal() or len(demand) > 9:
         raise HTTPException(400, "demand must be a whole number of at most nine digits")
-    return JSONResponse({"gold": _BASE_PRICES[ware] + min(int(demand), 10)})
+    return JSONResponse({"gold": _BASE_PRICES[ware] + min(int(demand), _HIGHEST_SURCHARGE)})
 
 
 price_service = Starlette(routes=[Route("/prices/{ware}", _quote)])

@@ -35,10 +35,6 @@ class Player:
     speed: float = 190.0
     damage: int = 10
     gone: bool = False
-    talking: bool = False
-    speech: str = ""  # what the shopkeeper is saying to this player
-    choices: tuple[str, ...] = ()
-    answered: Signal[str] = attrs.Factory(Signal)
     swung: Signal[None] = attrs.Factory(Signal)
 
     @property

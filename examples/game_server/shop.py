@@ -1,15 +1,35 @@
 """The shopkeeper's dialogue: one agent for each visit, run by the connection of the player."""
 
+import itertools
+import logging
 from collections import Counter
+from collections.abc import Iterator
 
 import attrs
 import httpx
 
-from sapwood import Action, Condition, Ensure, ForceFailure, Guard, Node, Selector, Sequence, Timeout
+from sapwood import (
+    Action,
+    Condition,
+    Ensure,
+    ForceFailure,
+    ForceSuccess,
+    Guard,
+    Node,
+    Selector,
+    Sequence,
+    Signal,
+    Timeout,
+    sleep,
+)
 
-from .realm import FULL_HEALTH, Player
+from .quotes import NoPrice, fetch_price
+from .realm import Player
+from .wares import WARES
 
-WARES = ("potion", "sword", "boots")
+PARTING_SECONDS = 5.0
+
+logger = logging.getLogger("game.shop")
 
 
 @attrs.define
@@ -19,21 +39,34 @@ class Shop:
     price_timeout: float
     promised: Counter[str] = attrs.Factory(Counter)  # on the counter now; demand raises the price
     sold: int = 0
+    question_numbers: Iterator[int] = attrs.Factory(itertools.count)
 
 
 @attrs.define
 class Visit:
+    """What the shopkeeper says is kept here and not on the player, so that it ends with the visit."""
+
     shop: Shop
     player: Player
+    haggling: bool = True
+    speech: str = ""
+    question: int | None = None
+    choices: tuple[str, ...] = ()
     ware: str | None = None
     price: int = 0
+    _answered: Signal[str] = attrs.Factory(Signal)
 
-    async def ask(self, question: str, *choices: str) -> str:
-        self.player.speech, self.player.choices = question, choices
+    async def ask(self, words: str, *choices: str) -> str:
+        self.speech, self.question, self.choices = words, next(self.shop.question_numbers), choices
         try:
-            return await self.player.answered.wait()
+            return await self._answered.wait()
         finally:
-            self.player.speech, self.player.choices = "", ()
+            self.question, self.choices = None, ()
+
+    def answer(self, question: int, choice: str) -> None:
+        """A late "yes" to an earlier offer must not accept this one, so an answer names its question."""
+        if question == self.question and choice in self.choices:
+            self._answered.fire(choice)
 
 
 async def choose_ware(visit: Visit) -> None:
@@ -41,11 +74,19 @@ async def choose_ware(visit: Visit) -> None:
     visit.shop.promised[visit.ware] += 1
 
 
-async def look_up_price(visit: Visit) -> None:
-    visit.player.speech = "Let me see what that goes for today..."
+def needs_ware(visit: Visit) -> bool:
+    return WARES[visit.ware].helps(visit.player)
+
+
+async def look_up_price(visit: Visit) -> bool:
+    visit.speech = "Let me see what that goes for today..."
     others = visit.shop.promised[visit.ware] - 1
-    response = await visit.shop.prices.get(f"/prices/{visit.ware}", params={"demand": others})
-    visit.price = response.raise_for_status().json()["gold"]
+    try:
+        visit.price = await fetch_price(visit.shop.prices, visit.ware, demand=others)
+    except NoPrice as reason:
+        logger.warning("no price for the %s: %s", visit.ware, reason)
+        return False
+    return True
 
 
 async def agrees(visit: Visit) -> bool:
@@ -57,26 +98,25 @@ def can_pay(visit: Visit) -> bool:
 
 
 def sell(visit: Visit) -> None:
-    player = visit.player
-    player.gold -= visit.price
+    visit.player.gold -= visit.price
+    WARES[visit.ware].give_to(visit.player)
     visit.shop.sold += 1
-    if visit.ware == "potion":
-        player.health = FULL_HEALTH
-    elif visit.ware == "sword":
-        player.damage = 20
-    else:
-        player.speed = 260.0
-    player.speech = "A pleasure doing business."
+    visit.speech = "A pleasure doing business."
 
 
 def clear_counter(visit: Visit) -> None:
+    visit.haggling = False
     if visit.ware is not None:
         visit.shop.promised[visit.ware] -= 1
 
 
+async def let_parting_words_be_read(_: Visit) -> None:
+    await sleep(PARTING_SECONDS)
+
+
 def or_else(step: Node[Visit], parting_words: str) -> Node[Visit]:
     def say(visit: Visit) -> None:
-        visit.player.speech = parting_words
+        visit.speech = parting_words
 
     return Selector(step, ForceFailure(Action(say)))
 
@@ -85,16 +125,24 @@ def patience(visit: Visit) -> float:
     return visit.shop.patience
 
 
+CHECK_NEED = or_else(Condition(needs_ware), "That would do nothing for you. Keep your gold.")
+
 HAGGLE = Sequence(
     or_else(Timeout(Action(choose_ware), patience), "Come back when you have made up your mind."),
+    CHECK_NEED,
     or_else(
-        Timeout(Action(look_up_price, fail_on=httpx.HTTPError), lambda visit: visit.shop.price_timeout),
+        Timeout(Action(look_up_price), lambda visit: visit.shop.price_timeout),
         "I cannot get a price just now. Try me later.",
     ),
     or_else(Timeout(Condition(agrees), patience), "Another time, then."),
+    CHECK_NEED,  # again, as the game went on while we waited; from here to the sale nothing waits
     or_else(Condition(can_pay), "Your purse is too light."),
     Action(sell),
 )
 
-# The counter is cleared however the visit ends: a sale, a timeout, a player who walks off or drops.
-DIALOGUE = Ensure(Guard(HAGGLE, when=lambda visit: visit.player.at_shop, every=0.25), Action(clear_counter))
+# The counter is cleared however the haggling ends: a sale, a timeout, a player who walks off or drops.
+DIALOGUE = Guard(
+    Sequence(Ensure(ForceSuccess(HAGGLE), Action(clear_counter)), Action(let_parting_words_be_read)),
+    when=lambda visit: visit.player.at_shop,
+    every=0.25,
+)

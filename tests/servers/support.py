@@ -1,5 +1,4 @@
 import contextlib
-import json
 import os
 import re
 import subprocess
@@ -46,14 +45,3 @@ async def until(condition):
     with trio.fail_after(PATIENCE):
         while not condition():  # noqa: ASYNC110
             await trio.sleep(0.01)
-
-
-async def view_where(socket, condition):
-    with trio.fail_after(PATIENCE):
-        while not condition(view := json.loads(await socket.recv())):
-            pass
-    return view
-
-
-async def send(socket, **order):
-    await socket.send(json.dumps(order))

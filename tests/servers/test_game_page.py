@@ -42,11 +42,11 @@ def test_a_player_shops_walks_out_and_is_hunted(tmp_path):
         expect(page.locator("#server")).to_contain_text("5,001 agents")
 
         page.keyboard.press("e")
-        page.get_by_role("button", name="potion").click()
-        expect(page.locator("#speech")).to_contain_text("10 gold")
+        page.get_by_role("button", name="sword").click()
+        expect(page.locator("#speech")).to_contain_text("25 gold")
         page.screenshot(path=tmp_path / "shop.png")
         page.get_by_role("button", name="yes").click()
-        expect(page.locator("#gold")).to_have_text("20")
+        expect(page.locator("#gold")).to_have_text("5")
 
         page.evaluate("window.other = new WebSocket(`ws://${location.host}/play`)")
         page.keyboard.down("ArrowRight")

@@ -1,18 +1,12 @@
 """The game server, as real websocket clients see it."""
 
-import gc
 import json
-import logging
 import signal
 import socket as sockets
-import weakref
 
 import httpx
 import pytest
 import trio
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect as connect_sync
@@ -23,29 +17,8 @@ from examples.game_server.monsters import MONSTER
 from examples.game_server.realm import Monster
 from examples.game_server.server import open_game
 
-from .support import python_process, read_url, send, until, view_where
-
-
-@pytest.fixture(autouse=True)
-def no_errors_are_logged(caplog):
-    yield
-    assert [
-        record.getMessage() for record in caplog.get_records("call") if record.levelno >= logging.ERROR
-    ] == []
-
-
-def join(game):
-    return connect(game.socket_url, proxy=None, max_queue=None)
-
-
-async def ask_for(socket, ware):
-    await send(socket, talk=True)
-    await view_where(socket, lambda view: ware in view["choices"])
-    await send(socket, answer=ware)
-
-
-async def hears(socket, words):
-    return await view_where(socket, lambda view: words in view["speech"])
+from .game import hears, join, no_errors_are_logged, send, view_where  # noqa: F401
+from .support import python_process, read_url, until
 
 
 def place_monster(game, place):
@@ -53,85 +26,6 @@ def place_monster(game, place):
     monster.set_path(place, place)
     game.realm.world.spawn(MONSTER, monster)
     return monster
-
-
-def price_service(handler):
-    return Starlette(routes=[Route("/prices/{ware}", handler)])
-
-
-async def test_a_player_buys_at_the_price_of_the_service():
-    async with open_game(monsters=0) as game, join(game) as socket:
-        await ask_for(socket, "sword")
-        await hears(socket, "25 gold")
-        await send(socket, answer="potion")  # not one of the choices, so it is passed over
-        await send(socket, answer="yes")
-        assert (await hears(socket, "pleasure"))["you"]["gold"] == 5
-        await ask_for(socket, "potion")
-        await hears(socket, "10 gold")
-        await send(socket, answer="yes")
-        assert (await hears(socket, "too light"))["you"]["gold"] == 5
-
-
-async def test_each_player_has_a_dialogue_and_sees_the_other():
-    async with open_game(monsters=0) as game, join(game) as first, join(game) as second:
-        await ask_for(first, "potion")
-        await hears(first, "10 gold")
-        await ask_for(second, "potion")
-        assert (await hears(second, "11 gold"))["players"] == [[1, 0, 70]]
-        await send(first, answer="no")
-        await hears(first, "Another time")
-        await send(second, answer="yes")
-        assert (await hears(second, "pleasure"))["you"]["gold"] == 19
-
-
-async def test_the_shopkeeper_does_not_wait_for_ever():
-    async with open_game(monsters=0, patience=0.05) as game, join(game) as socket:
-        await send(socket, talk=True)
-        assert (await hears(socket, "made up your mind"))["choices"] == []
-
-
-async def hang(_):
-    await trio.sleep_forever()
-
-
-async def refuse(_):
-    return Response(status_code=503)
-
-
-@pytest.mark.parametrize("handler", [hang, refuse])
-async def test_a_broken_price_service_ends_the_dialogue_politely(handler):
-    async with (
-        open_game(monsters=0, prices=price_service(handler), price_timeout=0.2) as game,
-        join(game) as socket,
-    ):
-        await ask_for(socket, "boots")
-        await hears(socket, "cannot get a price")
-        assert game.shop.promised.total() == 0
-
-
-async def test_walking_off_ends_the_dialogue():
-    async with open_game(monsters=0) as game, join(game) as socket:
-        await ask_for(socket, "potion")
-        await hears(socket, "Deal?")
-        await send(socket, move=[0, 1])
-        await view_where(socket, lambda view: not view["you"]["at_shop"] and not view["choices"])
-        await until(lambda: game.shop.promised.total() == 0)
-
-
-@pytest.mark.parametrize("moment", ["Deal?", "Let me see"])
-async def test_a_player_who_drops_in_mid_sentence_leaves_nothing_behind(moment):
-    options = {"prices": price_service(hang), "price_timeout": 600} if moment == "Let me see" else {}
-    async with open_game(monsters=0, **options) as game:
-        async with join(game) as socket:
-            await ask_for(socket, "potion")
-            await hears(socket, moment)
-            player = weakref.ref(game.realm.players[1])
-            assert (game.shop.promised.total(), len(game.realm.world.agents)) == (1, 2)
-            await socket.stream.aclose()  # no goodbye
-        await until(lambda: not game.realm.players)
-        statistics = game.realm.world.statistics()
-        assert (statistics.agents, statistics.bound_fibers, game.shop.promised.total()) == (0, 0, 0)
-        await until(lambda: gc.collect() >= 0 and player() is None)
 
 
 async def test_a_monster_notices_chases_strikes_and_gives_up_at_the_town():
@@ -159,8 +53,11 @@ async def test_a_slain_monster_pays_and_leaves_the_map():
 
 @pytest.mark.parametrize(
     "message",
-    ["{", b"\x00", "[]", "[" * 1000, '{"move": [NaN, 0]}', '{"move": [9, 0]}', '{"answer": []}', "x" * 2000],
-    ids=range(8),
+    [
+        *["{", b"\x00", "[]", "[" * 1000, "x" * 2000, '{"move": [NaN, 0]}', '{"move": [9, 0]}'],
+        *['{"answer": [], "question": 0}', '{"answer": "yes"}', '{"answer": "yes", "question": null}'],
+    ],
+    ids=range(10),
 )
 async def test_nonsense_closes_that_connection_alone(message):
     async with open_game(monsters=0) as game, join(game) as bystander, join(game) as socket:
@@ -190,7 +87,7 @@ async def test_a_client_that_stops_reading_is_dropped(monkeypatch):
         with trio.CancelScope() as visit:
             async with connect(game.socket_url, **options):
                 await until(lambda: game.realm.players)
-                game.realm.players[1].speech = "blah" * 1_000_000
+                game.realm.players[1].gold = "blah" * 1_000_000
                 await until(lambda: not game.realm.players)
                 visit.cancel()  # a client that does not read cannot say goodbye
 

@@ -1,4 +1,5 @@
 import { draw } from "./draw.js";
+import { showShop } from "./shop.js";
 
 const VIEW_INTERVAL = 100;
 const DIRECTIONS = {
@@ -10,7 +11,7 @@ const byId = (id) => document.getElementById(id);
 const socket = new WebSocket(`ws://${location.host}/play`);
 const held = new Set();
 let pointer = null;
-let before, latest, arrived, shownButtons;
+let before, latest, arrived;
 let swungAt = -Infinity;
 
 function send(order) {
@@ -24,26 +25,13 @@ function steer() {
   send({ move: [x / length, y / length] });
 }
 
-function showShop({ you, speech, choices }) {
-  byId("shop").hidden = !you.at_shop;
-  if (byId("speech").textContent !== speech) byId("speech").textContent = speech;
-  if (shownButtons === choices.join()) return;
-  shownButtons = choices.join();
-  const orders = choices.length ? choices.map((answer) => [answer, { answer }]) : [["Talk", { talk: true }]];
-  byId("choices").replaceChildren(
-    ...orders.map(([textContent, order]) =>
-      Object.assign(document.createElement("button"), { textContent, onclick: () => send(order) }),
-    ),
-  );
-}
-
 socket.onmessage = ({ data }) => {
   const view = JSON.parse(data);
   [before, latest, arrived] = [latest ?? view, view, performance.now()];
   byId("health").value = view.you.health;
   byId("gold").textContent = view.you.gold;
   byId("server").textContent = `${view.agents.toLocaleString("en")} agents, lag ${Math.round(view.lag * 1000)} ms`;
-  showShop(view);
+  showShop(view, send);
 };
 socket.onclose = ({ reason }) => {
   byId("server").textContent = `Disconnected${reason && `: ${reason}`}. Reload to play again.`;
