@@ -39,7 +39,6 @@ class Connection:
 
     async def play(self) -> None:
         player, realm = self.player, self.player.realm
-        await self.socket.accept()
         realm.players[player.number] = player
         reason = None
         try:

@@ -6,7 +6,7 @@ import random
 
 from sapwood import Action, Guard, Priority, Repeater, Sequence, current_agent, next_frame, now, sleep
 
-from .realm import FULL_HEALTH, STRIDE, TOWN_RADIUS, Monster, Realm, towards
+from .realm import STRIDE, TOWN_RADIUS, Monster, Realm, towards
 
 REACH = 28.0
 LOSES_SIGHT_AT = 380.0
@@ -60,8 +60,6 @@ async def strike(monster: Monster) -> None:
         and abs(player.place - monster.place_at(now())) <= 1.5 * REACH
     ):
         player.health -= 5
-        if player.health <= 0:
-            player.place, player.health, player.gold = 70j, FULL_HEALTH, player.gold // 2
 
 
 async def lie_dead(monster: Monster) -> None:
@@ -90,8 +88,7 @@ MONSTER = Repeater(
 
 
 def populate(realm: Realm, count: int) -> None:
-    dice = random.Random(realm.world.seed)
     for number in range(count):
-        monster = Monster(realm, number, lair(realm, dice))
+        monster = Monster(realm, number, lair(realm, realm.dice))
         monster.set_path(monster.home, monster.home)
-        realm.world.spawn(MONSTER, monster, name=f"monster {number}", delay=dice.random())
+        realm.world.spawn(MONSTER, monster, name=f"monster {number}", delay=realm.dice.random())

@@ -3,6 +3,7 @@
 from sapwood import (
     Action,
     Parallel,
+    Race,
     Repeater,
     Sequence,
     Wait,
@@ -12,10 +13,12 @@ from sapwood import (
     now,
 )
 
-from .realm import Player, towards
+from .realm import FULL_HEALTH, Player, towards
 
 NOTICED_AT = 200.0
 SWORD_LENGTH = 60.0
+SWING_COOLDOWN = 0.3
+NOTICE_SECONDS = 8.0
 
 
 def is_moving(player: Player) -> bool:
@@ -36,14 +39,34 @@ def draw_attention(player: Player) -> None:
 
 
 def swing(player: Player) -> None:
+    player.swings += 1
     for monster, _ in player.realm.monsters_near(player.place, SWORD_LENGTH, now()):
         monster.health -= player.damage
         if monster.health <= 0:
             player.gold += 5
 
 
+def is_slain(player: Player) -> bool:
+    return player.health <= 0
+
+
+def revive(player: Player) -> None:
+    penalty = player.gold // 2
+    player.gold -= penalty
+    player.place, player.health = player.realm.starting_place(), FULL_HEALTH
+    player.notice = f"You were slain, and lost {penalty} gold. You wake up in town."
+
+
+def clear_notice(player: Player) -> None:
+    player.notice = ""
+
+
+DEATH = WaitUntil(is_slain, watch="health")
+
 PLAYER = Parallel(
     Repeater(Sequence(WaitUntil(is_moving, watch="heading"), Action(walk))),
-    Repeater(Sequence(WaitForSignal(lambda player: player.swung), Action(swing), Wait(0.3))),
+    Repeater(Sequence(WaitForSignal(lambda player: player.swung), Action(swing), Wait(SWING_COOLDOWN))),
     Repeater(Sequence(Action(draw_attention), Wait(0.25))),
+    # The Race is for a player who dies again while the notice still shows.
+    Repeater(Sequence(DEATH, Action(revive), Race(Wait(NOTICE_SECONDS), DEATH), Action(clear_notice))),
 )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -28,13 +30,15 @@ def towards(here: complex, there: complex, distance: float) -> complex:
 class Player:
     realm: Realm
     number: int
-    place: complex = 70j
+    place: complex
     heading: complex = watched(0j)
-    health: int = FULL_HEALTH
+    health: int = watched(FULL_HEALTH)
     gold: int = 30
     speed: float = 190.0
     damage: int = 10
     gone: bool = False
+    swings: int = 0  # those that took place: the cooldown swallows the others
+    notice: str = ""
     swung: Signal[None] = attrs.Factory(Signal)
 
     @property
@@ -80,18 +84,26 @@ class Monster:
 class Realm:
     def __init__(self, world: Scheduler, monsters: int) -> None:
         self.world = world
+        self.dice = random.Random(world.seed)
         self.radius = max(4 * TOWN_RADIUS, math.sqrt(monsters * _AREA_PER_MONSTER / math.pi))
         self.players: dict[int, Player] = {}
         self.cells: defaultdict[tuple[int, int], dict[Monster, None]] = defaultdict(dict)
 
+    def starting_place(self) -> complex:
+        """The least crowded of some places around the shop."""
+        taken = [0j, *(player.place for player in self.players.values() if player.in_town)]
+        places = [cmath.rect(self.dice.uniform(60, 100), self.dice.uniform(0, math.tau)) for _ in range(12)]
+        return max(places, key=lambda place: min(abs(place - other) for other in taken))
+
     def monsters_near(self, centre: complex, reach: float, time: float) -> Iterator[tuple[Monster, complex]]:
+        """Only the living: one that was slain at this instant is on the map until its tree has run."""
         corner = (reach + STRIDE) * (1 + 1j)  # a monster is filed under the start of its path
         (left, top), (right, bottom) = _cell_of(centre - corner), _cell_of(centre + corner)
         for column in range(left, right + 1):
             for row in range(top, bottom + 1):
                 for monster in self.cells.get((column, row), ()):
                     place = monster.place_at(time)
-                    if abs(place - centre) <= reach:
+                    if monster.health > 0 and abs(place - centre) <= reach:
                         yield monster, place
 
 

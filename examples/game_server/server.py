@@ -71,7 +71,9 @@ def _make_app(realm: Realm, shop: Shop, idle_timeout: float) -> Starlette:
     numbers = itertools.count(1)
 
     async def play(socket: WebSocket) -> None:
-        await Connection(socket, Player(realm, next(numbers)), shop, idle_timeout).play()
+        await socket.accept()
+        player = Player(realm, next(numbers), realm.starting_place())
+        await Connection(socket, player, shop, idle_timeout).play()
 
     async def statistics(_: Request) -> JSONResponse:
         return JSONResponse({**attrs.asdict(realm.world.statistics()), "players": len(realm.players)})

@@ -22,7 +22,9 @@ def view_of(player: Player, visit: Visit | None) -> dict[str, Any]:
             "health": player.health,
             "gold": player.gold,
             "at_shop": player.at_shop,
+            "swings": player.swings,
         },
+        "notice": player.notice,
         "players": [
             [other.number, *_point(other.place)]
             for other in heapq.nsmallest(

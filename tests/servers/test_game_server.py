@@ -28,6 +28,12 @@ def place_monster(game, place):
     return monster
 
 
+async def test_new_players_start_on_different_spots():
+    async with open_game(monsters=0, seed=1) as game, join(game), join(game), join(game) as socket:
+        view = await view_where(socket, lambda view: len(view["players"]) == 2)
+        assert len({tuple(view["you"]["at"]), *((x, y) for _, x, y in view["players"])}) == 3
+
+
 async def test_a_monster_notices_chases_strikes_and_gives_up_at_the_town():
     async with open_game(monsters=0, seed=1) as game, join(game) as socket:
         await until(lambda: game.realm.players)
@@ -87,7 +93,7 @@ async def test_a_client_that_stops_reading_is_dropped(monkeypatch):
         with trio.CancelScope() as visit:
             async with connect(game.socket_url, **options):
                 await until(lambda: game.realm.players)
-                game.realm.players[1].gold = "blah" * 1_000_000
+                game.realm.players[1].notice = "blah" * 1_000_000
                 await until(lambda: not game.realm.players)
                 visit.cancel()  # a client that does not read cannot say goodbye
 

@@ -1,9 +1,10 @@
 const COLOURS = { rest: "#6f8f68", stroll: "#93bd7c", chase: "#f4a13d", strike: "#ef4f4f" };
 const VIEW_DIAMETER = 1400;
 const GRID = 100;
+const SWORD_LENGTH = 60;
 
 /** Draws the world part of the way from one view of the server's to the next. */
-export function draw(canvas, before, latest, progress, swinging) {
+export function draw(canvas, before, latest, progress) {
   const [width, height] = [innerWidth, innerHeight].map((size) => Math.round(size * devicePixelRatio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const pen = canvas.getContext("2d");
@@ -40,6 +41,6 @@ export function draw(canvas, before, latest, progress, swinging) {
   disc([0, 0], 16, "#e9c46a", "Shopkeeper");
   eachOf("monsters", (at, _, doing) => disc(at, 10, COLOURS[doing], { chase: "!", strike: "!!" }[doing]));
   eachOf("players", (at, number) => disc(at, 12, "#b9a3f0", `Player ${number}`));
-  if (swinging) disc([x, y], 60, "#ffffff30");
+  if (latest.you.swings > before.you.swings) disc([x, y], SWORD_LENGTH, "#ffffff30");
   disc([x, y], 12, "#6cc4ff", "You");
 }

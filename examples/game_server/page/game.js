@@ -12,10 +12,13 @@ const socket = new WebSocket(`ws://${location.host}/play`);
 const held = new Set();
 let pointer = null;
 let before, latest, arrived;
-let swungAt = -Infinity;
 
 function send(order) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(order));
+}
+
+function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text; // or a screen reader would repeat it
 }
 
 function steer() {
@@ -31,6 +34,7 @@ socket.onmessage = ({ data }) => {
   byId("health").value = view.you.health;
   byId("gold").textContent = view.you.gold;
   byId("server").textContent = `${view.agents.toLocaleString("en")} agents, lag ${Math.round(view.lag * 1000)} ms`;
+  say("notice", view.notice);
   showShop(view, send);
 };
 socket.onclose = ({ reason }) => {
@@ -43,7 +47,6 @@ onkeydown = ({ code, repeat }) => {
     held.add(code);
     steer();
   } else if (code === "Space") {
-    swungAt = performance.now();
     send({ swing: true });
   } else if (code === "KeyE") {
     send({ talk: true });
@@ -65,7 +68,7 @@ setInterval(steer, 20_000); // the server drops a client that stays silent
 requestAnimationFrame(function frame(time) {
   if (latest) {
     const progress = Math.min(1, Math.max(0, time - arrived) / VIEW_INTERVAL);
-    draw(canvas, before, latest, progress, time - swungAt < 150);
+    draw(canvas, before, latest, progress);
   }
   requestAnimationFrame(frame);
 });
