@@ -2,6 +2,7 @@ import { draw } from "./draw.js";
 import { showShop } from "./shop.js";
 
 const VIEW_INTERVAL = 100;
+const LONGEST_SILENCE = 3000; // even a server that runs late sends a view about every second
 const DIRECTIONS = {
   KeyW: [0, -1], KeyA: [-1, 0], KeyS: [0, 1], KeyD: [1, 0],
   ArrowUp: [0, -1], ArrowLeft: [-1, 0], ArrowDown: [0, 1], ArrowRight: [1, 0],
@@ -11,10 +12,12 @@ const byId = (id) => document.getElementById(id);
 const socket = new WebSocket(`ws://${location.host}/play`);
 const held = new Set();
 let pointer = null;
-let before, latest, arrived;
+let before, latest, arrived, silenceTimer;
+let live = false;
 
 function send(order) {
-  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(order));
+  // A server that wakes up would act on stale orders. But it must learn where we stopped walking.
+  if (socket.readyState === WebSocket.OPEN && (live || order.move)) socket.send(JSON.stringify(order));
 }
 
 function say(id, text) {
@@ -28,19 +31,25 @@ function steer() {
   send({ move: [x / length, y / length] });
 }
 
+/** A frozen server or a dead link closes nothing, so only a recent view counts as a sign of life. */
+function setLive(isLive, status) {
+  live = isLive;
+  document.body.classList.toggle("stale", !live);
+  say("server", status);
+  clearTimeout(silenceTimer);
+  if (live) silenceTimer = setTimeout(setLive, LONGEST_SILENCE, false, "The server is not answering. Waiting...");
+}
+
 socket.onmessage = ({ data }) => {
   const view = JSON.parse(data);
   [before, latest, arrived] = [latest ?? view, view, performance.now()];
+  setLive(true, `${view.agents.toLocaleString("en")} agents, lag ${Math.round(view.lag * 1000)} ms`);
   byId("health").value = view.you.health;
-  byId("gold").textContent = view.you.gold;
-  byId("server").textContent = `${view.agents.toLocaleString("en")} agents, lag ${Math.round(view.lag * 1000)} ms`;
+  say("gold", String(view.you.gold));
   say("notice", view.notice);
   showShop(view, send);
 };
-socket.onclose = ({ reason }) => {
-  byId("server").textContent = `Disconnected${reason && `: ${reason}`}. Reload to play again.`;
-  byId("shop").hidden = true;
-};
+socket.onclose = ({ reason }) => setLive(false, `Disconnected${reason && `: ${reason}`}. Reload to play again.`);
 
 onkeydown = ({ code, repeat }) => {
   if (code in DIRECTIONS && !repeat) {
