@@ -244,7 +244,7 @@ def test_a_swing_is_drawn_when_the_server_counts_it_and_not_before(page, game):
     page.wait_for_function("framesWithASwing > 0")
 
 
-@pytest.mark.parametrize("width", [320, 480, 1100])
+@pytest.mark.parametrize("width", [320, 440, 1100])
 def test_a_death_is_told_and_no_panel_covers_another(page, game, portal, width, tmp_path):
     page.set_viewport_size({"width": width, "height": 640})
     link = Link(page)
