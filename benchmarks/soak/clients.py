@@ -14,7 +14,7 @@ from typing import Any
 
 import attrs
 import trio
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidMessage
 from websockets.trio.client import ClientConnection, connect
 
 IDLE_TIMEOUT = 8.0  # the server's, for the soak
@@ -54,9 +54,12 @@ async def buy(client: Client) -> None:
 
 async def roam(client: Client) -> None:
     await client.send(move=[client.dice.choice([-1, 1]), client.dice.uniform(-1, 1)])
+    time_to_go = trio.current_time() + 45  # under lag, fifty views take over a minute with no long wait
     for _ in range(client.dice.randrange(10, 50)):
         await client.socket.recv()
         await client.send(swing=True)
+        if trio.current_time() > time_to_go:
+            break
 
 
 async def vanish_in_mid_sentence(client: Client) -> None:
@@ -107,6 +110,7 @@ async def play(url: str, dice: random.Random, honest: bool, tally: Counter[str])
             tally["purchases"] += honest
         except* (
             ConnectionClosed,
+            InvalidMessage,  # dropped before the handshake
             trio.BrokenResourceError,
             trio.ClosedResourceError,
             trio.BusyResourceError,
