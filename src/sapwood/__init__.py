@@ -1,6 +1,6 @@
 """Behaviour trees as coroutines: very many agents on one thread."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from . import _wiring
 from ._agents.agent import Agent
@@ -33,7 +33,7 @@ from ._trees.node import Node
 from ._trees.position import Position
 from ._trees.status import Status
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     # Type checkers know a field by the function that makes it, and this one takes the same arguments.
     from attr import attrib as watched
 else:

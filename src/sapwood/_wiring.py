@@ -1,5 +1,8 @@
 """Connects the rooms. Those below know of those above only through what is set here."""
 
+import inspect
+from typing import Any
+
 from ._agents.walk import walk
 from ._agents.wiring import wiring
 from ._compiler.pieces import compile_and_start
@@ -23,4 +26,8 @@ def connect() -> None:
 def show_as(module: str, names: list[str], namespace: dict[str, object]) -> None:
     """Reprs, tracebacks and pickles then give the name by which users import each class and function."""
     for name in names:
-        namespace[name].__module__ = module
+        public: Any = namespace[name]
+        if isinstance(public, type) and inspect.get_annotations(public):
+            # Text in annotations is looked up in the class's module, which is about to change.
+            public.__annotations__ = inspect.get_annotations(public, locals=namespace, eval_str=True)
+        public.__module__ = module

@@ -124,7 +124,7 @@ async def test_an_untraced_agent_tells_each_path_and_what_it_waits_for(stage):
 @on("stepped", *LIVE_HOSTS)
 async def test_an_error_is_an_event_of_every_node_that_it_leaves(stage):
     history, error = History(), KeyError("lost")
-    stage.world._on_error = lambda agent, error: None
+    stage.world._world.on_error = lambda agent, error: None
     stage.spawn(Sequence(scripted("A", 1, error))).observe(history)
     await stage.play(2)
     assert story(history.events()[2:]) == "error:A@1 error:Sequence@1"

@@ -48,11 +48,11 @@ def test_a_branch_that_undoes_its_own_condition_is_halted_at_its_first_wait():
     assert story(body, ok=True) == "FAILURE a@0 long@0 halt long@0"
 
 
-def test_conditions_are_checked_between_two_leaves():
+def test_conditions_are_checked_before_a_leaf_goes_on():
     body = wrap(
         "ReactiveSequence", '<Do id="c" gives="SF"/>', wrap("Sequence", '<Do id="a" takes="0.05"/>', B)
     )
-    assert story(body) == "FAILURE c@0 a@0 c@0.05"
+    assert story(body) == "FAILURE c@0 a@0 c@0.05 halt a@0.05"
 
 
 def test_an_earlier_child_that_starts_to_run_takes_over():

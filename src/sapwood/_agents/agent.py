@@ -102,7 +102,8 @@ class Agent(Generic[T]):
         caller, outer = running_fiber(), calling_agent()
         if outer is not None and (outer.done or world not in (None, outer.loop)):
             outer = None
-        world = world or (outer and outer.loop)
+        if outer is not None:
+            world = outer.loop
         waker: Waker
         if caller is None:
             library = current_library("agent.run()")

@@ -228,7 +228,7 @@ class Scope:
             if place < len(known):
                 for _, unwanted in known[place:]:
                     unwanted.release()
-                del known[place:], scope.watchers[place:]  # type: ignore[union-attr]
+                del known[place:], scope.watchers[place:]
             watcher = Lookout(as_sources(watch), every).watcher(scope, condition, trips_on, by, place)
             known.append((arguments, watcher))
         reusable.used += 1

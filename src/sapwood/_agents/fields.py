@@ -83,7 +83,7 @@ class _Mark:
 
     def _as_dataclass_field(self) -> Any:
         options = {new: self._options[old] for old, new in _DATACLASS_OPTIONS.items() if old in self._options}
-        field = dataclasses.field(  # type: ignore[call-overload]
+        field = dataclasses.field(
             default=self._value,
             default_factory=self._factory or _MISSING,
             metadata=self._options["metadata"],
@@ -225,7 +225,7 @@ def _check_is_watched(kind: type, name: str, found: Any) -> None:
         fields = {field.name: field for field in dataclasses.fields(kind)}
     else:
         raise TypeError(
-            f"{problem}: in an `@attrs.define`, a dataclass or a class of your own, {fix}; or poll with every="
+            f"{problem}: in an `@attrs.define`, a dataclass or a plain class, {fix}; or poll with every="
         )
     if name not in fields:
         close = difflib.get_close_matches(str(name), fields, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from types import TracebackType
+from types import SimpleNamespace, TracebackType
 from typing import Any, Self, final
 
 from .._kernel.fiber import Fiber
@@ -60,6 +60,13 @@ def branch_of(fiber: Fiber) -> Branch | None:
 def when_ended(branch: Branch, callback: Callable[[], None]) -> None:
     """For a parent that waits on other things too."""
     branch._on_end = callback
+
+
+def guard_branches(group: Group, check: Callable[[], None]) -> None:
+    """Have `check` called before any fiber in the open group resumes. It may park that fiber."""
+    assert group._nursery is not None
+    scope = group._nursery.scope
+    scope.add_guard(SimpleNamespace(scope=scope, check=check))
 
 
 @final

@@ -6,7 +6,6 @@ Such a node's rule is a `Progress`: a small record with methods that say what co
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
 from .._diagnostics.frames import walks
@@ -75,7 +74,9 @@ class Progress:
         return [self.agent.ticks_left(timer) for timer in self.scope.timers or ()]
 
 
-def run_by(rule: type[Progress]) -> Callable[[Any, Context[Any]], Coroutine[Any, Any, Status]]:
+def run_by(rule: type[Progress]) -> Any:
+    """The `run` method of a node with that rule."""
+
     @walks
     async def run(self: Any, ctx: Context[Any]) -> Status:
         agent, position = unwrap(ctx)

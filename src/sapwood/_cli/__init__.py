@@ -1,5 +1,6 @@
 """The `sapwood` command."""
 
+import io
 import sys
 from typing import Any
 
@@ -15,7 +16,8 @@ class _Utf8Group(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         # Names may be in any script, and readers of SVG, dot and Mermaid files expect UTF-8.
         for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+            if isinstance(stream, io.TextIOWrapper):  # a caller's StringIO has no encoding
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         return super().main(*args, **options)
 
 

@@ -53,7 +53,7 @@ _CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 def write(source: Source, position: Position) -> None:
     node, outer, source.position = running_node(position), source.position, position
     rule: type[Progress] | None = getattr(type(node).run, "rule", None)
-    writer = _WRITERS.get(type(node)) or (rule and functools.partial(_follow_rule, rule))
+    writer = _WRITERS.get(type(node)) if rule is None else functools.partial(_follow_rule, rule)
     in_line = len(position.children) if writer and not (rule and rule.waits) else 0
     if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
         source.line(f"ok = yield from agent.start({source.constant(position)})")

@@ -65,7 +65,7 @@ class Source:
         return f"{stem}{self.position.depth - self._root.depth}"
 
     def kept(self, make: str, dispose: str | None) -> str:
-        """A variable that is made on first use and lasts as long as the function. `dispose` has a `{}` for it."""
+        """A variable that is made on first use, and disposed of at the end. `dispose` has a `{}` for it."""
         name = f"kept{len(self._kept)}"
         self._kept[name] = dispose
         self.line(f"if {name} is None: {name} = {make}")

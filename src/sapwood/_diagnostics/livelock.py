@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
@@ -11,8 +12,10 @@ from .._checks import as_text
 from .._kernel.loop import Job, RunLoop
 from .._kernel.process import Process
 
-JOBS_PER_INSTANT = 1_000_000
-JOBS_PER_AGENT = 100  # on top of that
+# An instant may take so many jobs, then as many again once there are suspects, and more for a crowd.
+JOBS_PER_INSTANT = 500_000
+JOBS_PER_AGENT = 100
+JOBS_PER_SUSPECT = 1000
 STRIDE = 10_000  # the most jobs between two looks
 _NAMES_SHOWN = 10
 
@@ -22,29 +25,48 @@ class LivelockError(RuntimeError):
 
 
 class LivelockDetector:
-    """Runs a loop for its host. Once an instant is over its budget, it goes job by job to see who is to blame."""
+    """Runs a loop for its host. Past the budget of an instant, it goes job by job to see who is to blame."""
 
     def __init__(self, loop: RunLoop, agents: Collection[Process]) -> None:
         self._loop = loop
         self._agents = agents
+        self._budget = JOBS_PER_INSTANT
         self._crowd = 0
         self._inquiry: _Inquiry | None = None
+        self._suspects: set[Process] = set()
+        self._youngest = (
+            math.inf
+        )  # the number of the last agent that there was when they came under suspicion
 
     def run(self, limit: int, jobs: int = STRIDE) -> bool:
         """As `RunLoop.run`."""
         loop = self._loop
         if loop.jobs <= STRIDE:
             # Counted early, or a chain of agents that each spawn the next would raise its own budget.
-            self._crowd, self._inquiry = len(self._agents), None
-        if loop.jobs <= JOBS_PER_INSTANT + JOBS_PER_AGENT * self._crowd:
+            self._crowd = len(self._agents)
+            self._budget = JOBS_PER_INSTANT + JOBS_PER_AGENT * self._crowd
+            if self._inquiry is not None or self._youngest != math.inf:
+                self._inquiry, self._suspects, self._youngest = None, set(), math.inf
+        if loop.jobs <= self._budget:
             return loop.run(limit, jobs)
         inquiry = self._inquiry = self._inquiry or _Inquiry(loop, STRIDE + 10 * self._crowd)
         inquiry.note_next_job()
         if inquiry.jobs_left:
             return loop.run(limit, 1)
-        self._stop([agent for agent in inquiry.culprits() if agent.fiber is not None])
-        loop.jobs = 0
+        self._judge([agent for agent in inquiry.suspects() if agent.fiber is not None])
         return False
+
+    def _judge(self, suspects: list[Process]) -> None:
+        """Finite work moves on to other agents. Those of a livelock are found twice, or are their heirs."""
+        if guilty := [
+            agent for agent in suspects if agent in self._suspects or agent.number > self._youngest
+        ]:
+            self._stop(guilty)
+            self._loop.jobs = 0
+            return
+        self._inquiry, self._suspects = None, set(suspects)
+        self._youngest = max(agent.number for agent in self._agents) if self._agents else math.inf
+        self._budget = self._loop.jobs + JOBS_PER_INSTANT + JOBS_PER_SUSPECT * len(suspects)
 
     def _stop(self, agents: list[Process]) -> None:
         names = ", ".join(as_text(str(agent)) for agent in agents[:_NAMES_SHOWN])
@@ -77,7 +99,7 @@ class _Inquiry:
         loop = self._loop
         for job in islice(reversed(loop.ready), max(0, len(loop.ready) - self._queued)):
             if self._last is not None and (woken := _owner(job)) not in (None, self._last):
-                self._wakers[woken].add(self._last)  # type: ignore[index]
+                self._wakers[woken].add(self._last)
         self._queued = len(loop.ready)
         if loop.fresh or loop.urgent:
             self._last = _owner(loop.fresh[0] if loop.fresh else loop.urgent[-1])
@@ -89,7 +111,7 @@ class _Inquiry:
         if self.jobs_left < self._half and self._last is not None:
             self._still_busy[self._last] = None
 
-    def culprits(self) -> list[Process]:
+    def suspects(self) -> list[Process]:
         wakes: defaultdict[Process, int] = defaultdict(int)
         for wakers in self._wakers.values():
             for waker in wakers:

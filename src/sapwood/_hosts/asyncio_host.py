@@ -126,7 +126,7 @@ class AsyncioHost(ClockedHost):
     def is_cancelled(self, fiber: Fiber) -> bool:
         return fiber.cancelled
 
-    def cancellation(self) -> BaseException:  # type: ignore[override]
+    def cancellation(self) -> BaseException:
         fiber = self.world.current
         if fiber is not NOBODY and fiber.cancelled and fiber.running:
             fiber.task.note_cancellation()  # it raises this itself, at a node's start

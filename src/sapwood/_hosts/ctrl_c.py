@@ -24,7 +24,7 @@ _BOOKKEEPERS = (
 
 
 def mark_for_trio(*others: type) -> None:
-    """Trio looks for the innermost marked frame. The rooms below do not know trio, so it is done from here."""
+    """Trio looks for the innermost marked frame. The rooms below do not know trio, so we mark for them."""
     for kind in (*_BOOKKEEPERS, *others):
         for function in vars(kind).values():
             if inspect.isfunction(function):
@@ -34,7 +34,7 @@ def mark_for_trio(*others: type) -> None:
 
 
 class DeferredCtrlC:
-    """For a `with` block. In a leaf, and on a second press, it is raised on the spot; else `defer` gets it."""
+    """In a leaf, and on a second press, it is raised on the spot. Otherwise `defer` gets it."""
 
     def __init__(self, defer: Callable[[BaseException], None]) -> None:
         self._defer = defer

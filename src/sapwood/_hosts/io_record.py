@@ -2,7 +2,7 @@
 
 A world that lags catches up by running faster than the clock. That does nothing to a history in game time,
 but a deadline over real I/O would run out in no real time at all. So each timer that an agent has running
-when it begins to wait on I/O is held back, if need be, until the clock has given it the time that it had left.
+when it begins to wait on I/O is held back, if need be, until the clock has given it the time it had left.
 """
 
 from __future__ import annotations

@@ -51,7 +51,7 @@ def open_scheduler(
 
 
 class _Opening:
-    """Not a generator: contextlib writes to an exception that passes through one, and a frozen one refuses."""
+    """Not a generator: contextlib writes to an exception that passes through, and a frozen one refuses."""
 
     def __init__(self, scheduler: Scheduler, slow_leaf: float | None) -> None:
         self._scheduler = scheduler

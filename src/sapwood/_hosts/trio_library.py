@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 import trio
 from trio.lowlevel import enable_ki_protection
@@ -32,6 +32,31 @@ class _TrioWaker:
             await self._event.wait()
 
 
+class _TaskShield:
+    def __init__(self, grace: float) -> None:
+        self._grace = grace
+        self._scope = trio.CancelScope(shield=True)
+        self._timer = trio.CancelScope()
+
+    @enable_ki_protection
+    def __enter__(self) -> None:
+        self._scope.__enter__()
+        trio.lowlevel.spawn_system_task(self._lower, context=contextvars.copy_context())
+
+    @enable_ki_protection
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self._timer.cancel()
+        cancelled = error is not None and without(error, trio.Cancelled) is None
+        cut_short = cancelled and trio.current_effective_deadline() == -math.inf
+        self._scope.__exit__(None, None, None)
+        return cut_short
+
+    async def _lower(self) -> None:
+        with self._timer:
+            await sleep(self._grace)
+            self._scope.shield = False
+
+
 class _TrioLibrary:
     def now(self) -> float:
         return trio.current_time()
@@ -42,25 +67,8 @@ class _TrioLibrary:
     async def check_cancelled(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
 
-    @contextlib.contextmanager
-    @enable_ki_protection
-    def shield(self, grace: float) -> Iterator[None]:
-        async def lower() -> None:
-            with timer:
-                await sleep(grace)
-                scope.shield = False
-
-        timer = trio.CancelScope()
-        with trio.CancelScope(shield=True) as scope:
-            trio.lowlevel.spawn_system_task(lower, context=contextvars.copy_context())
-            try:
-                yield
-            except (trio.Cancelled, BaseExceptionGroup) as error:
-                has_more = isinstance(error, BaseExceptionGroup) and error.split(trio.Cancelled)[1]
-                if has_more or trio.current_effective_deadline() != -math.inf:
-                    raise
-            finally:
-                timer.cancel()
+    def shield(self, grace: float) -> _TaskShield:
+        return _TaskShield(grace)
 
     def waker(self) -> _TrioWaker:
         return _TrioWaker()

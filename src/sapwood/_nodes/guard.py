@@ -20,7 +20,7 @@ from .timing import Cooldown, cooldown_left
 class Preemptor(Node[S]):
     """A node that, as a child of a Priority, takes over from those to its right when it turns ready.
 
-    The Priority asks again when something in `watch` fires and each `every` seconds; with neither, each frame.
+    It is asked again when something in `watch` fires and each `every` seconds; with neither, each frame.
     """
 
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)

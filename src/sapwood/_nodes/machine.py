@@ -10,9 +10,10 @@ import attrs
 
 from .._agents.pacing import SwitchLimit
 from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, Watcher, listen, run_by, stop_listening
-from .._agents.sources import NO_SOURCES, Lookout, Signal, signals_of
+from .._agents.sources import NO_SOURCES, Lookout, signals_of
 from .._agents.state import AgentState
 from .._checks import brief, call_plain, holds
+from .._kernel.signals import Signal
 from .._trees.node import Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS

@@ -4,7 +4,6 @@ Remapping is resolved when a tree is loaded, so at run time all of an agent's sc
 """
 
 import collections
-import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any, Final
@@ -31,19 +30,19 @@ class Slot:
     declared: bool = False  # whether any port is bound to it
 
 
-class Scope:
+class KeyScope:
     """The keys of the main tree, or of one use of a subtree."""
 
     def __init__(
         self,
         tree_id: str,
-        parent: "Scope | None" = None,
+        parent: "KeyScope | None" = None,
         remapping: Mapping[str, object] | None = None,
         *,
         autoremap: bool = False,
     ) -> None:
         self._parent = parent
-        self._root: Scope = parent._root if parent else self
+        self._root: KeyScope = parent._root if parent else self
         self._remapping = remapping or {}
         self._autoremap = autoremap
         self._slots: dict[str, Slot] = {}
@@ -68,7 +67,7 @@ class Scope:
     def is_local(self, key: str) -> bool:
         return key.startswith("@") or self._redirect(key) is None
 
-    def _redirect(self, key: str) -> "tuple[Scope, str] | None":
+    def _redirect(self, key: str) -> "tuple[KeyScope, str] | None":
         if key.startswith("@"):
             return self._root, key.lstrip("@")
         if self._parent is None:
@@ -113,15 +112,9 @@ class Memory:
         for listener in self.listeners:
             listener(name)
 
-    @contextlib.contextmanager
-    def recording(self) -> Iterator[set[str]]:
-        """Collect the names of the entries that are read in the block."""
-        names: set[str] = set()
-        self._recorders += (names,)
-        try:
-            yield names
-        finally:
-            self._recorders = tuple(other for other in self._recorders if other is not names)
+    def recording(self) -> "_Recording":
+        """Collect the names of the entries that are read in the `with` block."""
+        return _Recording(self)
 
     def describe_unset(self, slot: Slot) -> str:
         scope = slot.name.removesuffix(slot.key)
@@ -130,6 +123,23 @@ class Memory:
         if not hint and scope and slot.key in self.values:
             hint = f' in this subtree; pass it in with {slot.key}="{{{slot.key}}}", or use @{slot.key}'
         return f"blackboard entry {quote(slot.key)} is not set{hint}"
+
+
+class _Recording:
+    """Not a generator: contextlib writes to an exception that passes through, and a frozen one refuses."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._names: set[str] = set()
+
+    def __enter__(self) -> set[str]:
+        self._memory._recorders += (self._names,)
+        return self._names
+
+    def __exit__(self, *exception: object) -> None:
+        self._memory._recorders = tuple(
+            other for other in self._memory._recorders if other is not self._names
+        )
 
 
 def memory_of(agent: Agent[Any]) -> Memory:

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 
 from .. import Action, Condition, Node, Sequence
-from ._blackboard import Scope
+from ._blackboard import KeyScope
 from ._builtins import BUILDERS, ticking, ticks_its_children
 from ._check import CheckedProject
 from ._errors import TreeFileError
@@ -21,7 +21,7 @@ from ._values import UNSET, Key
 def build_tree(project: CheckedProject, tree_id: str, constants: Constants) -> Node[Any]:
     root = project.trees[tree_id].root
     assert root is not None
-    return _Builder(Survey(project.trees), constants).build(root, Scope(tree_id), ticked=False)
+    return _Builder(Survey(project.trees), constants).build(root, KeyScope(tree_id), ticked=False)
 
 
 @attrs.frozen
@@ -29,13 +29,13 @@ class _Builder:
     survey: Survey
     constants: Constants
 
-    def build(self, use: Use, scope: Scope, *, ticked: bool) -> Node[Any]:
+    def build(self, use: Use, scope: KeyScope, *, ticked: bool) -> Node[Any]:
         traits = self.survey.bare(use)
         ticked = ticked or "_while" in use.hooks
         ticked_below = ticks_its_children(use, traits, ticked=ticked)
         inner = scope
         if use.subtree and not use.shares_blackboard:
-            inner = Scope(use.subtree, scope, use.ports, autoremap=use.autoremap)
+            inner = KeyScope(use.subtree, scope, use.ports, autoremap=use.autoremap)
         uses, children = self.survey.children(use), []
         for child in uses:  # not a comprehension, which would double the depth of the stack
             children.append(self.build(child, inner, ticked=ticked_below))

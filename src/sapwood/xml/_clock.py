@@ -30,6 +30,11 @@ class Clock:
         self.routine: list[range] = []  # the writes of nodes that run again on every tick
         self._watched: dict[str, int] = {}
 
+    @property
+    def owes_recheck(self) -> bool:
+        """Whether a condition may have changed since the last tick."""
+        return self.wants_frame or self._stale()
+
     def wake(self) -> None:
         self.woken = True
         self._alarm.fire()

@@ -1,7 +1,6 @@
 """Pre- and post-conditions, as a node around the one that carries them."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import attrs
@@ -33,14 +32,16 @@ class Hooks:
             self.run("_onSuccess" if result is SUCCESS else "_onFailure", memory)
             self.run("_post", memory)
 
-    @contextlib.contextmanager
-    def noticing_halt(self, memory: Memory) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            if is_halt(error):
-                self.run("_onHalted", memory)
-            raise
+    async def around(self, memory: Memory, run: Callable[[], Awaitable[Result]]) -> Result:
+        if (result := self.before(memory)) is None:
+            try:
+                result = await run()
+            except BaseException as error:
+                if is_halt(error):
+                    self.run("_onHalted", memory)
+                raise
+        self.after(memory, result)
+        return result
 
     def run(self, name: str, memory: Memory) -> None:
         if name in self.scripts:
@@ -52,11 +53,7 @@ class Hooked(FileNode):
     hooks: Hooks
 
     async def run(self, ctx: Context[Any]) -> Status:
-        memory = memory_of(ctx.agent)
-        if (result := self.hooks.before(memory)) is None:
-            with self.hooks.noticing_halt(memory):
-                result = await run_child(ctx, self.children[0])
-        self.hooks.after(memory, result)
+        result = await self.hooks.around(memory_of(ctx.agent), lambda: run_child(ctx, self.children[0]))
         return self.conclude(ctx, result)
 
 
@@ -67,12 +64,7 @@ class HookedWhile(Ticking):
     hooks: Hooks
 
     async def run(self, ctx: Context[Any]) -> Status:
-        memory = memory_of(ctx.agent)
-        if (result := self.hooks.before(memory)) is None:
-            with self.hooks.noticing_halt(memory):
-                result = await self.run_ticks(ctx)
-        self.hooks.after(memory, result)
-        return self.conclude(ctx, result)
+        return self.conclude(ctx, await self.hooks.around(memory_of(ctx.agent), lambda: self.run_ticks(ctx)))
 
     async def drive(self, ticker: Ticker) -> Result:
         condition = self.hooks.scripts["_while"]

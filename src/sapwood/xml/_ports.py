@@ -4,7 +4,7 @@ import copy
 import enum
 import pathlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import attrs
 
@@ -12,9 +12,6 @@ from .. import Node
 from ._blackboard import Memory, Slot, current_memory
 from ._errors import Place, quote
 from ._values import ANY, UNSET, PortType
-
-if TYPE_CHECKING:
-    from ._site import Site
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -72,7 +69,7 @@ class NodeType:
     any_port: bool = False  # undeclared attributes are ports too
     description: str = ""
     origin: Any = None  # the function, class or node that was registered
-    build: "Callable[[Site], Node[Any]] | None" = None  # None for a built-in or an unknown type
+    build: Callable[[Any], Node[Any]] | None = None  # given a `Site`; None for a built-in or an unknown type
     rule: Callable[[dict[str, Any], int], str | None] | None = None  # a complaint about ports and child count
     built_in: bool = False
     instant: bool = False  # known never to wait

@@ -2,7 +2,7 @@
 
 import abc
 import enum
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
@@ -15,7 +15,7 @@ from ._errors import Place, TreeRunError
 from ._operators import Constants, compare, number_in
 from ._ports import Binding
 from ._results import FAILURE, RUNNING, SKIPPED, SUCCESS, Progress, Result
-from ._ticks import Ticker
+from ._ticks import Ticker, recheck_before_resuming
 from ._values import UNSET
 
 
@@ -26,12 +26,16 @@ class Ticking(FileNode):
     instant: frozenset[int]
     pure: frozenset[int]
 
+    reacts: ClassVar[bool] = True  # it has conditions that may halt a running child
+
     async def run(self, ctx: Context[Any]) -> Status:
         return self.conclude(ctx, await self.run_ticks(ctx))
 
     async def run_ticks(self, ctx: Context[Any]) -> Result:
         async with ctx.group() as group:
             ticker = Ticker(ctx, group, self.children, self.instant)
+            if self.reacts:
+                recheck_before_resuming(group)
             try:
                 result = await self.drive(ticker)
                 await ticker.halt_all()
@@ -192,6 +196,8 @@ class BlackboardCheck(Choosing):
 
 @attrs.frozen(eq=False)
 class _Counting(Ticking):
+    reacts: ClassVar[bool] = False
+
     def _thresholds(self, ticker: Ticker, *ports: Binding) -> list[int]:
         with ticker.watching():
             counts = {port.port.name: port.read(ticker.memory) for port in ports}
@@ -264,6 +270,8 @@ async def _tick_or_skip(ticker: Ticker, index: int) -> Progress:
 @attrs.frozen(eq=False)
 class Timeout(Ticking):
     msec: Binding
+
+    reacts: ClassVar[bool] = False
 
     async def drive(self, ticker: Ticker) -> Result:
         expired = False

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from ._blackboard import Memory, Scope, Slot
+from ._blackboard import KeyScope, Memory, Slot
 from ._errors import Place, quote
 from ._operators import BINARY, UNARY, Constants, compare, keep_type, truth
 from ._script_syntax import Syntax, parse_script
@@ -20,7 +20,7 @@ class Script:
     """A script as it is used at one place in a tree."""
 
     source: str
-    scope: Scope
+    scope: KeyScope
     constants: Constants
     place: Place
 
@@ -52,7 +52,7 @@ ScriptPort = Callable[[Memory], Script]  # a port's script may itself come from 
 
 @attrs.frozen
 class _Compiler:
-    scope: Scope
+    scope: KeyScope
     constants: Constants
 
     def compile(self, syntax: Syntax) -> Evaluate:

@@ -144,12 +144,15 @@ def _annotation(owner: Any, parameter: Parameter) -> Any:
     """The parameter's annotation, evaluated. Classes imported only for type checkers count as Any."""
     while isinstance(owner, functools.partial):
         owner = owner.func
+    annotation = parameter.annotation
     if isinstance(owner, type):  # an inherited field was annotated in the module of its base
         bases = (base for base in owner.__mro__ if parameter.name in annotations_of(base))
         owner = next(bases, owner)
+        if owner.__module__ == Node.__module__:  # ours show a module that they were not written in
+            annotation = annotations_of(owner).get(parameter.name, annotation)
     module = sys.modules.get(getattr(owner, "__module__", ""))
     known = getattr(inspect.unwrap(owner), "__globals__", None) or getattr(module, "__dict__", {})
-    holder = types.SimpleNamespace(__annotations__={"port": parameter.annotation})
+    holder = types.SimpleNamespace(__annotations__={"port": annotation})
     unknown: dict[str, Any] = {}
     while True:
         try:

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from .. import Node
-from ._blackboard import Memory, Scope, Slot
+from ._blackboard import KeyScope, Memory, Slot
 from ._errors import quote
 from ._naming import title_of
 from ._operators import Constants
@@ -20,7 +20,7 @@ from ._values import ANY, UNSET, Key
 @attrs.frozen(eq=False)
 class Site:
     use: Use
-    scope: Scope
+    scope: KeyScope
     constants: Constants
     ticked: bool  # a node above looks at more than its running child
     traits: Traits

@@ -2,9 +2,9 @@
 
 A reactive node, a Parallel or a `_while` is a *ticker*: it runs each child in a *lane* and visits the lanes
 in order, as a tick engine would. Between ticks a lane waits on what its leaf waits on, and goes no further
-than the end of that leaf until its next turn. The outermost ticker's clock starts a tick when a leaf has
-ended, when a watched entry was written, and each frame if some node asked for that. Outside any ticker none
-of this runs.
+than the end of that leaf until its next turn. While a condition above it may have changed, the leaf itself
+waits for that turn too. The outermost ticker's clock starts a tick when a leaf has ended, when a watched
+entry was written, and each frame if some node asked for that. Outside any ticker none of this runs.
 """
 
 import contextlib
@@ -13,8 +13,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from .. import Context, Group, Node, current_agent, next_frame, now
-from .._agents.groups import when_ended
-from .._kernel.fiber import Park
+from .._agents.groups import guard_branches, when_ended
+from .._kernel.fiber import COMMITTED, Fiber, Park
 from .._kernel.library import running_fiber
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
@@ -40,11 +40,20 @@ class _Gate:
         self.waiting.append(park)
         try:
             await park.wait()
-        finally:
-            self.waiting.remove(park)
+        except BaseException:
+            self.waiting = [other for other in self.waiting if other is not park]
+            raise
+
+    def hold(self, fiber: Fiber) -> None:
+        """For one that was about to resume from some other wait."""
+        park = Park(fiber, self._reason)
+        park.abortable = fiber.waiting is not None and fiber.waiting is not COMMITTED
+        fiber.waiting = park
+        self.waiting.append(park)
 
     def open(self) -> None:
-        for park in self.waiting:
+        waiting, self.waiting = self.waiting, []
+        for park in waiting:
             park.wake_next()
 
 
@@ -90,6 +99,11 @@ class Lane:
             self.ticker.clock.wake()
         await self._gate.wait()
 
+    def hold_for_recheck(self, fiber: Fiber) -> None:
+        if not (self.has_turn or self.checking) and self.ticker.clock.owes_recheck:
+            self._gate.hold(fiber)
+            self.ticker.clock.wake()
+
     async def halt(self) -> None:
         self.close()
         if not self._branch.done:
@@ -108,6 +122,17 @@ def _current_lane() -> Lane | None:
     lane = _lane.get()
     # An agent that a leaf spawns inherits the variable, but is no part of the lane.
     return lane if lane and not lane.closed and lane.ticker.ctx.agent is current_agent() else None
+
+
+def recheck_before_resuming(group: Group) -> None:
+    """For a ticker whose conditions may halt its children: no leaf takes a step ahead of them."""
+    guard_branches(group, _hold_for_recheck)
+
+
+def _hold_for_recheck() -> None:
+    fiber, lane = running_fiber(), _current_lane()
+    if fiber and lane and fiber.pending is None and not fiber.cancelled and type(fiber.waiting) is not Park:
+        lane.hold_for_recheck(fiber)
 
 
 class Stopwatch:
