@@ -6,9 +6,9 @@ from collections.abc import Callable, Coroutine, Hashable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, final
 
-from .._checks import check_amount
+from .._checks import check_amount, check_positive
 from .._kernel.scope import CancelScope
-from .._kernel.watcher import Watcher
+from .._kernel.watcher import OFF, ON, Watcher
 from .._trees.node import Node
 from .._trees.position import Position, child_at
 from .._trees.status import Status
@@ -156,7 +156,7 @@ class Scope:
             if ctx._lent and ctx._spare is None:
                 ctx._spare, reusable.used, scope.guards = reusable, 0, ()
                 for watcher in scope.watchers:
-                    watcher.active = False
+                    watcher.level = OFF
             else:
                 scope.release()
 
@@ -229,10 +229,11 @@ class Scope:
                 for _, unwanted in known[place:]:
                     unwanted.release()
                 del known[place:], scope.watchers[place:]
+            every = None if every is None else check_positive(every, "every=")
             watcher = Lookout(as_sources(watch), every).watcher(scope, condition, trips_on, by, place)
             known.append((arguments, watcher))
         reusable.used += 1
-        watcher.active = True
+        watcher.level = ON
         if watcher.period or watcher.find_signals is not None:
             watcher.arm()
         if watcher.period or not trips_on:

@@ -70,7 +70,8 @@ def cause_of_interrupt(fiber: Fiber) -> Cause:
             if scope.interrupted:
                 reason, position, trigger = scope.cause
                 signal, payload, sender = trigger or (None, None, None)
-                found = Cause(reason, position, signal, payload, None if sender is None else str(sender))
+                name = None if signal is None or sender is None else str(sender)
+                found = Cause(reason, position, signal, payload, name)
             if scope.shield:
                 return found
             scope = scope.parent

@@ -21,7 +21,7 @@ from .._kernel.signals import Signal
 
 _WATCHED = "sapwood.watched"
 _PLAIN_VALUES = (int, float, str, bytes, tuple, frozenset, Enum, type(None))
-_SIMPLEST = frozenset([bool, int, float, str, type(None)])
+_SIMPLEST = frozenset([bool, int, str, type(None)])
 _MISSING: Any = dataclasses.MISSING
 _DATACLASS_OPTIONS = {"init": "init", "repr": "repr", "kw_only": "kw_only", "hash": "hash", "eq": "compare"}
 
@@ -194,8 +194,9 @@ def _writer(read: Any, store: Any, signals: dict[int, _Change]) -> Callable[[Any
         except AttributeError:
             old = _MISSING
         store(instance, value)
-        kind = type(value)
-        if type(old) is not kind or (old != value if kind in _SIMPLEST else not _same(old, value)):
+        if old is value and type(value) in _SIMPLEST:
+            return
+        if type(value) is bool or type(old) is not type(value) or not _same(old, value):
             signal.fire(value)
 
     return write

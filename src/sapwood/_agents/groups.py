@@ -87,7 +87,8 @@ class Group:
         fiber, loop = nursery.fiber, self._state.loop
         nursery.scope.enter()
         if fiber.cancelled and loop.has_tasks and not loop.host.is_cancelled(fiber):
-            nursery.scope.shield = True  # we are behind a shield of the host's, which covers the branches too
+            # We are behind a shield of the host's, which covers the branches too.
+            nursery.scope.shield = nursery.scope.busy = True
             fiber.propagate()
             fiber.deliver()
         return self

@@ -14,6 +14,8 @@ from .._kernel.nursery import Nursery
 from .._kernel.scope import CancelScope
 from .._kernel.signals import listen as listen
 from .._kernel.signals import stop_listening as stop_listening
+from .._kernel.watcher import OFF as OFF
+from .._kernel.watcher import ON as ON
 from .._kernel.watcher import Watcher as Watcher
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
-from .._checks import brief, call_user, check_plain_function, check_positive, function_name
+from .._checks import brief, call_user, check_plain_function, function_name
 from .._kernel.scope import CancelScope
 from .._kernel.signals import Signal
 from .._kernel.timers import FRAME
@@ -60,7 +60,7 @@ class Lookout:
 
     def __init__(self, sources: tuple[Watchable, ...], every: float | None) -> None:
         self.sources = sources
-        self.every = None if every is None else check_positive(every, "every=")
+        self.every = every
         self.polls = every is not None or not sources
         fixed = all(isinstance(source, str | Signal) for source in sources)
         self.find_signals = None if fixed else partial(signals_of, sources)

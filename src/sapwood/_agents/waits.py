@@ -135,7 +135,7 @@ class Shield:
 
     def __enter__(self) -> None:
         scope = self._scope
-        scope.shield = True
+        scope.shield = scope.busy = True
         scope.enter()
         if scope.fiber.cancelled:
             scope.set_shield(True)

@@ -60,7 +60,7 @@ def _wait_of(fiber: Fiber) -> tuple[str, float | None]:
         return "its start" if fiber.coro is None else "a timer", until
     if waiting is FOREVER:
         watchers = () if fiber.scope is None else fiber.scope.watchers
-        signals = [signal for watcher in watchers if watcher.active for signal in watcher.signals]
+        signals = [signal for each in watchers if each.level < each.scope.level for signal in each.signals]
         return " or ".join(
             dict.fromkeys(signal.name or "a signal" for signal in signals)
         ) or "an interrupt", None

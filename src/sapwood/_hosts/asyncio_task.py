@@ -163,9 +163,9 @@ def _interrupts(fiber: Fiber) -> tuple[object, ...]:
         if scope.shield:
             return tuple(reasons)
         if scope.interrupted or scope.tag is None:  # a shield whose grace has run out is a reason of its own
-            reasons.append((scope, scope.entries))
+            reasons.append((scope, scope.epoch))
     return tuple(reasons) if fiber.cancel_reason is None else (*reasons, fiber.cancel_reason)
 
 
 def _still_holds(reason: Any) -> bool:
-    return isinstance(reason, str) or (reason[0].is_open and reason[0].entries == reason[1])
+    return isinstance(reason, str) or reason[0].epoch == reason[1]

@@ -110,16 +110,16 @@ class Fiber(_HotSlots):
             if process.pause is not None:
                 process.pause.hold(self.step)
                 return
-            guarded = process.checks or (self.guards and self.pending is None)
-            if guarded and not self.context.run(self.check_guards):
-                return
+            if process.checks or (self.guards and self.pending is None):  # noqa: SIM102
+                if not self.context.run(self.check_guards):
+                    return
             if self.coro is None:
                 if self.cancel_reason is not None:
                     self.pending = StopIteration()
                     self.finish()
                     return
                 self.coro = process.start(None if self.nursery is None else self.nursery.fibers[self])
-            self.direct = self.task is None
+                self.direct = True
             if loop.has_tasks and loop.host.resume(self):
                 return
         else:
@@ -142,8 +142,8 @@ class Fiber(_HotSlots):
             self.finish()
         elif self.cancelled or loop.probe is not None:
             self.suspend(request)
-        elif type(request) is float and request in loop.cache and self.process.pause is None:
-            self.waiting = bucket = loop.cache[request]
+        elif type(request) is float and (bucket := loop.cache.get(request)) and self.process.pause is None:
+            self.waiting = bucket
             bucket.append(self)
         elif request is FOREVER or isinstance(request, Park):
             self.waiting = request
@@ -151,37 +151,37 @@ class Fiber(_HotSlots):
             self.suspend(request)
 
     def expire(self) -> None:
-        self.waiting = READY
+        self.waiting, self.direct = READY, self.task is None and self.coro is not None
         self.step()
 
     def suspend(self, request: Any) -> None:
         """Begin the wait that the coroutine has asked for."""
         process = self.process
-        loop, timed = process.loop, type(request) is float
-        self.waiting = None
-        if not (timed or request is NEXT_FRAME or request is FOREVER or isinstance(request, Park)):
-            loop.host.wait_on(self, request)
-            return
-        if loop.probe is not None and self.task is None:
-            loop.host.adopt(self)
-        timers = loop.timers
-        if timed and 0.0 <= request < _AN_AGE and process.pause is None:
+        loop = process.loop
+        if type(request) is float and 0.0 <= request < _AN_AGE and process.pause is None:
             # `schedule`, spelt out: irregular sleeps always come this way.
+            timers = loop.timers
             tick = loop.tick + (ceil(request * timers.per_second - ROUNDING) or 1)
             self.waiting = loop.cache[request] = bucket = timers.buckets.get(tick) or timers.add_bucket(tick)
             bucket.append(self)
+        elif request is FOREVER or isinstance(request, Park):
+            self.waiting = request
         elif request is NEXT_FRAME:
             loop.schedule(self, FRAME)
             if process.pause is None:
-                loop.cache[request] = timers.frame
-        elif not timed:
-            self.waiting = request
+                loop.cache[request] = loop.timers.frame
+        elif type(request) is not float:
+            self.waiting = None
+            loop.host.wait_on(self, request)
+            return
         elif not request >= -NOISE:
             self.throw(ValueError(f"the time to sleep must be zero or more; got {request!r}"))
-        elif (ticks := timers.ticks(max(request, 0.0))) < NEVER:
+        elif (ticks := loop.timers.ticks(max(request, 0.0))) < NEVER:
             loop.schedule(self, ticks or 1)
         else:
             self.waiting = FOREVER
+        if loop.probe is not None and self.task is None:
+            loop.host.adopt(self)
         if self.cancelled:
             self.deliver()
 
@@ -218,9 +218,10 @@ class Fiber(_HotSlots):
 
     def check_guards(self) -> bool:
         """Look, in its context, for a cause of an interrupt that is yet unseen. True if it may go on."""
-        waiting, pending = self.waiting, self.pending
-        for guard in self._guards_and_queued_checks() if self.process.checks else self.guards:
-            self.process.loop.current = self
+        waiting, process = self.waiting, self.process
+        process.loop.current = self
+        pending = self.pending
+        for guard in self._guards_and_queued_checks() if process.checks else self.guards:
             guard.check()
             if self.cancelled and guard.scope.interrupted:
                 break  # conditions further in may count on this one
@@ -233,7 +234,7 @@ class Fiber(_HotSlots):
             while scope is not None:
                 found += reversed(scope.guards)
                 for watcher in reversed(scope.watchers):
-                    if watcher.queued == scope.entries and watcher not in scope.guards:
+                    if watcher.queued == scope.epoch and watcher not in scope.guards:
                         found.append(watcher)
                 scope = scope.parent
             if fiber.parent is None:
@@ -242,8 +243,10 @@ class Fiber(_HotSlots):
             fiber = fiber.parent
 
     def note_wake(self) -> None:
-        for fiber in self.lineage():
+        fiber: Fiber | None = self
+        while fiber is not None:
             fiber.wakes += 1
+            fiber = fiber.parent
 
     # Cancellation
 
@@ -268,7 +271,10 @@ class Fiber(_HotSlots):
         """Work out `cancelled` afresh, and cancel the branches that it reaches."""
         cancelled = self.cancel_reason is not None
         if self.scope is not None:
-            for scope in reversed([*self.scopes()]):
+            scopes = [scope := self.scope]
+            while (parent := scope.parent) is not None:
+                scopes.append(scope := parent)
+            for scope in reversed(scopes):
                 cancelled = scope.interrupted or (cancelled and not scope.shield)
                 if cancelled and scope.nursery is not None:
                     for fiber in [*scope.nursery.fibers]:
@@ -329,6 +335,7 @@ class _Nobody(Fiber):
     def __init__(self) -> None:
         self.cancelled = True
         self.wakes = 0
+        self.process = None  # type: ignore[assignment]
 
     def checkpoint(self) -> None:
         raise RuntimeError(

@@ -102,20 +102,20 @@ class RunLoop:
             self.present()
 
     def schedule(self, timer: Timer | Fiber, ticks: int) -> None:
-        pause, timers = timer.process.pause, self.timers
-        if ticks >= NEVER:
-            timer.waiting = None
-        elif pause is not None:
-            pause.freeze(timer, ticks)
-        else:
-            if ticks == FRAME:
-                bucket = timers.frame
-                if not bucket:
-                    self.plan_frame()
-            else:
-                bucket = timers.buckets.get(self.tick + ticks) or timers.add_bucket(self.tick + ticks)
+        timers = self.timers
+        if timer.process.pause is not None and ticks < NEVER:
+            timer.process.pause.freeze(timer, ticks)
+        elif FRAME < ticks < NEVER:
+            ticks += self.tick
+            timer.waiting = bucket = timers.buckets.get(ticks) or timers.add_bucket(ticks)
             bucket.append(timer)
-            timer.waiting = bucket
+        elif ticks == FRAME:
+            if not timers.frame:
+                self.plan_frame()
+            timer.waiting = timers.frame
+            timers.frame.append(timer)
+        else:
+            timer.waiting = None
 
     def unschedule(self, timer: Timer | Fiber) -> None:
         bucket, timer.waiting = timer.waiting, None
@@ -201,25 +201,27 @@ class RunLoop:
         self.cache.clear()
         if timers.dead > timers.sweep_at:
             timers.sweep()
-        tick = self.next_due()
+        heap = timers.heap
+        tick = heap[0] if heap else NEVER
+        if timers.frame or self._inbox:
+            tick = self.next_due()
         if tick > limit and tick > self.tick:
             self.tick = max(self.tick, limit)
             return False
         self.tick = tick
-        bucket = None
         if self.frame_due <= tick and timers.frame:
-            bucket = timers.frame
+            self._bucket = timers.frame
             timers.new_frame()  # now, so that who asks for a frame at this instant gets the next one
-            if bucket.dead:
-                bucket.sweep()
-        if timers.heap and timers.heap[0] <= tick:
-            self._frame, bucket = bucket, timers.buckets.pop(heappop(timers.heap))
+            if self._bucket.dead:
+                self._bucket.sweep()
+        if heap and heap[0] <= tick:
+            self._frame = self._bucket
+            self._bucket = bucket = timers.buckets.pop(heappop(heap))
             if bucket.dead:
                 timers.dead -= bucket.dead
                 if len(set(bucket)) < len(bucket):
                     bucket.sweep()
-        if bucket is not None:
-            self._bucket, self._entries = bucket, iter(bucket)
+        self._entries = iter(self._bucket or ())
         if self._inbox:
             self.ready.extend(self._inbox)
             self._inbox.clear()

@@ -13,17 +13,24 @@ from .process import Timer
 if TYPE_CHECKING:
     from .nursery import Nursery
 
+CLOSED = -1  # the level of a scope that is not open
+
 Trigger: TypeAlias = tuple[Any, Any, Any]  # a signal, its payload, and the process that fired it, if one did
 
 
 class Listening(Guard, Protocol):
     """A watcher, as its scope sees it."""
 
+    level: int
     queued: int
-    active: bool
+    latched: bool
+    period: int
     signals: tuple[Any, ...]
+    condition: Callable[[Any], object]
+    find_signals: Any
 
     def arm(self) -> None: ...
+    def notify(self) -> None: ...
     def release(self) -> None: ...
 
 
@@ -31,8 +38,8 @@ class CancelScope:
     """It may be entered again and again. Timers last for one entry, and watchers until `release`."""
 
     __slots__ = (
-        *("cause", "depth", "entries", "error", "fiber", "guards", "interrupted", "is_open", "mirror"),
-        *("nursery", "outer_guards", "parent", "shield", "tag", "timers", "watchers"),
+        *("busy", "cause", "depth", "epoch", "error", "fiber", "guards", "hosted", "interrupted", "level"),
+        *("mirror", "next_level", "nursery", "outer_guards", "parent", "shield", "tag", "timers", "watchers"),
     )
     parent: CancelScope | None  # while open: the next one out on this fiber
     outer_guards: tuple[Guard, ...]  # while open: the fiber's, from before
@@ -42,8 +49,13 @@ class CancelScope:
         self.fiber = fiber
         self.tag = tag
         self.depth = depth  # of decisions that fall at one instant, the deepest goes first
-        self.is_open = False
-        self.entries = 0  # tells what belongs to this entry from what is left of the last
+        self.hosted = fiber.process.loop.has_tasks
+        self.level = CLOSED  # a watcher hears while its own level is below this
+        self.next_level = 0  # what `enter` sets it to
+        # Whether `exit` has more to do than to step out. Whoever gives the scope a timer, a check, an
+        # interrupt, a shield or a mirror sets it.
+        self.busy = False
+        self.epoch = 1  # moves on at each busy exit, so that what is left of that entry can tell
         self.interrupted = False  # stays as it is from `exit` to the next `enter`
         self.shield = False  # keeps out the cancellations of scopes further out
         self.error: BaseException | None = None  # for `exit` to raise; only ever with an interrupt
@@ -55,21 +67,26 @@ class CancelScope:
 
     def enter(self) -> None:
         fiber = self.fiber
-        self.parent, fiber.scope = fiber.scope, self
+        self.parent = fiber.scope
+        fiber.scope = self
         self.outer_guards = fiber.guards
         if self.guards:
             fiber.guards += self.guards
-        self.is_open = True
+        self.level = self.next_level
         self.interrupted = False
-        self.entries += 1
-        if fiber.process.loop.has_tasks:
-            self.mirror = fiber.process.loop.host.mirror(fiber, self.shield)
+        if self.hosted and (mirror := fiber.process.loop.host.mirror(fiber, self.shield)) is not None:
+            self.mirror, self.busy = mirror, True
 
     def exit(self, error: BaseException | None) -> bool:
         """Close the scope. True if `error` was its own cancellation, which ends here."""
         fiber = self.fiber
-        fiber.scope, fiber.guards = self.parent, self.outer_guards
-        self.is_open = False
+        fiber.scope = self.parent
+        fiber.guards = self.outer_guards
+        self.level = CLOSED
+        if not self.busy:
+            return False
+        self.busy = False
+        self.epoch += 1
         if self.timers is not None:
             for timer in self.timers:
                 timer.cancel()
@@ -91,7 +108,7 @@ class CancelScope:
         fiber.cancelled = fiber.cancel_reason is not None if outer is None else outer.interrupted
         if fiber.cancelled:
             loop.cache.clear()
-        if loop.has_tasks:
+        if self.hosted:
             loop.host.update(fiber)
         # Of several interrupted scopes, the outermost takes the cancellation.
         if left is not None and mirror is None and self.interrupted and not fiber.cancelled:
@@ -117,17 +134,17 @@ class CancelScope:
         self.timers = self.nursery = None
 
     def interrupt(self, reason: str, by: Any, trigger: Trigger | None = None) -> None:
-        if self.interrupted or not self.is_open:
+        if self.interrupted or self.level == CLOSED:
             return
-        self.interrupted = True
+        self.interrupted = self.busy = True
         self.cause = (reason, by, trigger)
         fiber = self.fiber
-        loop, scope = fiber.process.loop, fiber.scope
-        while scope is not None and scope.nursery is None and not scope.shield and scope is not self:
+        scope = fiber.scope
+        while scope is not self and scope is not None and scope.nursery is None and not scope.shield:
             scope = scope.parent
-        if scope is self and self.nursery is None and not (loop.has_tasks or fiber.coro.cr_running):
+        if scope is self and self.nursery is None and not (self.hosted or fiber.coro.cr_running):
             fiber.cancelled = True  # with no branch, shield or task in the way, this is all there is to do
-            fiber.abort(loop.host.cancellation)
+            fiber.abort(fiber.process.loop.host.cancellation)
             return
         fiber.propagate()
         if self.mirror is not None:
@@ -141,7 +158,7 @@ class CancelScope:
         self.interrupt("error", self.tag)
 
     def set_shield(self, shield: bool) -> None:
-        self.shield = shield
+        self.shield, self.busy = shield, True
         self.fiber.propagate()
         if self.mirror is not None:
             self.mirror.shield = shield
@@ -149,7 +166,7 @@ class CancelScope:
 
     def add_guard(self, guard: Guard) -> None:
         self.guards += (guard,)
-        if self.is_open:
+        if self.level != CLOSED:
             self.fiber.guards += (guard,)
 
     def set_alarm(self, ticks: int, callback: Callable[[], object] | None, late: bool) -> Alarm:
@@ -157,6 +174,7 @@ class CancelScope:
         alarm = Alarm()
         alarm.scope, alarm.callback, alarm.late = self, callback, late
         alarm.process = process = self.fiber.process
+        self.busy = True
         if self.timers is None:
             self.timers = {alarm: None}
         else:
@@ -172,6 +190,8 @@ _NO_CAUSE = ("", None, None)
 
 
 class Alarm(Timer):
+    """Its callback may schedule it again."""
+
     __slots__ = ("callback", "late", "scope")
     scope: CancelScope | None  # None once cancelled
     callback: Callable[[], object] | None
@@ -197,12 +217,14 @@ class Alarm(Timer):
         if self.process.pause is not None:
             self.process.pause.hold(self.ring)
             return
-        del scope.timers[self]  # a block may set alarms for ever
         if callback is None:
+            del scope.timers[self]
             scope.interrupt("timeout", scope.tag)
             return
-        self.process.loop.current = scope.fiber
+        self.process.loop.current = fiber = scope.fiber
         try:
-            scope.fiber.context.run(call_plain, callback)
+            fiber.context.run(call_plain, callback)
         except BaseException as error:
             scope.crash(error)
+        if self.waiting is None:
+            del scope.timers[self]  # a block may set alarms for ever

@@ -25,10 +25,10 @@ class Listener(Protocol):
 
 
 class RankedListener(Listener, Protocol):
-    """Hears only while it is active and its scope is open, so it can stay on from one entry to the next."""
+    """Hears only while its level is below its scope's, so it can stay on from one entry to the next."""
 
     rank: int
-    active: bool
+    level: int
     scope: CancelScope
 
 
@@ -55,14 +55,20 @@ class Signal(Generic[T]):
     def fire(self, payload: T = None) -> None:  # type: ignore[assignment]
         """Wake all who wait. No tree code runs in this call: the agents run after the caller."""
         if self._watchers:
-            hearing = []
+            first, others = None, None  # it is rare that more than one hears
             for watcher in self._watchers:
-                if watcher.active and watcher.scope.is_open:
-                    hearing.append(watcher)
-            if len(hearing) > 1:
-                hearing.sort(key=_RANK)  # so that it does not matter since when each has been watching
-            for watcher in hearing:
-                watcher.notify(self, payload)
+                if watcher.level < watcher.scope.level:
+                    if first is None:
+                        first = watcher
+                    else:
+                        others = others or [first]
+                        others.append(watcher)
+            if others is not None:
+                # By rank, so that it does not matter since when each has been watching.
+                for watcher in sorted(others, key=_RANK):
+                    watcher.notify(self, payload)
+            elif first is not None:
+                first.notify(self, payload)
         if self._listeners:
             errors: list[Exception] = []
             for listener in [*self._listeners]:

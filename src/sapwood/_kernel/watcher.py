@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from .._checks import holds
-from .fiber import NOBODY, Fiber
 from .loop import local
 from .process import Timer
-from .scope import CancelScope, Trigger
+from .scope import CLOSED, CancelScope
 from .signals import Signal, stop_listening, watch
+
+ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
 Signals = tuple[Signal[Any], ...]
 _REASONS = ("condition became false", "condition became true")
 
 
 class Watcher:
-    """It hears while it is `active` and its scope is open. It lives until the scope is released."""
+    """It hears while its level is below its scope's. It lives until the scope is released."""
 
     __slots__ = (
-        *("active", "condition", "find_signals", "latched", "period", "process", "queued", "rank", "scope"),
-        *("signals", "tag", "trigger", "trips_on"),
+        *("condition", "find_signals", "jobs", "latched", "level", "payload", "period", "process", "queued"),
+        *("rank", "scope", "sender", "signal", "signals", "tag", "trips_on"),
     )
 
     def __init__(
@@ -34,20 +34,22 @@ class Watcher:
         self.trips_on = trips_on
         self.tag = tag  # named as the cause
         self.rank = process.number << 48 | rank  # of those that one signal reaches, the lowest is first
-        self.active = False
+        self.level = ON
         self.latched = False  # it trips only after it has seen the condition the other way
         self.signals: Signals = ()
         self.find_signals: Callable[[Any], Signals] | None = None  # if they may change; given the subject
         self.period = 0  # ticks between polls, or FRAME
-        self.queued = 0  # the entry of the scope for which a check is queued
-        self.trigger: Trigger | None = None  # of that check
+        self.queued = 0  # the epoch of the scope for which a check is queued
+        self.jobs = 0  # in the loop's queues; all but the last are left over from earlier entries
+        self.signal: Signal[Any] | None = None  # the last that led to that check,
+        self.payload: Any = None  # its payload,
+        self.sender: object = None  # and the process that fired it
         if isinstance(scope.watchers, tuple):
             scope.watchers = []
         scope.watchers.append(self)
 
     def arm(self) -> None:
-        """For each entry of the scope. One that neither polls nor finds signals need only be `active`."""
-        self.active = True
+        """For each entry of the scope. One that neither polls nor finds signals can do without."""
         if self.find_signals is not None:
             self.listen_to(self.find_signals(self.process.subject))
         if self.period:
@@ -62,58 +64,73 @@ class Watcher:
             self.signals = signals
 
     def release(self) -> None:
-        self.active = False
+        self.level = OFF
         self.listen_to(())
 
     def notify(self, signal: Signal[Any] | None = None, payload: Any = None) -> None:
         """Have the condition checked at this instant, after the caller."""
-        scope, process, caller = self.scope, self.process, local.loop
-        if not (self.active and scope.is_open):
-            return
-        if self.queued != scope.entries:
-            job, loop = partial(self.check, scope.entries), process.loop
+        scope, caller = self.scope, local.loop
+        if self.queued != scope.epoch:
+            if self.level >= scope.level:
+                return
+            loop = self.process.loop
             if caller is loop and loop.inside:  # `call_soon`, spelt out
-                loop.ready.append(job)
+                loop.ready.append(self._run_check)
             else:
-                loop.call_soon(job)
-            self.queued, self.trigger = scope.entries, None
-            process.checks += 1
-        if signal is not None:
-            sender = None if caller is None or caller.current is NOBODY else caller.current.process
-            self.trigger = (signal, payload, sender)
+                loop.call_soon(self._run_check)
+            self.queued, scope.busy = scope.epoch, True
+            self.jobs += 1
+            self.process.checks += 1
+        elif signal is None:
+            return
+        self.signal, self.payload = signal, payload
+        self.sender = None if caller is None else caller.current.process
 
-    def check(self, entry: int = 0) -> None:
-        """Ask the condition: as the job that was queued for that entry, or else before a fiber resumes."""
+    def check(self) -> None:
+        """Ask the condition before a fiber resumes, in that fiber's context."""
+        scope = self.scope
+        if scope.interrupted or scope.level == CLOSED:
+            return
+        try:
+            if holds(self.condition, self.process.subject) is not self.trips_on:
+                self.latched = False
+            elif self.latched:
+                pass
+            elif self.queued == scope.epoch:
+                scope.fiber.note_wake()
+                scope.interrupt(_REASONS[self.trips_on], self.tag, (self.signal, self.payload, self.sender))
+            else:  # no event led here, so a loop that was idle must still rest
+                scope.interrupt(_REASONS[self.trips_on], self.tag)
+        except BaseException as error:
+            scope.crash(error)
+
+    def _run_check(self) -> None:
         scope, process = self.scope, self.process
-        if entry:
-            if process.pause is not None:
-                process.pause.hold(partial(self.check, entry))
-                return
-            process.checks -= 1
-            if entry != scope.entries:
-                return
-        if scope.is_open and not scope.interrupted:
+        if process.pause is not None:
+            process.pause.hold(self._run_check)
+            return
+        process.checks -= 1
+        self.jobs -= 1
+        if self.jobs:
+            return
+        if self.queued == scope.epoch and not scope.interrupted:
+            process.loop.current = fiber = scope.fiber
             try:
-                if entry:
-                    process.loop.current = scope.fiber
-                    truth = scope.fiber.context.run(holds, self.condition, process.subject)
-                else:
-                    truth = holds(self.condition, process.subject)
-                if truth is self.trips_on and not self.latched:
-                    if self.queued == scope.entries:  # else no event led here, and the fiber was idle
-                        fiber: Fiber | None = scope.fiber
-                        while fiber is not None:
-                            fiber.wakes += 1
-                            fiber = fiber.parent
-                    scope.interrupt(_REASONS[truth], self.tag, self.trigger)
-                else:
-                    self.latched = self.latched and truth is self.trips_on
-                    if entry and self.find_signals is not None:
-                        self.listen_to(scope.fiber.context.run(self.find_signals, process.subject))
+                if fiber.context.run(holds, self.condition, process.subject) is not self.trips_on:
+                    self.latched = False
+                elif not self.latched:
+                    if fiber.parent is None:
+                        fiber.wakes += 1
+                    else:
+                        fiber.note_wake()
+                    trigger = (self.signal, self.payload, self.sender)
+                    scope.interrupt(_REASONS[self.trips_on], self.tag, trigger)
+                if self.find_signals is not None and not scope.interrupted:
+                    self.listen_to(fiber.context.run(self.find_signals, process.subject))
             except BaseException as error:
                 scope.crash(error)
-        if entry:  # only now, so that a condition that writes what it watches does not call itself
-            self.queued, self.trigger = 0, None
+        # Only now, so that a condition that writes what it watches does not call itself.
+        self.queued, self.payload, self.sender = 0, None, None
 
 
 class _Poll(Timer):
@@ -122,7 +139,7 @@ class _Poll(Timer):
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self.process, scope = watcher, watcher.process, watcher.scope
         scope.timers = scope.timers or {}
-        scope.timers[self] = None
+        scope.timers[self], scope.busy = None, True
         self.process.loop.schedule(self, watcher.period)
 
     def expire(self) -> None:

@@ -6,6 +6,7 @@ import difflib
 from collections import Counter
 from typing import Any
 
+from .._agents.sources import Lookout
 from .._trees.status import Status
 from .states import State, Transition, key_text
 
@@ -13,10 +14,11 @@ from .states import State, Transition, key_text
 class Way:
     """A transition, at one place in one machine."""
 
-    __slots__ = ("target", "transition")
+    __slots__ = ("lookout", "target", "transition")
 
     def __init__(self, transition: Transition[Any], target: int) -> None:
         self.transition = transition
+        self.lookout = Lookout(transition.watch, transition.every)
         self.target = target  # the number of the state
 
     @property

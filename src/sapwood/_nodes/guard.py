@@ -12,7 +12,7 @@ from .._agents.state import AgentState
 from .._checks import holds, truth_of
 from .._trees.node import Node, S
 from .._trees.position import Position
-from .fields import is_node, is_plain_function, maybe_interval, maybe_plain_function
+from .fields import SHARED_LOOKOUT, is_node, is_plain_function, maybe_interval, maybe_plain_function
 from .timing import Cooldown, cooldown_left
 
 
@@ -56,10 +56,9 @@ class _Holding(Progress):
             return FAILED
         if watcher is None:
             self.scope = scope = self.agent.new_scope(self.position)
-            watcher = Lookout(node.watch, node.every).watcher(
-                scope, node.hold or node.when, False, self.position
-            )
-            self.watcher, scope.guards = watcher, (watcher,)
+            watcher = node._lookout.watcher(scope, node.hold or node.when, False, self.position)
+            self.watcher = watcher
+            scope.guards = scope.watchers = (watcher,)
             watcher.arm()
         elif watcher.period or watcher.find_signals is not None:
             watcher.arm()
@@ -86,6 +85,7 @@ class Guard(Preemptor[S]):
     # Declared again, so that labels and reprs give them last.
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False, default=SHARED_LOOKOUT)
 
     run = run_by(_Holding)
 

@@ -9,8 +9,19 @@ from typing import Any, final
 import attrs
 
 from .._agents.pacing import SwitchLimit
-from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, Watcher, listen, run_by, stop_listening
-from .._agents.sources import NO_SOURCES, Lookout, signals_of
+from .._agents.progress import (
+    FAILED,
+    OFF,
+    ON,
+    REST,
+    SUCCEEDED,
+    Progress,
+    Watcher,
+    listen,
+    run_by,
+    stop_listening,
+)
+from .._agents.sources import NO_SOURCES, signals_of
 from .._agents.state import AgentState
 from .._checks import brief, call_plain, holds
 from .._kernel.signals import Signal
@@ -130,7 +141,7 @@ class _Visiting(Progress):
             call_plain(hook, self.agent.subject)
         for way in self.exits.armed:
             if way in self.watchers:
-                self.watchers[way].active = False
+                self.watchers[way].level = OFF
         if self.scope.fiber.cancelled:
             self.scope.fiber.checkpoint()
         return self.taken.target
@@ -150,10 +161,10 @@ class _Visiting(Progress):
     def _watch(self, way: Way) -> None:
         watcher = self.watchers.get(way)
         if watcher is None:
-            looks = Lookout(way.transition.watch, way.transition.every)
             place = 1 + self.chart.numbers[way]
-            watcher = looks.watcher(self.scope, partial(self._look, way), True, self.position, place)
+            watcher = way.lookout.watcher(self.scope, partial(self._look, way), True, self.position, place)
             self.watchers[way] = watcher
+        watcher.level = ON
         watcher.arm()
         if watcher.period:
             self.scope.add_guard(watcher)
@@ -198,7 +209,6 @@ class _Visiting(Progress):
             watcher = self.watchers[None] = NO_SOURCES.watcher(
                 self.scope, self._take_event, True, self.position
             )
-        watcher.active = True
         watcher.listen_to(self.heard)
 
     def notify(self, signal: Signal[Any], payload: object) -> None:

@@ -1,14 +1,17 @@
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, final
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TypeAlias, final
 
 import attrs
 
 from .._agents.context import Context
 from .._agents.pacing import SwitchLimit
-from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, Watcher, run_by
+from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, run_by
 from .._agents.sources import Lookout
 from .._agents.state import AgentState
 from .._checks import check_amount, holds, truth_of
@@ -18,6 +21,10 @@ from .fields import Composite
 from .guard import Guard, Preemptor
 from .timing import Cooldown
 
+_LEVEL = attrgetter("level")
+
+Test: TypeAlias = Callable[[Any], object]  # of the subject: whether a child is ready
+
 
 class _Lineup:
     """What all agents share about the children of one Priority."""
@@ -25,15 +32,14 @@ class _Lineup:
     def __init__(self, children: tuple[Node[Any], ...]) -> None:
         preemptors = {number: node for number, node in enumerate(children) if isinstance(node, Preemptor)}
         self.lookouts = {number: Lookout(node.watch, node.every) for number, node in preemptors.items()}
-        # For each child: a function of the subject that says whether it is ready, if there is one.
-        self.tests = [
-            node.when if type(node) is Guard and type(node.child) is not Cooldown else None
-            for node in children
+        # A plain Guard's test is its `when`, and needs no context.
+        self.options: list[tuple[int, Test | None]] = [
+            (number, node.when if type(node) is Guard and type(node.child) is not Cooldown else None)
+            for number, node in enumerate(children)
         ]
-        self.need_context = [number for number in preemptors if self.tests[number] is None]
-        self.need_arming = [
-            number for number, each in self.lookouts.items() if not each.steady or self.tests[number] is None
-        ]
+        self.need_context = dict.fromkeys(number for number in preemptors if self.options[number][1] is None)
+        unsteady = (number for number, each in self.lookouts.items() if not each.steady)
+        self.first_unsteady = min([len(children), *unsteady, *self.need_context])
 
 
 def _is_ready(node: Preemptor[Any], ctx: Context[Any], subject: object) -> object:
@@ -41,65 +47,61 @@ def _is_ready(node: Preemptor[Any], ctx: Context[Any], subject: object) -> objec
 
 
 class _Choosing(Progress):
-    """One scope serves all children. Each preemptor left of the running child has an active watcher in it.
+    """One scope serves all children. Its level is the number of the running one, and each preemptor has a
+    watcher at its own number, so those to the left hear.
 
     A preemptor that has failed is *latched*: it takes over only after it has been seen not to be ready.
     """
 
-    __slots__ = (
-        *("any_latched", "child", "following", "lineup", "request", "result", "switches", "tests", "watched"),
-        "watchers",
-    )
+    __slots__ = ("armed", "following", "known", "lineup", "options", "request", "result", "switches")
     scoped = loops = True
 
     def __init__(self, node: Priority[Any], agent: AgentState, position: Position) -> None:
         super().__init__(node, agent, position)
         self.lineup = lineup = node._lineup
-        self.tests: list[Callable[[Any], object] | None] = lineup.tests
-        if lineup.need_context:
-            self.tests = lineup.tests.copy()
-            for number in lineup.need_context:
-                child = position.children[number]
-                self.tests[number] = partial(_is_ready, running_node(child), Context(agent, child))
-        self.watchers: list[Watcher | None] = [None] * len(self.tests)
-        self.watched = 0  # the watchers of the children before this one are active
-        self.any_latched = False
+        self.options = lineup.options.copy() if lineup.need_context else lineup.options
+        for number in lineup.need_context:
+            child = position.children[number]
+            self.options[number] = number, partial(_is_ready, running_node(child), Context(agent, child))
+        self.known = 0  # the preemptors before this child have their watchers
+        self.armed = -1  # up to this child, those need nothing on entry
+        self.switches: SwitchLimit | None = None  # None until the first switch of a run
 
     def record(self) -> dict[str, Any]:
-        return {"latched": [number for number, each in enumerate(self.watchers) if each and each.latched]}
+        return {"latched": [watcher.level for watcher in self.scope.watchers if watcher.latched]}
 
-    def start(self, first: int = 0, afresh: bool = True) -> int:
-        """Pick the first child from there on that is ready, or that does not say."""
-        if afresh:
-            self.switches: SwitchLimit | None = None
-            if self.any_latched:
+    def start(self, options: Iterable[tuple[int, Test | None]] | None = None) -> int:
+        """Pick the first child that is ready, or that does not say."""
+        if options is None:
+            options = self.options
+            if self.switches is not None:
+                self.switches = None
                 self._unlatch_from(0)
-        tests, subject, child = self.tests, self.agent.subject, first
-        while child < len(tests):
-            test = tests[child]
+        subject = self.agent.subject
+        for child, test in options:
             if (
                 test is None
                 or (truth := test(subject)) is True
                 or (truth is not False and truth_of(truth, test))
             ):
-                break
-            child += 1
-        else:
-            return FAILED
-        if child != self.watched or self.lineup.need_arming:
-            self._watch_left_of(child)
-        self.child = child
-        return child
+                self.scope.next_level = child
+                if child > self.armed:
+                    self._arm_left_of(child)
+                return child
+        return FAILED
 
     def advance(self, result: object) -> int:
         if result and not self.scope.interrupted:
             return SUCCEEDED
-        self.result, self.following = result, self.child
+        self.result = result
+        self.following = child = self.scope.next_level
+        self.switches = self.switches or SwitchLimit(self.scope.fiber, len(self.options))
         if result is not None:  # an interrupt may have waited for the child to end
             self.following += 1
-            if self.tests[self.child] is not None:
-                self._watcher(self.child).latched = self.any_latched = True
-        self.switches = self.switches or SwitchLimit(self.scope.fiber, len(self.tests))
+            if child >= self.known:
+                self._make_watchers(self.following)
+            if self.options[child][1] is not None:
+                self.scope.watchers[bisect_left(self.scope.watchers, child, key=_LEVEL)].latched = True
         self.request = self.switches.count()
         return self._switch() if self.request is None else REST
 
@@ -109,52 +111,47 @@ class _Choosing(Progress):
         return self._switch()
 
     def _switch(self) -> int:
-        for number in range(self.following):
-            if (watcher := self.watchers[number]) is None:
-                continue
-            if not holds(watcher.condition, self.agent.subject):
+        following, subject = self.following, self.agent.subject
+        for watcher in self.scope.watchers:
+            if watcher.level >= following:
+                break
+            if not holds(watcher.condition, subject):
                 watcher.latched = False
             elif not watcher.latched:
-                if self.any_latched:
-                    self._unlatch_from(number)
-                return self.start(number, afresh=False)
-        return SUCCEEDED if self.result else self.start(self.following, afresh=False)
+                self._unlatch_from(watcher.level)
+                return self.start(islice(self.options, watcher.level, None))
+        return SUCCEEDED if self.result else self.start(islice(self.options, following, None))
 
     def _unlatch_from(self, first: int) -> None:
-        self.any_latched = first > 0
-        for watcher in self.watchers[first:]:
-            if watcher is not None:
+        for watcher in self.scope.watchers:
+            if watcher.latched and watcher.level >= first:
                 watcher.latched = False
 
-    def _watcher(self, number: int) -> Watcher:
-        watcher, test = self.watchers[number], self.tests[number]
-        if watcher is None:
-            assert test is not None
-            watcher = self.lineup.lookouts[number].watcher(
-                self.scope, test, True, self.position.children[number]
-            )
-            self.watchers[number] = watcher
-        return watcher
+    def _make_watchers(self, end: int) -> None:
+        for number, test in self.options[self.known : end]:
+            if test is not None:
+                child = self.position.children[number]
+                self.lineup.lookouts[number].watcher(self.scope, test, True, child).level = number
+        self.known = end
 
-    def _watch_left_of(self, child: int) -> None:
-        watchers, scope, before, self.watched = self.watchers, self.scope, self.watched, child
-        for number in range(child, before) if child < before else range(before, child):
-            if self.tests[number] is not None:
-                (watchers[number] or self._watcher(number)).active = number < child
+    def _arm_left_of(self, child: int) -> None:
+        lineup, scope = self.lineup, self.scope
+        if child > self.known:
+            self._make_watchers(child)
         polled = []
-        for number in self.lineup.need_arming:
-            if number >= child:
+        for watcher in self.scope.watchers:
+            if watcher.level >= child:
                 break
-            watcher = watchers[number]
-            assert watcher is not None
-            watcher.arm()
+            if watcher.period or watcher.find_signals is not None:
+                watcher.arm()
             if watcher.period:
                 polled.append(watcher)
-            if self.lineup.tests[number] is None:
+            if watcher.level in lineup.need_context:
                 node, ctx = watcher.condition.args  # type: ignore[attr-defined]
                 if seconds := check_amount(node.ready_in(ctx), "what ready_in() gives"):
                     scope.set_alarm(self.agent.loop.timers.ticks(seconds), watcher.notify, late=False)
         scope.guards = tuple(polled)
+        self.armed = -1 if polled else min(self.known, lineup.first_unsteady)
 
 
 @final

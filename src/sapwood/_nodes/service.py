@@ -12,7 +12,7 @@ from .fields import Amount, Decorator, amount_for, is_amount, is_plain_function
 
 
 class _Beating(Progress):
-    __slots__ = ("every", "jitter")
+    __slots__ = ("alarm", "every", "jitter", "ticks")
     scoped = True
 
     def record(self) -> dict[str, Any]:
@@ -24,15 +24,21 @@ class _Beating(Progress):
         self.jitter = amount_for(subject, node.jitter, "Service's `jitter`")
         if callable(node.every) or callable(node.jitter):
             _check_interval(self.every, self.jitter)
-        self._beat()
+        self.ticks = self.agent.loop.timers.ticks(self.every)
+        self.alarm = self.scope.set_alarm(self._call(), self._beat, late=False)
         return 0
 
     def _beat(self) -> None:
+        self.agent.loop.schedule(self.alarm, self._call())
+
+    def _call(self) -> int:
+        """Gives the ticks to the next call."""
         agent, jitter = self.agent, self.jitter
         if (value := self.node.fn(agent.subject)) is not None:
             refuse_awaitable(value, self.node.fn)
-        seconds = self.every + agent.face.random.uniform(-jitter, jitter) if jitter else self.every
-        self.scope.set_alarm(agent.loop.timers.ticks(seconds) or 1, self._beat, late=False)
+        if not jitter:
+            return self.ticks
+        return agent.loop.timers.ticks(self.every + agent.face.random.uniform(-jitter, jitter)) or 1
 
 
 @final

@@ -16,6 +16,7 @@ from .._kernel.signals import Signal
 from .._trees.node import Node, S
 from .._trees.status import SUCCESS, Status
 from .fields import (
+    SHARED_LOOKOUT,
     Amount,
     amount_for,
     is_amount,
@@ -47,7 +48,7 @@ class _Awaiting(Progress):
         if holds(node.condition, self.agent.subject):
             return SUCCEEDED
         if not scope.watchers:
-            Lookout(node.watch, node.every).watcher(scope, node.condition, True, self.position)
+            node._lookout.watcher(scope, node.condition, True, self.position)
         scope.watchers[0].arm()
         return 0
 
@@ -63,6 +64,7 @@ class WaitUntil(Node[S]):
     condition: Callable[[S], object] = attrs.field(validator=is_plain_function)
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False, default=SHARED_LOOKOUT)
 
     run = run_by(_Awaiting)
 
