@@ -10,11 +10,11 @@ from ._agents.fields import changed
 from ._agents.groups import Branch, Group
 from ._agents.rng import Random
 from ._agents.scheduler import Scheduler, Statistics
+from ._agents.signal import Signal
 from ._agents.waits import current_agent, next_frame, now, shield, sleep
 from ._diagnostics.livelock import LivelockError
 from ._diagnostics.where import Activity
 from ._hosts.opening import open_scheduler
-from ._kernel.signals import Signal
 from ._nodes.chance import Probability, RandomSelector
 from ._nodes.cleanup import Ensure, Uninterruptible
 from ._nodes.concurrent import Parallel, Race

@@ -3,13 +3,13 @@
 import inspect
 from typing import Any
 
+from ._agents.library import library_finders
 from ._agents.walk import walk
 from ._agents.wiring import wiring
 from ._compiler.pieces import compile_and_start
 from ._hosts.ctrl_c import mark_for_trio
 from ._hosts.opening import find_asyncio, find_trio, shared_world
 from ._hosts.stepped import SteppedHost, check_may_wait_for_steps
-from ._kernel.library import library_finders
 from ._nodes.cleanup import Ensure
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sapwood import EventKind, LivelockError, changed
-from sapwood._kernel.library import running_fiber
+from sapwood._agents.library import running_fiber
 from sapwood._kernel.timers import NEVER
 from tests.core.recipes import all_trees, build, classic_trees, writes
 from tests.core.tick_engine import Engine

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from .._checks import brief, check_plain_function
 from .._diagnostics.where import Activity, activities
 from .._kernel.fiber import Park
-from .._kernel.library import Waker, current_library, make_waker, running_fiber
 from .._trees.node import Node
 from .._trees.position import Position
 from .._trees.status import Status
+from .library import Waker, current_library, make_waker, running_fiber
 from .rng import Random
 from .state import UNSTARTED, AgentState, inherited_agent
 from .wiring import wiring

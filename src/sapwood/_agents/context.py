@@ -218,7 +218,7 @@ class Scope:
         if reusable is None:
             raise RuntimeError(_NOT_OPEN)
         scope, known, place = reusable.scope, reusable.watchers, reusable.used
-        if not isinstance(watch, (str, tuple)):
+        if type(watch) is not str and type(watch) is not tuple:
             watch = as_sources(watch)  # a list may change, and a generator runs out
         arguments = (watch, every, by, trips_on)
         if place < len(known) and known[place][0] == arguments:

@@ -10,9 +10,9 @@ import attrs
 
 from .._checks import as_text, brief
 from .._kernel.fiber import Fiber
-from .._kernel.signals import Signal
 from .._trees.position import Position
 from .groups import Branch
+from .signal import Signal
 
 if TYPE_CHECKING:
     from .agent import Agent

@@ -17,7 +17,7 @@ from typing import Any
 
 import attrs
 
-from .._kernel.signals import Signal
+from .signal import Signal
 
 _WATCHED = "sapwood.watched"
 _PLAIN_VALUES = (int, float, str, bytes, tuple, frozenset, Enum, type(None))

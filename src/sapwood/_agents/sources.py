@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 from .._checks import brief, call_user, check_plain_function, function_name
 from .._kernel.scope import CancelScope
-from .._kernel.signals import Signal
 from .._kernel.timers import FRAME
-from .._kernel.watcher import Signals, Watcher
+from .._kernel.watcher import Watcher
 from .._trees.position import Position, order_of
 from .fields import changed
+from .signal import Signal
 
+Signals: TypeAlias = tuple[Signal[Any], ...]
 Watchable: TypeAlias = str | Signal[Any] | Callable[[Any], Signal[Any] | Iterable[Signal[Any]]]
 Sources: TypeAlias = Watchable | Iterable[Watchable]
 

@@ -183,7 +183,7 @@ class AgentState(Process):
 
     def fail(self, error: BaseException) -> None:
         """End it with this error, and cut short any cleanup that is under way."""
-        self.blame(error, error)
+        self.blame(error)
         if self.tied().error is None:
             self.tied().error = error
         self.cancel()
@@ -221,8 +221,17 @@ class AgentState(Process):
 
     # Ending
 
-    def blame(self, error: BaseException, raised: BaseException) -> None:
-        blame(error, raised, self)
+    def blame(self, error: BaseException) -> None:
+        blame(error, error, self)
+
+    def explain_stray(self, cancellation: BaseException) -> BaseException:
+        error = RuntimeError(
+            "a cancellation that nobody asked of this agent came out of a leaf; if it awaits a task "
+            "or future that others may cancel, catch the error there, or share it with asyncio.shield()"
+        )
+        error.__cause__ = cancellation
+        blame(error, cancellation, self)
+        return error
 
     def ended(self, result: Status | None, error: BaseException | None) -> None:
         world, ties, storage = self.loop, self.ties, self.storage

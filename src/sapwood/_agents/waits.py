@@ -10,14 +10,15 @@ from types import CodeType, FunctionType, TracebackType
 from typing import Any, ParamSpec, TypeVar
 
 from .._checks import check_amount
-from .._kernel.fiber import NEXT_FRAME, NOBODY
+from .._kernel.fiber import NEXT_FRAME
 from .._kernel.host import without
-from .._kernel.library import current_library, running_fiber
 from .._kernel.loop import local
 from .._kernel.timers import FRAME
 from .agent import Agent, calling_agent
+from .library import current_library, running_fiber
 from .scheduler import DEFAULT_FRAME
 from .state import AgentState, inherited_agent
+from .world import NOBODY
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from .._kernel.library import Library
 from .._trees.position import Position
+from .library import Library
 
 
 class _Wiring:

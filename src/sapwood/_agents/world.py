@@ -8,12 +8,32 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from .._checks import call_plain
-from .._kernel.fiber import NOBODY, Fiber
+from .._kernel.fiber import Fiber
 from .._kernel.host import Host, contains
 from .._kernel.loop import RunLoop
 
 if TYPE_CHECKING:
     from .state import AgentState
+
+
+class _Nobody(Fiber):
+    """The current fiber between steps. It looks cancelled, so that no node starts on it."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        self.cancelled = True
+        self.wakes = 0
+        self.process = None  # type: ignore[assignment]
+
+    def checkpoint(self) -> None:
+        raise RuntimeError(
+            "a node was run from a task of its own; "
+            "to run children side by side, use `async with ctx.group() as group: group.start(child)`"
+        )
+
+
+NOBODY = _Nobody()
 
 
 class WorldHost(Host[Fiber]):

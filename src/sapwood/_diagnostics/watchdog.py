@@ -15,7 +15,7 @@ import traceback
 from collections import OrderedDict
 from typing import Any
 
-from .._kernel.fiber import NOBODY, Fiber
+from .._kernel.fiber import Fiber
 from .._kernel.loop import RunLoop
 from .frames import innermost_position
 
@@ -71,7 +71,7 @@ class Watchdog:
                 if self._loop is None or self._sampling:
                     return
                 self._sampling = True  # a run began just as we were leaving
-            fiber = NOBODY if loop is None else loop.current
+            fiber = None if loop is None else loop.current
             step = () if loop is None else (self._runs, id(fiber), loop.tick, loop.wakeups)
             # Between two runs the loop was not blocked, however long this thread had to wait for its turn.
             passed = time.perf_counter() - max(start, self._began)
@@ -88,7 +88,7 @@ class Watchdog:
                 reported = self._report(loop, fiber, blocked)
             del loop, fiber
 
-    def _report(self, loop: RunLoop, fiber: Fiber, seconds: float) -> bool:
+    def _report(self, loop: RunLoop, fiber: Fiber | None, seconds: float) -> bool:
         agent = getattr(fiber, "process", None)
         frame = sys._current_frames().get(self._target)
         if agent is None or frame is None or loop.current is not fiber:

@@ -12,8 +12,8 @@ import math
 import sys
 from typing import Any
 
-from .._agents.world import World
-from .._kernel.fiber import NOBODY, Fiber
+from .._agents.world import NOBODY, World
+from .._kernel.fiber import Fiber
 from .asyncio_task import FiberTask
 from .base import INTERRUPTED
 from .clocked import ClockedHost

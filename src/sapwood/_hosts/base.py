@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
+from operator import methodcaller
 from typing import Any
 
 import trio
@@ -50,5 +52,8 @@ def _maker_of_cancelled() -> Callable[[], BaseException]:
 
     with ThreadPoolExecutor(1) as thread:  # this thread may be inside a trio.run already
         make, arguments = thread.submit(trio.run, catch).result()
-    # The class's own constructor, past the metaclass that hides it, takes half the time of the recipe.
-    return functools.partial(type.__call__, trio.Cancelled, *arguments, **make.keywords)
+    # Every interrupt needs one, and iterators that fill in a blank run no Python code, as the recipe does.
+    blanks = iter(functools.partial(BaseException.__new__, trio.Cancelled, *arguments), None)
+    for field, value in make.keywords.items():
+        blanks = filterfalse(methodcaller("__setattr__", field, value), blanks)
+    return blanks.__next__

@@ -9,12 +9,12 @@ import threading
 from collections.abc import Callable
 from time import perf_counter
 
+from .._agents.library import Waker, current_library, make_waker
 from .._agents.scheduler import Scheduler, world_of
 from .._agents.state import AgentState
-from .._agents.world import World
-from .._kernel.fiber import COMMITTED, NOBODY, Fiber
-from .._kernel.library import Waker, current_library, make_waker
-from .._kernel.loop import local
+from .._agents.world import NOBODY, World
+from .._kernel.fiber import COMMITTED, Fiber
+from .._kernel.loop import NO_CALLER, local
 from .._kernel.process import Process, Timer
 from .._kernel.timers import FRAME, NEVER, ROUNDING, Bucket
 from .base import WRONG_THREAD, BaseHost
@@ -39,7 +39,7 @@ def make_shared_world() -> World:
 class ClockedHost(BaseHost):
     def __init__(self, world: World, clock: Callable[[], float], slow_leaf: float | None) -> None:
         super().__init__(world, slow_leaf)
-        world.has_tasks = True
+        world.has_tasks, world.open_to = True, NO_CALLER
         self.on_failure: Callable[[], object] = lambda: None
         self.stopping = False  # the owner has left, so the host ends with its last agent
         self.awaiting_task = False  # the loop stands still until a task that it has woken takes its step
@@ -198,7 +198,7 @@ class ClockedHost(BaseHost):
         world = self.world
         if not in_turn and not self._may_follow_io(fiber):
             return False
-        local.loop, world.inside = world, in_turn
+        local.loop, world.open_to = world, world if in_turn else NO_CALLER
         if self.watchdog is not None:
             self.watchdog.begin(world)
         try:
@@ -211,7 +211,7 @@ class ClockedHost(BaseHost):
         finally:
             if self.watchdog is not None:
                 self.watchdog.end()
-            local.loop, world.inside, world.current = None, False, NOBODY
+            local.loop, world.open_to, world.current = None, NO_CALLER, NOBODY
 
     def _may_follow_io(self, fiber: Fiber) -> bool:
         self.world.present()
@@ -231,7 +231,7 @@ class ClockedHost(BaseHost):
             return
         for process in dict.fromkeys([waiter.process for waiter in fiber.lineage()]):
             note = functools.partial(self._record_of(process).note_lag, lag)
-            if world.inside or world.fresh:  # its other branches may set timers at this instant yet
+            if world.open_to is world or world.fresh:  # its other branches may set timers at this instant yet
                 world.late[_LAST].append(note)
             else:
                 note()

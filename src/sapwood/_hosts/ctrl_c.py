@@ -19,7 +19,7 @@ OUR_CODE = (*(str(_PACKAGE / room) for room in _ROOMS), "<sapwood tree>")
 
 _BOOKKEEPERS = (
     *(loop.RunLoop, fiber.Fiber, scope.CancelScope, scope.Alarm, nursery.Nursery, process.Pause),
-    *(watcher.Watcher, signals.Signal, context.Scope, groups.Group, waits.Shield),
+    *(watcher.Watcher, signals.BareSignal, context.Scope, groups.Group, waits.Shield),
 )
 
 

@@ -199,13 +199,12 @@ class Fiber(_HotSlots):
             leak = loop.host.release(self, not returned and error is None)
             error = leak if error is None else error
         if error is not None:
-            process.blame(error, error)
+            process.blame(error)
         elif self.cancel_reason is None:
             if returned:
                 result = outcome.value
             else:
-                error = _stray_cancellation(outcome)
-                process.blame(error, outcome)
+                error = process.explain_stray(outcome)
         loop.current = loop.nobody
         # A bucket may hold the fiber for a long time yet, and must not hold the process with it.
         self.waiting = self.coro = self.parent = self.nursery = self.scope = None
@@ -316,35 +315,6 @@ class Fiber(_HotSlots):
             loop.call_soon(self.step)
         else:
             loop.call_next(self.step)
-
-
-def _stray_cancellation(cancellation: BaseException) -> RuntimeError:
-    error = RuntimeError(
-        "a cancellation that nobody asked of this agent came out of a leaf; if it awaits a task "
-        "or future that others may cancel, catch the error there, or share it with asyncio.shield()"
-    )
-    error.__cause__ = cancellation
-    return error
-
-
-class _Nobody(Fiber):
-    """The current fiber between steps. It looks cancelled, so that nothing starts on it."""
-
-    __slots__ = ()
-
-    def __init__(self) -> None:
-        self.cancelled = True
-        self.wakes = 0
-        self.process = None  # type: ignore[assignment]
-
-    def checkpoint(self) -> None:
-        raise RuntimeError(
-            "a node was run from a task of its own; "
-            "to run children side by side, use `async with ctx.group() as group: group.start(child)`"
-        )
-
-
-NOBODY = _Nobody()
 
 
 class Park:

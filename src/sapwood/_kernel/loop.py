@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 Job: TypeAlias = Callable[[], None]
 
+NO_CALLER = object()
+
 _send: Any = CoroutineType.send
 
 
@@ -63,7 +65,9 @@ class RunLoop:
         self.cache: dict[object, Bucket] = {}
 
         self.current = self.nobody = nobody
-        self.inside = False  # whether what runs now is a job of this instant, not an outside event
+        # The value of `local.loop` for which `call_soon` needs no word with the host: this loop during
+        # a job of the instant, None while a loop without tasks stands still, and otherwise NO_CALLER.
+        self.open_to: object = None
         self.halted = False  # the host must act before the next job
         self.paused = False  # only `call_next` jobs run
         self.wakeups = 0  # steps of fibers, in all
@@ -87,7 +91,7 @@ class RunLoop:
         self.fresh.append(job)
 
     def call_soon(self, job: Job) -> None:
-        if self.inside and local.loop is self:
+        if local.loop is self.open_to:
             self.ready.append(job)
             return
         self.host.wake()
@@ -149,7 +153,7 @@ class RunLoop:
     def present(self) -> int:
         """The tick, for a caller that may be outside: it follows the clock, but passes no work."""
         # A halted loop is waiting for a task whose step still belongs to this instant.
-        if local.loop is not self and not (self.inside or self.paused or self.halted):
+        if local.loop is not self and not (self.open_to is self or self.paused or self.halted):
             tick = min(self.host.clock_tick(), self.next_due())
             if tick > self.tick:
                 self.tick = tick
@@ -162,7 +166,7 @@ class RunLoop:
         """Run what is due up to tick `limit`. False if halted, or after that many jobs, before the end."""
         fresh, urgent, ready, late = self.fresh, self.urgent, self.ready, self.late
         outer, local.loop = local.loop, self
-        self.inside = True
+        self.open_to = self
         uncounted = jobs
         try:
             while jobs > 0 and not self.halted:
@@ -193,7 +197,7 @@ class RunLoop:
         finally:
             self.jobs += uncounted - jobs
             self.current = self.nobody
-            self.inside = False
+            self.open_to = NO_CALLER if self.has_tasks else None
             local.loop = outer
 
     def _begin_instant(self, limit: int) -> bool:

@@ -59,8 +59,12 @@ class Process:
         """The coroutine for a branch or, with no tag, for the first fiber."""
         raise NotImplementedError
 
-    def blame(self, error: BaseException, raised: BaseException) -> None:
-        """A fiber is ending with `error`. The traceback of `raised` tells where."""
+    def blame(self, error: BaseException) -> None:
+        """A fiber is ending with this error."""
+        raise NotImplementedError
+
+    def explain_stray(self, cancellation: BaseException) -> BaseException:
+        """A fiber is ending with a cancellation that nobody asked for. Gives the error to end it with."""
         raise NotImplementedError
 
     def ended(self, result: Any, error: BaseException | None) -> None:

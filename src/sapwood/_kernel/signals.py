@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from .._checks import call_user, check_plain_function
-from .library import Waker, make_waker
 from .scope import CancelScope
 
-if TYPE_CHECKING:
-    import typing_extensions
-
-    T = typing_extensions.TypeVar("T", default=Any)
-else:
-    T = TypeVar("T")
+T = TypeVar("T")
 
 _RANK = attrgetter("rank")
 
 
 class Listener(Protocol):
-    def notify(self, signal: Signal[Any], payload: Any) -> None: ...
+    def notify(self, signal: BareSignal[Any], payload: Any) -> None: ...
 
 
 class RankedListener(Listener, Protocol):
@@ -32,25 +24,16 @@ class RankedListener(Listener, Protocol):
     scope: CancelScope
 
 
-class Signal(Generic[T]):
-    """An event with a payload. It reaches those who listen when it fires, and is not remembered."""
+class BareSignal(Generic[T]):
+    """Watchers hear of a firing first, by rank, and then listeners, in the order in which they came."""
 
-    __slots__ = ("__weakref__", "_departures", "_listeners", "_watchers", "name")
+    __slots__ = ("_departures", "_listeners", "_watchers", "name")
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
         self._watchers: dict[RankedListener, None] | None = None
         self._listeners: dict[Listener, None] | None = None
         self._departures = 0
-
-    def __repr__(self) -> str:
-        return "Signal()" if self.name is None else f"Signal({self.name!r})"
-
-    def __getstate__(self) -> object:
-        """A copy keeps the subscribers. Agents and tasks go on listening to the original alone."""
-        state: Any = super().__getstate__()
-        subscribers = [each for each in self._listeners or () if type(each) is _Subscriber]
-        return state[0], {**state[1], "_watchers": None, "_listeners": dict.fromkeys(subscribers)}
 
     def fire(self, payload: T = None) -> None:  # type: ignore[assignment]
         """Wake all who wait. No tree code runs in this call: the agents run after the caller."""
@@ -80,37 +63,20 @@ class Signal(Generic[T]):
             if errors:
                 raise ExceptionGroup(f"listeners of {self!r} failed", errors) if errors[1:] else errors[0]
 
-    async def wait(self) -> T:
-        """Wait, in an agent or in any task, for the next firing, and give its payload."""
-        waiter = _Waiter(make_waker("a signal" if self.name is None else f"signal {self.name}"))
-        listen(self, waiter)
-        try:
-            await waiter.waker.wait()
-        finally:
-            stop_listening(self, waiter)
-        return waiter.payload  # type: ignore[no-any-return]
 
-    def subscribe(self, fn: Callable[[T], object]) -> Callable[[], None]:
-        """Call `fn(payload)` inside every `fire`. Gives a function that ends the subscription."""
-        check_plain_function(fn, "a subscriber")
-        subscriber = _Subscriber(fn)
-        listen(self, subscriber)
-        return lambda: stop_listening(self, subscriber)
-
-
-def listen(signal: Signal[Any], listener: Listener) -> None:
+def listen(signal: BareSignal[Any], listener: Listener) -> None:
     if signal._listeners is None:
         signal._listeners = {}
     signal._listeners[listener] = None
 
 
-def watch(signal: Signal[Any], watcher: RankedListener) -> None:
+def watch(signal: BareSignal[Any], watcher: RankedListener) -> None:
     if signal._watchers is None:
         signal._watchers = {}
     signal._watchers[watcher] = None
 
 
-def stop_listening(signal: Signal[Any], listener: Any) -> None:
+def stop_listening(signal: BareSignal[Any], listener: Any) -> None:
     watchers, listeners = signal._watchers or {}, signal._listeners or {}
     watchers.pop(listener, None)
     listeners.pop(listener, None)
@@ -119,25 +85,3 @@ def stop_listening(signal: Signal[Any], listener: Any) -> None:
     if signal._departures > 32 + len(watchers) + len(listeners):
         signal._watchers, signal._listeners = dict.fromkeys([*watchers]), dict.fromkeys([*listeners])
         signal._departures = 0
-
-
-class _Waiter:
-    __slots__ = ("payload", "waker")
-
-    def __init__(self, waker: Waker) -> None:
-        self.waker = waker
-
-    def notify(self, signal: Signal[Any], payload: Any) -> None:
-        self.waker.wake()
-        self.payload = payload
-        stop_listening(signal, self)
-
-
-class _Subscriber:
-    __slots__ = ("_fn",)
-
-    def __init__(self, fn: Callable[[Any], object]) -> None:
-        self._fn = fn
-
-    def notify(self, signal: Signal[Any], payload: Any) -> None:
-        call_user(self._fn, payload)

@@ -9,11 +9,11 @@ from .._checks import holds
 from .loop import local
 from .process import Timer
 from .scope import CLOSED, CancelScope
-from .signals import Signal, stop_listening, watch
+from .signals import BareSignal, stop_listening, watch
 
 ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
-Signals = tuple[Signal[Any], ...]
+Signals = tuple[BareSignal[Any], ...]
 _REASONS = ("condition became false", "condition became true")
 
 
@@ -41,7 +41,7 @@ class Watcher:
         self.period = 0  # ticks between polls, or FRAME
         self.queued = 0  # the epoch of the scope for which a check is queued
         self.jobs = 0  # in the loop's queues; all but the last are left over from earlier entries
-        self.signal: Signal[Any] | None = None  # the last that led to that check,
+        self.signal: BareSignal[Any] | None = None  # the last that led to that check,
         self.payload: Any = None  # its payload,
         self.sender: object = None  # and the process that fired it
         if isinstance(scope.watchers, tuple):
@@ -67,14 +67,14 @@ class Watcher:
         self.level = OFF
         self.listen_to(())
 
-    def notify(self, signal: Signal[Any] | None = None, payload: Any = None) -> None:
+    def notify(self, signal: BareSignal[Any] | None = None, payload: Any = None) -> None:
         """Have the condition checked at this instant, after the caller."""
         scope, caller = self.scope, local.loop
         if self.queued != scope.epoch:
             if self.level >= scope.level:
                 return
             loop = self.process.loop
-            if caller is loop and loop.inside:  # `call_soon`, spelt out
+            if caller is loop.open_to:  # `call_soon`, spelt out
                 loop.ready.append(self._run_check)
             else:
                 loop.call_soon(self._run_check)

@@ -59,8 +59,7 @@ class _Holding(Progress):
             watcher = node._lookout.watcher(scope, node.hold or node.when, False, self.position)
             self.watcher = watcher
             scope.guards = scope.watchers = (watcher,)
-            watcher.arm()
-        elif watcher.period or watcher.find_signals is not None:
+        if watcher.period or watcher.find_signals is not None:
             watcher.arm()
         return 0
 

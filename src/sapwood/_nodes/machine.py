@@ -21,10 +21,10 @@ from .._agents.progress import (
     run_by,
     stop_listening,
 )
+from .._agents.signal import Signal
 from .._agents.sources import NO_SOURCES, signals_of
 from .._agents.state import AgentState
 from .._checks import brief, call_plain, holds
-from .._kernel.signals import Signal
 from .._trees.node import Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS
@@ -211,7 +211,7 @@ class _Visiting(Progress):
             )
         watcher.listen_to(self.heard)
 
-    def notify(self, signal: Signal[Any], payload: object) -> None:
+    def notify(self, signal: Any, payload: object) -> None:
         if self.events is None:
             self.events = deque()
         self.events.append(signal)

@@ -9,10 +9,10 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.progress import FOREVER, SUCCEEDED, Progress, run_by
+from .._agents.signal import Signal
 from .._agents.sources import Lookout, Watchable, as_sources, signals_of
 from .._agents.waits import sleep
 from .._checks import holds, refuse_awaitable
-from .._kernel.signals import Signal
 from .._trees.node import Node, S
 from .._trees.status import SUCCESS, Status
 from .fields import (

@@ -14,8 +14,8 @@ from typing import Any
 
 from .. import Context, Group, Node, current_agent, next_frame, now
 from .._agents.groups import guard_branches, when_ended
+from .._agents.library import running_fiber
 from .._kernel.fiber import COMMITTED, Fiber, Park
-from .._kernel.library import running_fiber
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
 from ._results import RUNNING, SKIPPED, Progress

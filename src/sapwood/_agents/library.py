@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from .fiber import NOBODY, Fiber, Park
-from .loop import local
+from .._kernel.fiber import Fiber, Park
+from .._kernel.loop import local
 
 
 class Waker(Protocol):
@@ -44,7 +44,7 @@ def current_library(doing: str) -> Library:
 
 def running_fiber() -> Fiber | None:
     loop = local.loop
-    if loop is None or loop.current is NOBODY:
+    if loop is None or loop.current is loop.nobody:
         return None
     # An eager task takes its first step inside the fiber that creates it, and must not pass for that fiber.
     if loop.current_task is not None and loop.current_task() not in (None, loop.current.task):
