@@ -40,10 +40,13 @@ def _workload(title, workload, source, sizes, status):
 
 
 def _demo(source, sizes, status):
-    best = best_of(_sides(source, demo.play, sizes.agents, sizes.demo_seconds), sizes.rounds, status)
+    """Its history turns on every tie, so a revision that mends an order has another checksum."""
+    runs = take_turns(_sides(source, demo.play, sizes.agents, sizes.demo_seconds), sizes.rounds, status)
+    best = {side: min(own, key=lambda run: run["cpu_seconds"]) for side, own in runs.items()}
+    demo_name = "demo" if best["then"]["checksum"] == best["now"]["checksum"] else "demo (another history)"
     return [
-        _row("demo, the whole command", "CPU s", best, "cpu_seconds"),
-        _row("demo, the match alone", "CPU s", best, "match_cpu_seconds"),
+        _row(f"{demo_name}, the whole command", "CPU s", best, "cpu_seconds"),
+        _row(f"{demo_name}, the match alone", "CPU s", best, "match_cpu_seconds"),
     ]
 
 

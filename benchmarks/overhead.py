@@ -3,7 +3,6 @@
 import asyncio
 import math
 import threading
-from collections.abc import Callable
 from functools import partial
 
 import attrs
@@ -25,7 +24,6 @@ from sapwood import (
     Service,
     State,
     StateMachine,
-    Status,
     Timeout,
     Transition,
     Wait,
@@ -40,8 +38,6 @@ from .measure import in_fresh_process, on_mock_clock, take_turns
 PASSES = 10  # for each of n / PASSES agents
 MOST_COUNTED = 10_000  # the scale for counting calls, which is slow and hardly depends on it
 FUNCTION_CALL = "Python: function call"
-BUILT_IN_GUARD = "sapwood: interrupt by a write and a Guard"
-OWN_GUARD = "sapwood: interrupt by a write and a guard of your own"
 
 
 def nothing(_=None):
@@ -90,7 +86,7 @@ def one_pass(child, meter, n, observer=None):
         if observer:
             world.observe(observer)
         for _ in range(n // PASSES):
-            world.spawn(tree)
+            world.spawn(tree, Switch())
         world.step(0)
         return meter.of(world.step, PASSES) / n
 
@@ -144,24 +140,9 @@ def one_flip(child, meter, n):
         return meter.of(flips) / n
 
 
-@attrs.frozen
-class OwnGuard(Node):
-    child: Node
-    when: Callable
-    watch: str
-
-    async def run(self, ctx):
-        if not self.when(ctx.subject):
-            return Status.FAILURE
-        with ctx.scope() as scope:
-            scope.interrupt_unless(self.when, watch=self.watch)
-            status = await ctx.run(self.child)
-        return Status.FAILURE if scope.interrupted else status
-
-
-def guard_interrupt(guard, meter, n):
+def guard_interrupt(meter, n):
     def while_(state):
-        return guard(Wait(math.inf), when=lambda switch: switch.on is state, watch="on")
+        return Guard(Wait(math.inf), when=lambda switch: switch.on is state, watch="on")
 
     return one_flip(Selector(while_(True), while_(False)), meter, n)
 
@@ -298,8 +279,7 @@ CASES = {
     "sapwood: spawn and end": spawn,
     "sapwood: Timeout that is met": partial(one_pass, Timeout(Wait(1), 2)),
     "sapwood: interrupt by Timeout": partial(one_pass, Timeout(Wait(2), 1)),
-    BUILT_IN_GUARD: partial(guard_interrupt, Guard),
-    OWN_GUARD: partial(guard_interrupt, OwnGuard),
+    "sapwood: interrupt by a write and a Guard": guard_interrupt,
     "sapwood: takeover in a Priority": takeover,
     "sapwood: StateMachine transition": transition,
     "sapwood: Service beat": partial(one_pass, Service(Wait(math.inf), nothing, every=1)),

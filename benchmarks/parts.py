@@ -4,7 +4,7 @@ from functools import partial
 
 import attrs
 
-from . import compiling, crowds, demo, hosted, irregular, overhead, reactive, skirmish, sockets
+from . import compiling, crowds, demo, guards, hosted, irregular, overhead, reactive, skirmish, sockets
 from .measure import best_of, in_fresh_process, side_by_side
 
 
@@ -74,6 +74,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "io": _io,
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],
     "overhead": lambda s, status: overhead.measure(s.repeats, s.rounds, status),
+    "guards": lambda s, status: guards.measure(s.repeats, 2 * s.rounds, status),
     "compiling": lambda s, status: compiling.measure(s.trees, status),
     "idle": lambda s, _: in_fresh_process(hosted.idle_crowd, s.hosted_agents, s.real_seconds),
     "handlers": _handlers,

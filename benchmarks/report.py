@@ -2,7 +2,7 @@
 
 import re
 
-from .overhead import BUILT_IN_GUARD, FUNCTION_CALL, OWN_GUARD
+from .overhead import FUNCTION_CALL
 
 
 def table(header, rows):
@@ -50,12 +50,19 @@ def overhead(cases):
     return table(["One", "µs", "Times a function call", "Python calls"], rows)
 
 
-def own_guard(cases):
-    rows = []
-    for title, key in (("µs", "microseconds"), ("Python calls", "python_calls")):
-        own, built_in = cases[OWN_GUARD][key], cases[BUILT_IN_GUARD][key]
-        rows.append([title, figure(own), figure(built_in), ratio(own, built_in)])
-    return table(["One interrupt", "Your own guard", "Guard", "Ratio"], rows)
+def own_guard(guards):
+    built_in = next(iter(guards.values()))
+    rows = [
+        [
+            name,
+            *(
+                f"{ratio(own, base)} ({figure(own * 1e6)} µs)"
+                for own, base in zip(times, built_in, strict=True)
+            ),
+        ]
+        for name, times in guards.items()
+    ]
+    return table(["Guard", "An interrupt", "A pass with no interrupt"], rows)
 
 
 def cpu_seconds(runs):
@@ -145,7 +152,7 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "cpu": ("crowds", "Monsters in lockstep: CPU against the floor (and for one agent-second)", cpu),
     "memory": ("crowds", "Monsters in lockstep: bytes an agent", memory),
     "overhead": ("overhead", "Overhead", overhead),
-    "own-guard": ("overhead", "A guard of your own", own_guard),
+    "own-guard": ("guards", "A guard of your own", own_guard),
     "compiling": ("compiling", "Very large trees", compiling),
     "idle": ("idle", "Asleep under watched guards", idle),
     "handlers": ("handlers", "Request handlers", duel),

@@ -9,14 +9,25 @@ from pathlib import Path
 import sapwood
 
 PACKAGE = Path(sapwood.__file__).parent
-LAYERS = [
-    {"_runtime"},
-    {"_hosts", "_nodes"},
-    {"__init__"},
-    {"xml", "observe", "testing"},
-    {"inspector", "_demo", "_cli", "__main__"},
-]
-LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in layer}
+_AGENTS = {"_checks", "_kernel", "_trees", "_diagnostics", "_agents"}
+_CORE = {*_AGENTS, "_nodes", "_compiler", "_hosts", "_wiring", "__init__"}
+_TOOLS = {*_CORE, "xml", "observe", "testing"}
+KNOWS = {  # what each room may import, also for types
+    "_checks": set(),
+    "_kernel": {"_checks"},
+    "_trees": {"_checks"},
+    "_diagnostics": {"_checks", "_kernel", "_trees"},
+    "_agents": _AGENTS,
+    "_nodes": _AGENTS - {"_kernel"},
+    "_compiler": {*_AGENTS, "_nodes"} - {"_kernel"},
+    "_hosts": _AGENTS - {"_trees"},
+    "_wiring": _CORE,
+    "__init__": _CORE,
+    **dict.fromkeys(["xml", "testing"], _TOOLS),
+    "observe": _TOOLS - {"_kernel"},
+    **dict.fromkeys(["inspector", "_demo", "_cli"], frozenset({*_TOOLS, "inspector", "_demo"})),
+}
+MODULES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
 
 
 def test_importing_loads_only_trio_and_attrs():
@@ -30,29 +41,61 @@ def test_importing_loads_only_trio_and_attrs():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{'sapwood'}\nFalse\n"
 
 
-def imported_parts(path):
+def room_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imports_of(path):
+    """The dotted name of all that a module imports."""
     package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
+    for node in ast.walk(MODULES[path]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
-            for alias in node.names:
-                top, part, *_ = f"{module}.{alias.name}".split(".")
-                if top == "sapwood":
-                    yield part if part in LAYER_OF else "__init__"
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def test_imports_point_one_way():
-    upwards = [
-        (str(path.relative_to(PACKAGE)), part)
-        for path in PACKAGE.rglob("*.py")
-        for part in imported_parts(path)
-        if LAYER_OF[part] > LAYER_OF[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
-    ]
-    assert upwards == []
+def modules_imported_by(path):
+    for name in imports_of(path):
+        place = PACKAGE.parent.joinpath(*name.split("."))
+        files = [
+            each / "__init__.py" if each.is_dir() else each.with_suffix(".py")
+            for each in (place, place.parent)
+        ]
+        yield from [file for file in files if file in MODULES][:1]
+
+
+def test_a_room_imports_only_what_it_may_know():
+    assert [
+        (str(path.relative_to(PACKAGE)), room_of(other))
+        for path in MODULES
+        for other in modules_imported_by(path)
+        if room_of(other) not in {room_of(path), *KNOWS[room_of(path)]}
+    ] == []
+
+
+def test_the_rooms_below_the_hosts_know_no_event_loop():
+    assert [
+        (str(path.relative_to(PACKAGE)), name)
+        for path in MODULES
+        for name in imports_of(path)
+        if room_of(path) in {*_AGENTS, "_nodes"} and name.partition(".")[0] in ("trio", "asyncio")
+    ] == []
+
+
+def test_no_import_cycle_has_more_than_five_files():
+    reached = {path: set(modules_imported_by(path)) for path in MODULES}
+    for middle in MODULES:
+        for found in reached.values():
+            if middle in found:
+                found |= reached[middle]
+    cycles = [[other.name for other in found if path in reached[other]] for path, found in reached.items()]
+    assert 0 < len(largest := max(cycles, key=len)) <= 5, largest
 
 
 def test_all_public_names_are_listed():
-    public = {name for name in vars(sapwood) if not name.startswith("_")} - set(LAYER_OF)
+    public = {name for name in vars(sapwood) if not name.startswith("_")} - set(KNOWS)
     assert public == set(sapwood.__all__)
 
 
@@ -78,10 +121,26 @@ Scheduler().spawn(tree)  # wrong
 Agent(tree)  # wrong
 mixed: Node[Orc] = Sequence(Action(attack), Action(swing))  # wrong
 Action(count)  # wrong
+
+import attrs
+
+def to_number(text: str) -> int: return int(text)
+
+@attrs.define
+class Troll:
+    hp: int = watched(converter=to_number)
+    name: str
+    angry: bool = watched(False)
+
+Troll("7", "Bert")
+Troll(7, "Bert")  # wrong
+Troll("7")  # wrong
+
+def hint(scope: Scope, group: Group, branch: Branch, pacer: Pacer, left: Countdown, dice: Random) -> None: ...
 """
 
 
-def test_a_type_checker_catches_a_wrong_or_forgotten_subject(tmp_path):
+def test_a_type_checker_knows_subjects_and_watched_fields(tmp_path):
     (tmp_path / "typed.py").write_text(TYPED)
     result = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", "typed.py"], cwd=tmp_path, capture_output=True, text=True

@@ -18,7 +18,7 @@ from ._hosts.opening import open_scheduler
 from ._nodes.chance import Probability, RandomSelector
 from ._nodes.cleanup import Ensure, Uninterruptible
 from ._nodes.concurrent import Parallel, Race
-from ._nodes.guard import Guard, Preemptor
+from ._nodes.guard import BaseGuard, Guard
 from ._nodes.leaves import Action, Condition
 from ._nodes.loops import Repeater, Retry
 from ._nodes.machine import StateMachine
@@ -88,7 +88,7 @@ __all__ = [
     "Transition",
     # For nodes of your own
     "Node",
-    "Preemptor",
+    "BaseGuard",
     "Context",
     "Scope",
     "Group",

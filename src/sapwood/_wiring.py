@@ -30,4 +30,5 @@ def show_as(module: str, names: list[str], namespace: dict[str, object]) -> None
         if isinstance(public, type) and inspect.get_annotations(public):
             # Text in annotations is looked up in the class's module, which is about to change.
             public.__annotations__ = inspect.get_annotations(public, locals=namespace, eval_str=True)
-        public.__module__ = module
+        if isinstance(public, type) or inspect.isfunction(public):
+            public.__module__ = module

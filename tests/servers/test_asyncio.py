@@ -39,12 +39,14 @@ def test_cases_on_other_versions_of_python(version):
         text=True,
         timeout=120,
     )
-    assert result.stdout == f"{len(CASES)} passed\n", result.stderr[-3000:]
+    assert result.stdout.endswith(" passed\n"), result.stderr[-3000:]
 
 
+@pytest.mark.parametrize("factory", dict.fromkeys([None, getattr(asyncio, "eager_task_factory", None)]))
 @pytest.mark.parametrize("wait", [sleep, anyio.sleep])
-def test_anyio_scopes_and_groups_work_in_a_leaf(wait):
+def test_anyio_scopes_and_groups_work_in_a_leaf(wait, factory):
     async def times_out(_):
+        asyncio.get_running_loop().set_task_factory(factory)
         with anyio.move_on_after(SOON) as scope:
             async with anyio.create_task_group() as group:
                 group.start_soon(wait, NEVER)

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from sapwood import Agent, Status, open_scheduler, shield, sleep
+from sapwood import Action, Agent, Scheduler, Status, next_frame, open_scheduler, shield, sleep
 from sapwood.xml import TreeRunError, blackboard, loads
 
 from .support import Run, Subject, document, standard_registry, story
@@ -214,3 +214,28 @@ async def test_an_agent_that_a_leaf_runs_is_no_part_of_the_branch(autojump_clock
     outer = loads(document(wrap("Parallel", "<Delegate/>", '<Sleep msec="10"/>')), registry)
     assert await Agent(outer, subject).run() is Status.SUCCESS
     assert [event.split("@")[0] for event in subject.events] == ["a", "b", "slow"]
+
+
+@pytest.mark.parametrize("condition", ["<MayDrive/>", '<ScriptCondition code="ok"/>'])
+@pytest.mark.parametrize("around", ["Sequence", "Parallel"])
+@pytest.mark.parametrize("wait", [next_frame, lambda: sleep(0.02)], ids=["frames", "timers"])
+def test_no_leaf_takes_a_step_after_its_condition_has_failed(condition, around, wait):
+    registry, seen = standard_registry(), []
+
+    @registry.condition(name="MayDrive")
+    def may_drive():
+        return blackboard()["ok"]
+
+    @registry.action(name="Drive")
+    async def drive():
+        while True:
+            await wait()
+            seen.append(blackboard()["ok"])
+
+    tree = loads(document(wrap("ReactiveSequence", condition, wrap(around, "<Drive/>"))), registry)
+    with Scheduler() as world:
+        agent = world.spawn(tree)
+        blackboard(agent)["ok"] = True
+        world.spawn(Action(lambda _: blackboard(agent).update(ok=False)), delay=0.2)
+        world.step(1)
+    assert (set(seen), agent.status) == ({True}, Status.FAILURE)

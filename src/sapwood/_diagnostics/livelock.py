@@ -17,6 +17,7 @@ JOBS_PER_INSTANT = 500_000
 JOBS_PER_AGENT = 100
 JOBS_PER_SUSPECT = 1000
 STRIDE = 10_000  # the most jobs between two looks
+_EARLY = 200
 _NAMES_SHOWN = 10
 
 
@@ -42,8 +43,8 @@ class LivelockDetector:
         """As `RunLoop.run`."""
         loop = self._loop
         if loop.jobs <= STRIDE:
-            # Counted early, or a chain of agents that each spawn the next would raise its own budget.
-            self._crowd = len(self._agents)
+            if loop.jobs <= _EARLY:  # or agents that each spawn the next would raise their own budget
+                self._crowd = len(self._agents)
             self._budget = JOBS_PER_INSTANT + JOBS_PER_AGENT * self._crowd
             if self._inquiry is not None or self._youngest != math.inf:
                 self._inquiry, self._suspects, self._youngest = None, set(), math.inf

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from .._agents.sources import Lookout
 from .._checks import (
     check_amount,
     check_function,
@@ -55,10 +54,6 @@ def amount_for(subject: T, amount: Amount[T], what: str) -> float:
         return value
     refuse_awaitable(value, amount)
     return check_amount(value, what)
-
-
-# The default of a field in a node with `watch` and `every`: what all its agents share about those.
-SHARED_LOOKOUT = attrs.Factory(lambda node: Lookout(node.watch, node.every), takes_self=True)
 
 
 def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:

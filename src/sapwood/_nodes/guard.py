@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import attrs
 
@@ -9,55 +9,43 @@ from .._agents.context import Context
 from .._agents.progress import FAILED, Progress, Watcher, run_by
 from .._agents.sources import Lookout, Watchable, as_sources
 from .._agents.state import AgentState
-from .._checks import holds, truth_of
-from .._trees.node import Node, S
+from .._checks import check_plain_function, check_positive, holds, truth_of
+from .._trees.node import Node, S, children_of
 from .._trees.position import Position
-from .fields import SHARED_LOOKOUT, is_node, is_plain_function, maybe_interval, maybe_plain_function
+from .fields import is_node, is_plain_function, maybe_interval, maybe_plain_function
 from .timing import Cooldown, cooldown_left
 
+Test: TypeAlias = Callable[[Any], object]  # of the subject
 
-@attrs.frozen
-class Preemptor(Node[S]):
-    """A node that, as a child of a Priority, takes over from those to its right when it turns ready.
 
-    It is asked again when something in `watch` fires and each `every` seconds; with neither, each frame.
-    """
-
-    watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
-    every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
-
-    def __attrs_post_init__(self) -> None:
-        if type(self).is_ready is Preemptor.is_ready:
-            raise TypeError(f"{type(self).__name__} needs a method `def is_ready(self, ctx) -> bool`")
-        super().__attrs_post_init__()
-
-    def is_ready(self, ctx: Context[S]) -> object:
-        """Whether it wants to run. This cannot wait, and should change nothing."""
-        raise NotImplementedError
-
-    def ready_in(self, ctx: Context[S]) -> float:
-        """Seconds after which to ask again because time alone may have made it ready; 0 for never."""
-        return 0.0
+def as_test(method: Callable[[Context[Any]], object], ctx: Context[Any]) -> Test:
+    return lambda subject: method(ctx)
 
 
 class _Holding(Progress):
-    __slots__ = ("watcher",)
+    __slots__ = ("hold", "watcher", "when")
     scoped = True
 
-    def __init__(self, node: Guard[Any], agent: AgentState, position: Position) -> None:
+    def __init__(self, node: BaseGuard[Any], agent: AgentState, position: Position) -> None:
         # Most guards that are tried are never passed, so the scope is made late.
         self.node, self.agent, self.position = node, agent, position
         self.watcher: Watcher | None = None
+        if type(node) is Guard:
+            self.when, self.hold = node.when, node.hold or node.when
+        else:
+            ctx: Context[Any] = Context(agent, position)
+            self.when = self.hold = as_test(node.is_ready, ctx)
+            if type(node).may_continue is not BaseGuard.may_continue:
+                self.hold = as_test(node.may_continue, ctx)
 
     def start(self) -> int:
-        node, watcher = self.node, self.watcher
-        truth = node.when(self.agent.subject)
-        if truth is not True and (truth is False or not truth_of(truth, node.when)):
+        truth = self.when(self.agent.subject)
+        if truth is not True and (truth is False or not truth_of(truth, self.when)):
             return FAILED
+        watcher = self.watcher
         if watcher is None:
             self.scope = scope = self.agent.new_scope(self.position)
-            watcher = node._lookout.watcher(scope, node.hold or node.when, False, self.position)
-            self.watcher = watcher
+            self.watcher = watcher = self.node._lookout.watcher(scope, self.hold, False, self.position)
             scope.guards = scope.watchers = (watcher,)
         if watcher.period or watcher.find_signals is not None:
             watcher.arm()
@@ -68,9 +56,52 @@ class _Holding(Progress):
             self.scope.release()
 
 
+@attrs.frozen
+class BaseGuard(Node[S]):
+    """The base of guards: write `is_ready`, and give it one child.
+
+    It fails unless it is ready on entry, and interrupts its child and fails once it may not continue. In a
+    Priority it takes over from those to its right when it turns ready, also if it has a `run` of its own.
+    It looks when something in `watch` fires and each `every` seconds; with neither, each frame.
+    """
+
+    watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
+    every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        kind = type(self)
+        if kind.is_ready is BaseGuard.is_ready:
+            raise TypeError(f"{kind.__name__} needs a method `def is_ready(self, ctx) -> bool`")
+        for method in (kind.is_ready, kind.may_continue, kind.ready_in):
+            check_plain_function(method, f"a method of {kind.__name__}")
+        if kind.run is BaseGuard.run and (children := len(children_of(self))) != 1:
+            raise TypeError(
+                f"{kind.__name__} has {children} children: give it one field `child: Node`, or write `run`"
+            )
+        # A subclass may declare these again, with a default and without the checks.
+        every = None if self.every is None else check_positive(self.every, f"{kind.__name__}'s `every`")
+        object.__setattr__(self, "_lookout", Lookout(as_sources(self.watch), every))
+        super().__attrs_post_init__()
+
+    run = run_by(_Holding)
+
+    def is_ready(self, ctx: Context[S]) -> object:
+        """Whether it wants to run. This cannot wait, and should change nothing."""
+        raise NotImplementedError
+
+    def may_continue(self, ctx: Context[S]) -> object:
+        """Whether its child may go on. By default, for as long as it is ready."""
+        return self.is_ready(ctx)
+
+    def ready_in(self, ctx: Context[S]) -> float:
+        """Seconds after which a Priority asks again, because time alone may make it ready; 0 for never."""
+        return 0.0
+
+
 @final
 @attrs.frozen
-class Guard(Preemptor[S]):
+class Guard(BaseGuard[S]):
     """Fails unless `when` is true on entry. Interrupts its child and fails once `hold` is false.
 
     It looks when something in `watch` fires and each `every` seconds; with neither, each frame.
@@ -84,12 +115,12 @@ class Guard(Preemptor[S]):
     # Declared again, so that labels and reprs give them last.
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
-    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False, default=SHARED_LOOKOUT)
-
-    run = run_by(_Holding)
 
     def is_ready(self, ctx: Context[S]) -> bool:
         return not self.ready_in(ctx) and holds(self.when, ctx.subject)
+
+    def may_continue(self, ctx: Context[S]) -> bool:
+        return holds(self.hold or self.when, ctx.subject)
 
     def ready_in(self, ctx: Context[S]) -> float:
         """A Cooldown directly beneath counts as part of `when`."""

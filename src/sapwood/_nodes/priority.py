@@ -1,56 +1,48 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from itertools import islice
 from operator import attrgetter
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import attrs
 
 from .._agents.context import Context
 from .._agents.pacing import SwitchLimit
 from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, run_by
-from .._agents.sources import Lookout
 from .._agents.state import AgentState
 from .._checks import check_amount, holds, truth_of
 from .._trees.node import Node, S
 from .._trees.position import Position, running_node
 from .fields import Composite
-from .guard import Guard, Preemptor
+from .guard import BaseGuard, Guard, Test, as_test
 from .timing import Cooldown
 
 _LEVEL = attrgetter("level")
-
-Test: TypeAlias = Callable[[Any], object]  # of the subject: whether a child is ready
 
 
 class _Lineup:
     """What all agents share about the children of one Priority."""
 
     def __init__(self, children: tuple[Node[Any], ...]) -> None:
-        preemptors = {number: node for number, node in enumerate(children) if isinstance(node, Preemptor)}
-        self.lookouts = {number: Lookout(node.watch, node.every) for number, node in preemptors.items()}
+        guards = {number: node for number, node in enumerate(children) if isinstance(node, BaseGuard)}
+        self.lookouts = {number: node._lookout for number, node in guards.items()}
         # A plain Guard's test is its `when`, and needs no context.
         self.options: list[tuple[int, Test | None]] = [
             (number, node.when if type(node) is Guard and type(node.child) is not Cooldown else None)
             for number, node in enumerate(children)
         ]
-        self.need_context = dict.fromkeys(number for number in preemptors if self.options[number][1] is None)
+        self.need_context = dict.fromkeys(number for number in guards if self.options[number][1] is None)
         unsteady = (number for number, each in self.lookouts.items() if not each.steady)
         self.first_unsteady = min([len(children), *unsteady, *self.need_context])
 
 
-def _is_ready(node: Preemptor[Any], ctx: Context[Any], subject: object) -> object:
-    return node.is_ready(ctx)
-
-
 class _Choosing(Progress):
-    """One scope serves all children. Its level is the number of the running one, and each preemptor has a
+    """One scope serves all children. Its level is the number of the running one, and each guard has a
     watcher at its own number, so those to the left hear.
 
-    A preemptor that has failed is *latched*: it takes over only after it has been seen not to be ready.
+    A guard that has failed is *latched*: it takes over only after it has been seen not to be ready.
     """
 
     __slots__ = ("armed", "following", "known", "lineup", "options", "request", "result", "switches")
@@ -62,8 +54,8 @@ class _Choosing(Progress):
         self.options = lineup.options.copy() if lineup.need_context else lineup.options
         for number in lineup.need_context:
             child = position.children[number]
-            self.options[number] = number, partial(_is_ready, running_node(child), Context(agent, child))
-        self.known = 0  # the preemptors before this child have their watchers
+            self.options[number] = number, as_test(running_node(child).is_ready, Context(agent, child))
+        self.known = 0  # the guards before this child have their watchers
         self.armed = -1  # up to this child, those need nothing on entry
         self.switches: SwitchLimit | None = None  # None until the first switch of a run
 
@@ -147,8 +139,9 @@ class _Choosing(Progress):
             if watcher.period:
                 polled.append(watcher)
             if watcher.level in lineup.need_context:
-                node, ctx = watcher.condition.args  # type: ignore[attr-defined]
-                if seconds := check_amount(node.ready_in(ctx), "what ready_in() gives"):
+                guard = self.position.children[watcher.level]
+                seconds = running_node(guard).ready_in(Context(self.agent, guard))
+                if seconds := check_amount(seconds, "what ready_in() gives"):
                     scope.set_alarm(self.agent.loop.timers.ticks(seconds), watcher.notify, late=False)
         scope.guards = tuple(polled)
         self.armed = -1 if polled else min(self.known, lineup.first_unsteady)
@@ -157,7 +150,7 @@ class _Choosing(Progress):
 @final
 @attrs.frozen(init=False)
 class Priority(Composite[S]):
-    """A Selector in which a Guard, or another Preemptor, left of the running child takes over."""
+    """A Selector in which a guard left of the running child takes over when it turns ready."""
 
     _lineup: _Lineup = attrs.field(init=False, repr=False, eq=False)
 

@@ -16,7 +16,6 @@ from .._checks import holds, refuse_awaitable
 from .._trees.node import Node, S
 from .._trees.status import SUCCESS, Status
 from .fields import (
-    SHARED_LOOKOUT,
     Amount,
     amount_for,
     is_amount,
@@ -64,7 +63,11 @@ class WaitUntil(Node[S]):
     condition: Callable[[S], object] = attrs.field(validator=is_plain_function)
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
-    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False, default=SHARED_LOOKOUT)
+    _lookout: Lookout = attrs.field(init=False, repr=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "_lookout", Lookout(self.watch, self.every))
+        super().__attrs_post_init__()
 
     run = run_by(_Awaiting)
 

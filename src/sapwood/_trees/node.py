@@ -15,8 +15,6 @@ from .status import Status
 if TYPE_CHECKING:
     import typing_extensions
 
-    from .position import Position
-
     S = typing_extensions.TypeVar("S", contravariant=True, default=Any)
 else:
     S = TypeVar("S", contravariant=True)
@@ -30,7 +28,7 @@ class _Derived:
 
     __slots__ = ("_extent", "_plan")
     _extent: tuple[int, int]
-    _plan: Position
+    _plan: Any  # the root Position
 
 
 def _check_name(node: Any, field: Any, name: Any) -> None:

@@ -31,7 +31,7 @@ class Position:
     def of(tree: Node[Any]) -> Position:
         """The root position of a tree: the same object for every agent that runs this tree."""
         try:
-            return tree._plan
+            return tree._plan  # type: ignore[no-any-return]
         except AttributeError:
             check_node(tree, "a tree")
         measure(tree)

@@ -1,5 +1,6 @@
 """Trees as files, in the XML format of BehaviorTree.CPP and its editor Groot2."""
 
+from .._wiring import show_as as _show_as
 from ._blackboard import blackboard
 from ._check import Report
 from ._errors import Problem, TreeFileError, TreeRunError
@@ -25,3 +26,5 @@ __all__ = [
     "TreeFileError",
     "TreeRunError",
 ]
+
+_show_as(__name__, __all__, globals())

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import sys
 
 from sapwood import (
     Action,
@@ -83,17 +84,43 @@ async def context_reaches_threads_and_tasks_and_stays_with_its_agent():
 @case
 async def eager_tasks_wait_on_game_time():
     factory = getattr(asyncio, "eager_task_factory", None) or (
-        lambda loop, coro, **kw: asyncio.Task(coro, **kw)
+        lambda loop, coro, **kw: asyncio.Task(coro, loop=loop, **kw)
     )
     asyncio.get_running_loop().set_task_factory(factory)
 
     async def leaf(_):
         start = now()
         await asyncio.gather(sleep(0.004), Agent(Wait(0.002)).run())
+        assert asyncio.get_running_loop().get_task_factory() is factory
         return now() - start > 0.0039
 
     await succeeds(leaf)
-    assert asyncio.get_running_loop().get_task_factory() is factory
+
+
+if sys.version_info >= (3, 12):
+
+    @case
+    async def a_task_that_is_started_eagerly_by_hand_waits_on_game_time():
+        async def leaf(_):
+            start = now()
+            await asyncio.Task(sleep(0.004), loop=asyncio.get_running_loop(), eager_start=True)
+            return now() - start > 0.0039
+
+        await succeeds(leaf)
+
+
+if sys.version_info >= (3, 14):
+
+    @case
+    async def the_call_graph_of_a_task_shows_the_leaf_that_awaits_it():
+        async def look():
+            await asyncio.sleep(0)
+            return asyncio.format_call_graph()
+
+        async def curious_leaf(_):
+            return "curious_leaf" in await asyncio.create_task(look())
+
+        await succeeds(curious_leaf)
 
 
 @case

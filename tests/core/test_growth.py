@@ -1,0 +1,158 @@
+"""Ten times the size costs about ten times. Work is counted in lines of Python, not timed."""
+
+import sys
+import tracemalloc
+
+import pytest
+
+from sapwood import (
+    Action,
+    Condition,
+    Guard,
+    Inverter,
+    Parallel,
+    Priority,
+    Probability,
+    Repeater,
+    Scheduler,
+    Selector,
+    Sequence,
+    Signal,
+    State,
+    StateMachine,
+    Status,
+    Timeout,
+    Transition,
+    Wait,
+    WaitUntil,
+    changed,
+)  # fmt: skip
+from sapwood._compiler.source import NODES_PER_PIECE
+from sapwood.testing import Stage, scripted
+from tests.hosts import Npc, is_a
+
+
+def lines_run(fn, *args):
+    count = 0
+
+    def trace(frame, event, argument):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        fn(*args)
+    finally:
+        sys.settrace(before)
+    return count
+
+
+class Key(str):
+    """Makes comparisons count as lines, as they would not inside a list's own methods."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other):
+        return str.__eq__(self, other)
+
+
+def walk_a_machine(size):
+    states = [State(Key(n), Transition(Key((n + 1) % size), after=1)) for n in range(size)]
+    with Scheduler() as world:
+        world.spawn(StateMachine(*states))
+        world.step(size)
+
+
+def write_under_guards(size):
+    with Scheduler() as world:
+        guard = Guard(Wait(1), when=lambda npc: npc.b, watch="a")
+        world.spawn(Priority(*[guard] * size, Wait(9)), npc := Npc())
+        world.step(1)
+        npc.a = True
+        world.step(1)
+
+
+def share_an_exception(size):
+    def fail(error):
+        raise error
+
+    tree, error = Action(fail), KeyError()
+    with Scheduler(on_error=lambda agent, error: None) as world:
+        for _ in range(size):
+            world.spawn(tree, error)
+        world.step(0)
+
+
+def fire_at_a_paused_machine(size):
+    poke = Signal()
+    with Scheduler() as world:
+        agent = world.spawn(StateMachine(State("idle", Transition("idle", on=poke, when=bool))))
+        world.step(0)
+        agent.pause()
+        for _ in range(size):
+            poke.fire()
+        agent.resume()
+        world.step(0)
+
+
+@pytest.mark.parametrize(
+    "work", [walk_a_machine, write_under_guards, share_an_exception, fire_at_a_paused_machine]
+)
+def test_work_grows_in_proportion(work):
+    assert lines_run(work, 3000) < 12 * lines_run(work, 300)
+
+
+def test_a_signal_keeps_no_room_for_watchers_that_have_left():
+    npc, tree = Npc(), WaitUntil(is_a, watch="a")
+    with Scheduler() as world:
+        crowd = [world.spawn(tree, npc) for _ in range(5000)]
+        world.step(0)
+        for agent in crowd[1:]:
+            agent.cancel()
+        world.step(0)
+        assert sys.getsizeof(changed(npc, "a")._watchers) < 5000
+        npc.a = True
+        world.step(0)
+        assert crowd[0].status is Status.SUCCESS
+
+
+WIDE = 3 * NODES_PER_PIECE + 1
+NO, HIT = Condition(bool), scripted("Hit", 1)
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        Sequence(*[Inverter(NO)] * WIDE, HIT, NO, scripted("Never")),
+        Selector(*[NO] * WIDE, HIT, scripted("Never")),
+        Priority(*[Guard(NO, when=bool)] * WIDE, HIT),
+        Probability(*[(0, NO)] * WIDE, (1, HIT)),
+        Parallel(*[Sequence()] * WIDE, HIT),
+        Sequence(*[Selector(*[NO] * 100, Sequence())] * 120, HIT),
+    ],
+    ids=["Sequence", "Selector", "Priority", "Probability", "Parallel", "large"],
+)
+def test_a_tree_of_many_pieces_runs_as_a_small_one(tree):
+    with Stage(trace=False) as stage:
+        agent = stage.spawn(Repeater(tree))
+        stage.run(5.5)
+        assert stage.log == " ".join(["+Hit@0", *(f"=Hit@{n} +Hit@{n}" for n in range(1, 6))])
+        assert agent.where()[0].position.node.label == "Hit"
+
+
+def test_compiling_a_large_tree_takes_little_memory_for_each_node():
+    def branch(width):
+        return Timeout(Selector(*[NO] * width, Guard(Sequence(), when=callable)), 1)
+
+    tree = Sequence(*[branch(number % 40) for number in range(500)], Wait(1))
+    tracemalloc.start()
+    try:
+        with Scheduler() as world:
+            world.spawn(Repeater(Sequence(tree)), id)
+            world.step(5)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak / 12_000 < 2000
