@@ -24,6 +24,7 @@ from sapwood import (
     Timeout,
     Transition,
     Wait,
+    WaitForSignal,
     WaitUntil,
     changed,
 )  # fmt: skip
@@ -104,18 +105,21 @@ def test_work_grows_in_proportion(work):
     assert lines_run(work, 3000) < 12 * lines_run(work, 300)
 
 
-def test_a_signal_keeps_no_room_for_watchers_that_have_left():
-    npc, tree = Npc(), WaitUntil(is_a, watch="a")
+@pytest.mark.parametrize("tree", [WaitUntil(is_a, watch="a"), WaitForSignal("a")])
+def test_a_signal_keeps_nothing_of_those_that_have_left(tree):
+    npc = Npc()
+    signal = changed(npc, "a")
     with Scheduler() as world:
+        signal.subscribe(npc.notes.append)
         crowd = [world.spawn(tree, npc) for _ in range(5000)]
         world.step(0)
         for agent in crowd[1:]:
             agent.cancel()
         world.step(0)
-        assert sys.getsizeof(changed(npc, "a")._watchers) < 5000
-        npc.a = True
+        assert lines_run(setattr, npc, "a", True) < 200
         world.step(0)
         assert crowd[0].status is Status.SUCCESS
+        assert sys.getsizeof(signal._listeners) < 1000
 
 
 WIDE = 3 * NODES_PER_PIECE + 1

@@ -106,31 +106,28 @@ class _Refusal(dataclasses.Field[Any]):
         raise vars(self)["error"]
 
 
-class _Change(Signal[Any]):
-    __slots__ = ("owner",)
-    owner: _Owner
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Signal, (self.name,)
-
-
 class _Owner(weakref.ref[Any]):
-    """Takes a signal out of its table when the object dies. A closure for each would be five objects."""
+    """Takes an object's signals out of their tables when it dies. A closure would be five objects."""
 
-    __slots__ = ("key", "table")
+    __slots__ = ("key", "tables")
     key: int
-    table: dict[int, _Change]
+    tables: list[dict[int, Signal[Any]]]  # shared by its class
 
     def forget(self) -> None:
-        self.table.pop(self.key, None)
+        del _owners[self.key]
+        for table in self.tables:
+            table.pop(self.key, None)
 
 
-# Field name -> id of the object -> signal. Slotted classes have no room for it, and may not be hashable.
-_changes: defaultdict[str, dict[int, _Change]] = defaultdict(dict)
+# All are by the id of the object. Slotted classes have no room for more, and may not be hashable.
+_changes: defaultdict[str, dict[int, Signal[Any]]] = defaultdict(dict)  # for each name of a field
+_owners: dict[int, _Owner] = {}
+_tables_of: weakref.WeakKeyDictionary[type, list[dict[int, Signal[Any]]]] = weakref.WeakKeyDictionary()
 
 
 class _Announcing(property):
     label: str
+    tables: list[dict[int, Signal[Any]]]
 
 
 def changed(obj: object, field: str) -> Signal[Any]:
@@ -140,13 +137,16 @@ def changed(obj: object, field: str) -> Signal[Any]:
     if signal is None:
         kind = type(obj)
         found = kind.__dict__.get(field)
-        signal = _Change((found if type(found) is _Announcing else _announce_writes(kind, field)).label)
-        try:
-            signal.owner = owner = _Owner(obj, _Owner.forget)
-        except TypeError:
-            raise TypeError(f"to watch a {kind.__name__}, give its class weakref_slot=True") from None
-        owner.table, owner.key = table, key
-        table[key] = signal
+        announcing = found if type(found) is _Announcing else _announce_writes(kind, field)
+        if key not in _owners:
+            try:
+                _owners[key] = owner = _Owner(obj, _Owner.forget)
+            except TypeError:
+                raise TypeError(f"to watch a {kind.__name__}, give its class weakref_slot=True") from None
+            owner.key, owner.tables = key, announcing.tables
+        elif _owners[key].tables is not announcing.tables:  # it has been given another class
+            _owners[key].tables = [*_owners[key].tables, table]
+        signal = table[key] = Signal(announcing.label)
     return signal
 
 
@@ -159,6 +159,8 @@ def _announce_writes(kind: type, name: str) -> _Announcing:
         read, store, delete = _accessors(name, found)
         announcing = _Announcing(read, _writer(read, store, _changes[name]), delete)
     announcing.label = f"{kind.__name__}.{name}"
+    announcing.tables = _tables_of.setdefault(kind, [])
+    announcing.tables.append(_changes[name])
     setattr(kind, name, announcing)
     return announcing
 
@@ -183,7 +185,7 @@ def _accessors(name: str, found: Any) -> tuple[Any, Any, Any]:
     return read, store, lambda instance: instance.__dict__.pop(name)
 
 
-def _writer(read: Any, store: Any, signals: dict[int, _Change]) -> Callable[[Any, Any], None]:
+def _writer(read: Any, store: Any, signals: dict[int, Signal[Any]]) -> Callable[[Any, Any], None]:
     def write(instance: Any, value: Any) -> None:
         signal = signals.get(id(instance))
         if signal is None:

@@ -27,7 +27,7 @@ class Signal(BareSignal[T], Generic[T]):
         """A copy keeps the subscribers. Agents and tasks go on listening to the original alone."""
         state: Any = super().__getstate__()
         subscribers = [each for each in self._listeners or () if type(each) is _Subscriber]
-        return state[0], {**state[1], "_watchers": None, "_listeners": dict.fromkeys(subscribers)}
+        return state[0], {**state[1], "_watchers": None, "_listeners": dict.fromkeys(subscribers) or None}
 
     async def wait(self) -> T:
         """Wait, in an agent or in any task, for the next firing, and give its payload."""

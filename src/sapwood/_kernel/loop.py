@@ -45,6 +45,13 @@ local = _Local()
 
 
 class RunLoop:
+    __slots__ = (
+        *("_bucket", "_entries", "_frame", "_inbox", "_inbox_tick", "baseline", "cache", "current"),
+        *("current_task", "frame_due", "frame_origin", "frame_ticks", "fresh", "halted", "has_tasks", "host"),
+        *("jobs", "late", "nobody", "open_to", "paused", "probe", "ready", "step_end", "tick", "timers"),
+        *("urgent", "wakeups"),
+    )
+
     def __init__(self, host: Host[Fiber], nobody: Fiber, resolution: float, frame: float) -> None:
         self.host = host
         self.has_tasks = False  # whether the host runs an event loop, on which fibers may have tasks

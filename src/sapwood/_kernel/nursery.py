@@ -31,7 +31,7 @@ class Nursery(Park):
         self.reason = "its branches"
         self.abortable = True  # False from `close` on: what the owner resumes with is then settled
         self.fibers: dict[Fiber, Any] = {}  # the live branches, with their tags
-        self.results: dict[Any, Any] = {}  # by tag, of those that ran to their end
+        self.results: dict[Any, Any] | None = None  # if wanted: by tag, of those that ran to their end
         self.on_end: dict[Fiber, Callable[[Any], None]] | None = None  # told the result, or None
         self.errors: list[BaseException] | None = None
         self.successes = self.failures = 0
@@ -46,7 +46,7 @@ class Nursery(Park):
         """
         owner, process = self.fiber, self.process
         if successes is not None:
-            self.results, self.abortable, self.successes, self.failures = {}, True, 0, 0
+            self.abortable, self.successes, self.failures = True, 0, 0
             self.wanted_successes, self.wanted_failures, self.waits = successes, failures, self.waits + 1
         if local.loop is not process.loop:
             process.loop.enter_from_outside()
@@ -83,7 +83,8 @@ class Nursery(Park):
     def ended(self, fiber: Fiber, result: Any, error: BaseException | None) -> None:
         tag, owner = self.fibers.pop(fiber), self.fiber
         if result is not None:
-            self.results[tag] = result
+            if self.results is not None:
+                self.results[tag] = result
             if result:
                 self.successes += 1
             else:
@@ -96,6 +97,7 @@ class Nursery(Park):
             if self.successes >= self.wanted_successes or self.failures >= self.wanted_failures:
                 self._check_thresholds()
         else:
+            self.fibers.clear()  # gives back the dict's room
             if (errors := self.errors) is not None:
                 self.errors = None
                 self.scope.crash(BaseExceptionGroup("branches crashed", errors) if errors[1:] else errors[0])

@@ -9,7 +9,7 @@ from .._checks import holds
 from .loop import local
 from .process import Timer
 from .scope import CLOSED, CancelScope
-from .signals import BareSignal, stop_listening, watch
+from .signals import BareSignal, Link
 
 ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
@@ -17,12 +17,25 @@ Signals = tuple[BareSignal[Any], ...]
 _REASONS = ("condition became false", "condition became true")
 
 
-class Watcher:
-    """It hears while its level is below its scope's. It lives until the scope is released."""
+class Watcher(Link):
+    """It hears while its level is below its scope's. It lives until the scope is released.
+
+    It is its own link to its first signal, as most have only one.
+    """
 
     __slots__ = (
-        *("condition", "find_signals", "jobs", "latched", "level", "payload", "period", "process", "queued"),
-        *("rank", "scope", "sender", "signal", "signals", "tag", "trips_on"),
+        *(
+            "condition",
+            "find_signals",
+            "fired",
+            "jobs",
+            "latched",
+            "level",
+            "more_links",
+            "payload",
+            "period",
+        ),
+        *("period", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
     )
 
     def __init__(
@@ -36,12 +49,13 @@ class Watcher:
         self.rank = process.number << 48 | rank  # of those that one signal reaches, the lowest is first
         self.level = ON
         self.latched = False  # it trips only after it has seen the condition the other way
-        self.signals: Signals = ()
+        self.signal = None
+        self.more_links: tuple[Link, ...] = ()
         self.find_signals: Callable[[Any], Signals] | None = None  # if they may change; given the subject
         self.period = 0  # ticks between polls, or FRAME
         self.queued = 0  # the epoch of the scope for which a check is queued
         self.jobs = 0  # in the loop's queues; all but the last are left over from earlier entries
-        self.signal: BareSignal[Any] | None = None  # the last that led to that check,
+        self.fired: BareSignal[Any] | None = None  # the last signal that led to that check,
         self.payload: Any = None  # its payload,
         self.sender: object = None  # and the process that fired it
         if isinstance(scope.watchers, tuple):
@@ -55,13 +69,23 @@ class Watcher:
         if self.period:
             _Poll(self)
 
+    @property
+    def signals(self) -> Signals:
+        return tuple(link.signal for link in (self, *self.more_links) if link.signal is not None)
+
     def listen_to(self, signals: Signals) -> None:
-        if signals != self.signals:
-            for signal in self.signals:
-                stop_listening(signal, self)
-            for signal in signals:
-                watch(signal, self)
-            self.signals = signals
+        if len(signals) == 1 and signals[0] is self.signal and not self.more_links:
+            return
+        if self.signal is not None:
+            for link in (self, *self.more_links):
+                link.untie()
+            self.more_links = ()
+        if signals:
+            self.tie(self, signals[0])
+        if len(signals) > 1:
+            self.more_links = tuple(Link() for _ in signals[1:])
+            for link, signal in zip(self.more_links, signals[1:], strict=True):
+                link.tie(self, signal)
 
     def release(self) -> None:
         self.level = OFF
@@ -83,7 +107,7 @@ class Watcher:
             self.process.checks += 1
         elif signal is None:
             return
-        self.signal, self.payload = signal, payload
+        self.fired, self.payload = signal, payload
         self.sender = None if caller is None else caller.current.process
 
     def check(self) -> None:
@@ -98,7 +122,7 @@ class Watcher:
                 pass
             elif self.queued == scope.epoch:
                 scope.fiber.note_wake()
-                scope.interrupt(_REASONS[self.trips_on], self.tag, (self.signal, self.payload, self.sender))
+                scope.interrupt(_REASONS[self.trips_on], self.tag, (self.fired, self.payload, self.sender))
             else:  # no event led here, so a loop that was idle must still rest
                 scope.interrupt(_REASONS[self.trips_on], self.tag)
         except BaseException as error:
@@ -123,7 +147,7 @@ class Watcher:
                         fiber.wakes += 1
                     else:
                         fiber.note_wake()
-                    trigger = (self.signal, self.payload, self.sender)
+                    trigger = (self.fired, self.payload, self.sender)
                     scope.interrupt(_REASONS[self.trips_on], self.tag, trigger)
                 if self.find_signals is not None and not scope.interrupted:
                     self.listen_to(fiber.context.run(self.find_signals, process.subject))

@@ -31,8 +31,7 @@ class _Forking(Progress):
     failures: int
 
     def record(self) -> dict[str, Any]:
-        results = self.request.results
-        return {"results": [bool(results[at]) if at in results else None for at in self.position.children]}
+        return {"successes": self.request.successes, "failures": self.request.failures}
 
     def start(self) -> int:
         if not self.position.children:
@@ -61,7 +60,16 @@ class _Racing(_Forking):
     def __init__(self, node: Race[Any], agent: AgentState, position: Position) -> None:
         super().__init__(node, agent, position)
         self.request = self.new_nursery()
+        self.request.results = {}
         self.successes = self.failures = 1
+
+    def record(self) -> dict[str, Any]:
+        results = self.request.results
+        return {"results": [bool(results[at]) if at in results else None for at in self.position.children]}
+
+    def start(self) -> int:
+        self.request.results.clear()
+        return super().start()
 
     def advance(self, result: object) -> int:
         results = self.request.results
