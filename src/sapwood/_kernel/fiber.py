@@ -33,7 +33,7 @@ _FROM_QUEUE = object()
 _AN_AGE = 1e12  # seconds
 
 
-class Guard(Protocol):
+class ResumeCheck(Protocol):
     """Looked at before a fiber resumes. It may interrupt its scope, or park the fiber."""
 
     scope: CancelScope
@@ -63,7 +63,7 @@ class Fiber(_HotSlots):
         self.waiting: object = READY
         self.pending: Throwable | None = None  # to throw at the next step
         self.scope: CancelScope | None = None  # the innermost
-        self.guards: tuple[Guard, ...] = () if parent is None else parent.guards  # the outermost first
+        self.guards: tuple[ResumeCheck, ...] = () if parent is None else parent.guards  # the outermost first
         self.cancel_reason: str | None = None  # set once, when the whole fiber is cancelled
         self.cancelled = False  # as a whole or by a scope, with no shield further in
         self.task: Any = None  # the host's record, once the fiber has a task of its own
@@ -226,8 +226,8 @@ class Fiber(_HotSlots):
                 break  # conditions further in may count on this one
         return self.waiting is waiting and self.pending is pending
 
-    def _guards_and_queued_checks(self) -> list[Guard]:
-        found: list[Guard] = []
+    def _guards_and_queued_checks(self) -> list[ResumeCheck]:
+        found: list[ResumeCheck] = []
         fiber, scope = self, self.scope
         while True:
             while scope is not None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from .._checks import call_plain
-from .fiber import Fiber, Guard
+from .fiber import Fiber, ResumeCheck
 from .host import HostScope, without
 from .process import Timer
 
@@ -18,7 +18,7 @@ CLOSED = -1  # the level of a scope that is not open
 Trigger: TypeAlias = tuple[Any, Any, Any]  # a signal, its payload, and the process that fired it, if one did
 
 
-class Listening(Guard, Protocol):
+class Listening(ResumeCheck, Protocol):
     """A watcher, as its scope sees it."""
 
     level: int
@@ -43,7 +43,7 @@ class CancelScope:
         *("mirror", "next_level", "nursery", "outer_guards", "parent", "shield", "tag", "timers", "watchers"),
     )
     parent: CancelScope | None  # while open: the next one out on this fiber
-    outer_guards: tuple[Guard, ...]  # while open: the fiber's, from before
+    outer_guards: tuple[ResumeCheck, ...]  # while open: the fiber's, from before
     cause: tuple[str, Any, Trigger | None]  # while open and interrupted: a reason, and the tag that decided
 
     def __init__(self, fiber: Fiber, tag: Any, depth: int) -> None:
@@ -62,7 +62,7 @@ class CancelScope:
         self.error: BaseException | None = None  # for `exit` to raise; only ever with an interrupt
         self.timers: dict[Timer, None] | None = None
         self.watchers: tuple[Listening, ...] | list[Listening] = ()
-        self.guards: tuple[Guard, ...] = ()  # what it adds to the fiber's
+        self.guards: tuple[ResumeCheck, ...] = ()  # what it adds to the fiber's
         self.nursery: Nursery | None = None
         self.mirror: HostScope | None = None
 
@@ -165,7 +165,7 @@ class CancelScope:
             self.mirror.shield = shield
         self.fiber.deliver()
 
-    def add_guard(self, guard: Guard) -> None:
+    def add_guard(self, guard: ResumeCheck) -> None:
         self.guards += (guard,)
         if self.level != CLOSED:
             self.fiber.guards += (guard,)

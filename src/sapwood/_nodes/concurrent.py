@@ -40,7 +40,7 @@ class _Forking(Progress):
         return 0
 
 
-class _Counting(_Forking):
+class _Tallying(_Forking):
     __slots__ = ()
 
     def __init__(self, node: Parallel[Any], agent: AgentState, position: Position) -> None:
@@ -96,7 +96,7 @@ class Parallel(Composite[S]):
     ) -> None:
         self.__attrs_init__(children, min_success=min_success, min_failure=min_failure, name=name)
 
-    run = run_by(_Counting)
+    run = run_by(_Tallying)
 
 
 @final

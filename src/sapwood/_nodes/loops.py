@@ -29,7 +29,7 @@ _is_count = checked_by(_check_passes, optional=True)
 
 
 @attrs.frozen
-class Loop:
+class LoopRule:
     """The rule of a Repeater or a Retry."""
 
     times: int | None  # None is for ever, and such a loop is paced
@@ -47,10 +47,10 @@ class Passes:
         return {"done": self.done}
 
 
-def loop_of(node: Repeater[Any] | Retry[Any]) -> Loop:
+def loop_of(node: Repeater[Any] | Retry[Any]) -> LoopRule:
     if isinstance(node, Retry):
-        return Loop(node.attempts, (False, True), FAILURE)
-    return Loop(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
+        return LoopRule(node.attempts, (False, True), FAILURE)
+    return LoopRule(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
 
 
 @walks

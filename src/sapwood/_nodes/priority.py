@@ -38,7 +38,7 @@ class _Lineup:
         self.first_unsteady = min([len(children), *unsteady, *self.need_context])
 
 
-class _Choosing(Progress):
+class _Prioritising(Progress):
     """One scope serves all children. Its level is the number of the running one, and each guard has a
     watcher at its own number, so those to the left hear.
 
@@ -158,4 +158,4 @@ class Priority(Composite[S]):
         self.__attrs_init__(children, name=name)
         object.__setattr__(self, "_lineup", _Lineup(children))
 
-    run = run_by(_Choosing)
+    run = run_by(_Prioritising)

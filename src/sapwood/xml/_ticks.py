@@ -26,7 +26,7 @@ async def settle(group: Group) -> None:
     await group.wait(successes=0)
 
 
-class _Gate:
+class _WaitList:
     """Like a Signal, but it hands over as a call does, so that many turns are not taken for a livelock."""
 
     def __init__(self, reason: str) -> None:
@@ -68,8 +68,8 @@ class Lane:
         self.checking = 0  # conditions that are being awaited
         self.progress: Progress = RUNNING
         self._child = child
-        self._gate = _Gate("its turn")
-        self._end = _Gate("a halted child to clean up")
+        self._turn_waiters = _WaitList("its turn")
+        self._end = _WaitList("a halted child to clean up")
         ticker.memory.skipped = None
         token = _lane.set(self)
         try:
@@ -87,21 +87,21 @@ class Lane:
 
     async def give_turn(self) -> None:
         """Let the child do all that it can."""
-        if self.has_turn or self._gate.waiting:
+        if self.has_turn or self._turn_waiters.waiting:
             self.has_turn = True
             self.turns += 1
-            self._gate.open()
+            self._turn_waiters.open()
             await settle(self.ticker.group)
             self.has_turn = False
 
     async def wait_for_turn(self) -> None:
         if not self.has_turn:
             self.ticker.clock.wake()
-        await self._gate.wait()
+        await self._turn_waiters.wait()
 
     def hold_for_recheck(self, fiber: Fiber) -> None:
         if not (self.has_turn or self.checking) and self.ticker.clock.owes_recheck:
-            self._gate.hold(fiber)
+            self._turn_waiters.hold(fiber)
             self.ticker.clock.wake()
 
     async def halt(self) -> None:
@@ -112,7 +112,7 @@ class Lane:
     def close(self) -> None:
         self.closed = True
         self._branch.interrupt()
-        self._gate.open()
+        self._turn_waiters.open()
 
 
 _lane: ContextVar[Lane | None] = ContextVar("sapwood.xml lane", default=None)
