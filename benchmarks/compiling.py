@@ -27,6 +27,7 @@ from .measure import in_fresh_process, timed
 
 TOWER = 1000  # nodes in each child of the root
 FLOOR = 20  # nodes at each level of a tower
+PASSES = 4  # a large tree is walked twice, and compiled in its third
 MOST_BYTES = 4e9
 
 
@@ -113,16 +114,19 @@ def play(nodes):
     run_once(Action(nap), 1)  # imports are not the tree's cost
     builder, before = Builder(), peak_bytes()
     build, tree = timed(builder.tree, nodes)
-    run, agent = timed(run_once, tree, nodes / 1000)
-    if agent.status is not Status.SUCCESS or agent.subject.leaves != builder.leaves:
-        raise SystemExit(
-            f"the pass gave {agent.status} after {agent.subject.leaves} of {builder.leaves} leaves"
-        )
+    passes = []
+    for _ in range(PASSES):
+        seconds, agent = timed(run_once, tree, nodes / 1000)
+        if agent.status is not Status.SUCCESS or agent.subject.leaves != builder.leaves:
+            raise SystemExit(f"a pass gave {agent.status} after {agent.subject.leaves} leaves")
+        passes.append(seconds)
     peak = peak_bytes()
     return {
         "nodes": nodes,
         "build_seconds": build,
-        "run_seconds": run,
+        "first_seconds": passes[0],
+        "slowest_seconds": max(passes),
+        "last_seconds": passes[-1],
         "peak_bytes": peak,
         "bytes_per_node": peak and (peak - before) / nodes,
     }

@@ -111,14 +111,14 @@ def io(result):
 def compiling(trees):
     def cells(tree):
         if "expected_bytes" in tree:
-            return ["", "", f"not run: about {tree['expected_bytes'] / 1e9:.0f} GB", ""]
-        times = [f"{tree[key]:.2f} s" for key in ("build_seconds", "run_seconds")]
+            return ["", "", "", "", f"not run: about {tree['expected_bytes'] / 1e9:.0f} GB", ""]
+        times = [f"{tree[f'{key}_seconds']:.2f} s" for key in ("build", "first", "slowest", "last")]
         if tree["peak_bytes"] is None:
             return [*times, "", ""]
         return [*times, f"{tree['peak_bytes'] / 1e6:,.0f} MB", f"{tree['bytes_per_node']:,.0f}"]
 
     rows = [[f"{tree['nodes']:,}", *cells(tree)] for tree in trees]
-    return table(["Nodes", "Build", "First pass", "Peak memory", "Bytes a node"], rows)
+    return table(["Nodes", "Build", "First pass", "Slowest", "Fourth", "Peak memory", "Bytes a node"], rows)
 
 
 def comparison(revision, parts):

@@ -24,18 +24,8 @@ class Watcher(Link):
     """
 
     __slots__ = (
-        *(
-            "condition",
-            "find_signals",
-            "fired",
-            "jobs",
-            "latched",
-            "level",
-            "more_links",
-            "payload",
-            "period",
-        ),
-        *("period", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
+        *("argument", "condition", "find_signals", "fired", "jobs", "latched", "level", "more_links"),
+        *("payload", "period", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
     )
 
     def __init__(
@@ -44,6 +34,7 @@ class Watcher(Link):
         self.scope = scope
         self.process = process = scope.fiber.process
         self.condition = condition
+        self.argument = process.subject  # what the condition is asked about
         self.trips_on = trips_on
         self.tag = tag  # named as the cause
         self.rank = process.number << 48 | rank  # of those that one signal reaches, the lowest is first
@@ -116,7 +107,7 @@ class Watcher(Link):
         if scope.interrupted or scope.level == CLOSED:
             return
         try:
-            if holds(self.condition, self.process.subject) is not self.trips_on:
+            if holds(self.condition, self.argument) is not self.trips_on:
                 self.latched = False
             elif self.latched:
                 pass
@@ -140,7 +131,7 @@ class Watcher(Link):
         if self.queued == scope.epoch and not scope.interrupted:
             process.loop.current = fiber = scope.fiber
             try:
-                if fiber.context.run(holds, self.condition, process.subject) is not self.trips_on:
+                if fiber.context.run(holds, self.condition, self.argument) is not self.trips_on:
                     self.latched = False
                 elif not self.latched:
                     if fiber.parent is None:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import attrs
 
@@ -15,15 +15,9 @@ from .._trees.position import Position
 from .fields import is_node, is_plain_function, maybe_interval, maybe_plain_function
 from .timing import Cooldown, cooldown_left
 
-Test: TypeAlias = Callable[[Any], object]  # of the subject
-
-
-def as_test(method: Callable[[Context[Any]], object], ctx: Context[Any]) -> Test:
-    return lambda subject: method(ctx)
-
 
 class _Holding(Progress):
-    __slots__ = ("hold", "watcher", "when")
+    __slots__ = ("argument", "hold", "watcher", "when")
     scoped = True
 
     def __init__(self, node: BaseGuard[Any], agent: AgentState, position: Position) -> None:
@@ -31,21 +25,21 @@ class _Holding(Progress):
         self.node, self.agent, self.position = node, agent, position
         self.watcher: Watcher | None = None
         if type(node) is Guard:
-            self.when, self.hold = node.when, node.hold or node.when
+            self.when, self.hold, self.argument = node.when, node.hold or node.when, agent.subject
         else:
-            ctx: Context[Any] = Context(agent, position)
-            self.when = self.hold = as_test(node.is_ready, ctx)
-            if type(node).may_continue is not BaseGuard.may_continue:
-                self.hold = as_test(node.may_continue, ctx)
+            self.when, self.argument = node.is_ready, Context(agent, position)
+            holds_while_ready = type(node).may_continue is BaseGuard.may_continue
+            self.hold = self.when if holds_while_ready else node.may_continue
 
     def start(self) -> int:
-        truth = self.when(self.agent.subject)
+        truth = self.when(self.argument)
         if truth is not True and (truth is False or not truth_of(truth, self.when)):
             return FAILED
         watcher = self.watcher
         if watcher is None:
             self.scope = scope = self.agent.new_scope(self.position)
             self.watcher = watcher = self.node._lookout.watcher(scope, self.hold, False, self.position)
+            watcher.argument = self.argument
             scope.guards = scope.watchers = (watcher,)
         if watcher.period or watcher.find_signals is not None:
             watcher.arm()

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from operator import attrgetter
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import attrs
 
@@ -16,10 +16,16 @@ from .._checks import check_amount, holds, truth_of
 from .._trees.node import Node, S
 from .._trees.position import Position, running_node
 from .fields import Composite
-from .guard import BaseGuard, Guard, Test, as_test
+from .guard import BaseGuard, Guard
 from .timing import Cooldown
 
 _LEVEL = attrgetter("level")
+
+Test: TypeAlias = Callable[[Any], object]  # of the subject: whether a child is ready
+
+
+def _as_test(is_ready: Callable[[Context[Any]], object], ctx: Context[Any]) -> Test:
+    return lambda subject: is_ready(ctx)
 
 
 class _Lineup:
@@ -54,7 +60,7 @@ class _Prioritising(Progress):
         self.options = lineup.options.copy() if lineup.need_context else lineup.options
         for number in lineup.need_context:
             child = position.children[number]
-            self.options[number] = number, as_test(running_node(child).is_ready, Context(agent, child))
+            self.options[number] = number, _as_test(running_node(child).is_ready, Context(agent, child))
         self.known = 0  # the guards before this child have their watchers
         self.armed = -1  # up to this child, those need nothing on entry
         self.switches: SwitchLimit | None = None  # None until the first switch of a run
