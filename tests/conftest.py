@@ -1,5 +1,6 @@
 import signal
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from sapwood._diagnostics import livelock
@@ -16,3 +17,10 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def quick_livelocks(monkeypatch):
+    """A smaller budget still, for small trees that livelock often, on hosts where each job is dear."""
+    for name, jobs in {"STRIDE": 500, "JOBS_PER_INSTANT": 501, "JOBS_PER_SUSPECT": 100}.items():
+        monkeypatch.setattr(livelock, name, jobs)

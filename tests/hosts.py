@@ -50,6 +50,17 @@ class HostedStage(Stage):
     def write(self, time, obj, **fields):
         self.at(time, lambda: [setattr(obj, *item) for item in fields.items()])
 
+    def clock(self):
+        """The time of a live host's event loop."""
+        return asyncio.get_running_loop().time() if self.host == "asyncio" else trio.current_time()
+
+    def stall(self, seconds):
+        """Move that clock on, as if the caller had blocked."""
+        if self.host == "asyncio":
+            asyncio.get_running_loop().jumper.time += seconds
+        else:
+            trio.lowlevel.current_clock().jump(seconds)
+
     async def play(self, seconds):
         if self.host in LIVE_HOSTS:
             await sleep(seconds)

@@ -2,19 +2,26 @@
 
 import itertools
 
+import attrs
 from hypothesis import strategies as st
 
 import sapwood as sw
 from sapwood.testing import scripted
 from tests.hosts import is_a, is_b
 
+SECONDS = 12  # that a tree is played for
+CLOCK = {"resolution": 1, "frame": 1}
+TESTS = {"a": is_a, "b": is_b}
+
 seconds = st.integers(0, 3)
+fields = st.sampled_from("ab")
+looks = st.sampled_from(["watch", "every", "frame"])
 results = st.lists(st.booleans(), min_size=1, max_size=3)
 plain_leaves = st.tuples(st.just("leaf"), seconds, results, st.just(0), st.none())
-writes = st.tuples(st.sampled_from("ab"), st.booleans())
+writes = st.tuples(fields, st.booleans())
 rich_leaves = st.one_of(
     st.tuples(st.just("leaf"), seconds, results, st.integers(0, 2), st.none() | writes),
-    st.tuples(st.sampled_from(["condition", "until", "signal"]), st.sampled_from("ab")),
+    st.tuples(st.sampled_from(["condition", "until", "signal"]), fields),
 )
 
 
@@ -40,8 +47,8 @@ def classic_nodes(child):
 
 def reactive_nodes(child):
     children = st.lists(child, min_size=1, max_size=3)
-    guard = node("Guard", child, st.sampled_from("ab"), st.sampled_from(["watch", "every", "frame"]))
-    cooled = node("Guard", node("Cooldown", child, seconds), st.sampled_from("ab"), st.just("watch"))
+    guard = node("Guard", child, fields, looks)
+    cooled = node("Guard", node("Cooldown", child, seconds), fields, st.just("watch"))
     return st.one_of(
         guard,
         node("Priority", st.lists(guard | cooled | child, min_size=2, max_size=3)),
@@ -55,6 +62,16 @@ def reactive_nodes(child):
     )
 
 
+def own_nodes(child):
+    """Nodes such as a user writes."""
+    return st.one_of(
+        node("TryFor", child, seconds),
+        node("Unless", child, fields, looks),
+        node("FirstOf", child, child),
+        node("Delegate", child),
+    )
+
+
 classic_trees = st.recursive(plain_leaves, classic_nodes, max_leaves=10).filter(lambda r: r[0] != "leaf")
 all_trees = st.recursive(
     rich_leaves, lambda child: classic_nodes(child) | reactive_nodes(child), max_leaves=10
@@ -65,19 +82,75 @@ def capped(threshold, children):
     return threshold and min(threshold, len(children))
 
 
-def build(recipe, prefix="L"):
-    numbers = itertools.count()
-    test = {"a": is_a, "b": is_b}
+def look_options(field, how):
+    return {"watch": {"watch": field}, "every": {"every": 2}, "frame": {}}[how]
 
-    def make(recipe):
+
+@attrs.frozen
+class TryFor(sw.Node):
+    child: sw.Node
+    seconds: float
+
+    async def run(self, ctx):
+        with ctx.scope() as scope:
+            scope.interrupt_after(self.seconds)
+            return await ctx.run(self.child)
+        return sw.Status.FAILURE
+
+
+@attrs.frozen
+class Unless(sw.Node):
+    child: sw.Node
+    when: object
+    watch: object = ()
+    every: float | None = None
+
+    async def run(self, ctx):
+        if not self.when(ctx.subject):
+            with ctx.scope() as scope:
+                scope.interrupt_when(self.when, watch=self.watch, every=self.every)
+                return await ctx.run(self.child)
+        return sw.Status.FAILURE
+
+
+@attrs.frozen
+class FirstOf(sw.Node):
+    first: sw.Node
+    second: sw.Node
+
+    async def run(self, ctx):
+        async with ctx.group() as group:
+            branches = [group.start(self.first), group.start(self.second)]
+            await group.wait(successes=1, failures=1)
+        return sw.Status.SUCCESS if any(branch.status for branch in branches) else sw.Status.FAILURE
+
+
+def delegate(tree):
+    async def run_inner_agent(npc):
+        return await sw.Agent(tree, npc).run()
+
+    return sw.Action(run_inner_agent)
+
+
+class Builder:
+    """Makes the tree of a recipe. A subclass adds kinds of its own."""
+
+    def __init__(self, prefix="L"):
+        self._names = (f"{prefix}{number}" for number in itertools.count())
+
+    def next_name(self):
+        return next(self._names)
+
+    def make(self, recipe):
+        make = self.make
         match recipe:
             case "leaf", time, results, cleanup, write:
                 effect = write and (lambda npc: setattr(npc, *write))
-                return scripted(f"{prefix}{next(numbers)}", time, results, cleanup=cleanup, effect=effect)
+                return scripted(self.next_name(), time, results, cleanup=cleanup, effect=effect)
             case "condition", field:
-                return sw.Condition(test[field])
+                return sw.Condition(TESTS[field])
             case "until", field:
-                return sw.WaitUntil(test[field], watch=field)
+                return sw.WaitUntil(TESTS[field], watch=field)
             case "signal", field:
                 return sw.WaitForSignal(field)
             case "Parallel", children, successes, failures:
@@ -95,8 +168,7 @@ def build(recipe, prefix="L"):
             case "Repeater", child, times, on_success, on_failure:
                 return sw.Repeater(make(child), times, stop_on_success=on_success, stop_on_failure=on_failure)
             case "Guard", child, field, how:
-                looks = {"watch": {"watch": field}, "every": {"every": 2}, "frame": {}}[how]
-                return sw.Guard(make(child), when=test[field], **looks)
+                return sw.Guard(make(child), when=TESTS[field], **look_options(field, how))
             case "Ensure", child, cleanup, grace:
                 return sw.Ensure(make(child), make(cleanup), grace=grace)
             case "Service", child:
@@ -111,9 +183,50 @@ def build(recipe, prefix="L"):
                     sw.Transition("two", when=is_b, watch="b"),
                     field="state",
                 )
+            case "TryFor", child, time:
+                return TryFor(make(child), time)
+            case "Unless", child, field, how:
+                return Unless(make(child), TESTS[field], **look_options(field, how))
+            case "FirstOf", first, second:
+                return FirstOf(make(first), make(second))
+            case "Delegate", child:
+                return delegate(make(child))
             case kind, list(children):
                 return getattr(sw, kind)(*map(make, children))
             case kind, child, *arguments:
                 return getattr(sw, kind)(make(child), *arguments)
 
-    return make(recipe)
+
+def build(recipe, prefix="L"):
+    return Builder(prefix).make(recipe)
+
+
+happenings = st.lists(
+    st.tuples(
+        st.integers(0, SECONDS - 1),
+        st.one_of(
+            writes, writes, writes, st.sampled_from(["pause", "resume", "swap", "cancel"]).map(lambda x: (x,))
+        ),
+    ),
+    max_size=8,
+)
+
+
+def arrange(stage, agent, happenings, other_recipe):
+    def happen(what):
+        match what:
+            case field, value:
+                setattr(agent.subject, field, value)
+            case ("swap",):
+                if not agent.done:
+                    agent.swap(build(other_recipe, "M"))
+            case (method,):
+                getattr(agent, method)()
+
+    for time, what in happenings:
+        stage.at(time, lambda what=what: happen(what))
+
+
+def only_livelocks(agent, error):
+    if not isinstance(error, sw.LivelockError):
+        raise error

@@ -10,43 +10,20 @@ from hypothesis import strategies as st
 from sapwood import EventKind, LivelockError, changed
 from sapwood._agents.library import running_fiber
 from sapwood._kernel.timers import NEVER
-from tests.core.recipes import all_trees, build, classic_trees, writes
+from tests.core.recipes import (
+    CLOCK,
+    SECONDS,
+    all_trees,
+    arrange,
+    build,
+    classic_trees,
+    happenings,
+    only_livelocks,
+)
 from tests.core.tick_engine import Engine
 from tests.hosts import HOSTS, Npc, run_on
 
-SECONDS = 12
-CLOCK = {"resolution": 1, "frame": 1}
 more_examples = settings(max_examples=max(300, settings().max_examples))
-
-happenings = st.lists(
-    st.tuples(
-        st.integers(0, SECONDS - 1),
-        st.one_of(
-            writes, writes, writes, st.sampled_from(["pause", "resume", "swap", "cancel"]).map(lambda x: (x,))
-        ),
-    ),
-    max_size=8,
-)
-
-
-def arrange(stage, agent, happenings, other_recipe):
-    def happen(what):
-        match what:
-            case field, value:
-                setattr(agent.subject, field, value)
-            case ("swap",):
-                if not agent.done:
-                    agent.swap(build(other_recipe, "M"))
-            case (method,):
-                getattr(agent, method)()
-
-    for time, what in happenings:
-        stage.at(time, lambda what=what: happen(what))
-
-
-def only_livelocks(agent, error):
-    if not isinstance(error, LivelockError):
-        raise error
 
 
 @more_examples
