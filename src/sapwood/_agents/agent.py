@@ -112,7 +112,7 @@ class Agent(Generic[T]):
                 wiring.check_may_wait_for_steps()
             wake = waker.wake
         else:
-            waker = park = Park(caller, "an agent that it runs", state.cancel)
+            waker = park = Park(caller, "an agent that it runs", state.cancel_with_caller)
             wake = park.wake if outer is None else park.wake_next
         assert world is not None
         ties.owned = True

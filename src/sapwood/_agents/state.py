@@ -166,20 +166,22 @@ class AgentState(Process):
                 self._announce_done()
             return
         self.check_thread()
+        if self.ties is not None:
+            self.ties.next_tree = None
+        if self.pause is not None:
+            self.release(cancelled=True)
+        self.fiber.cancel("cancelled")
+
+    def cancel_with_caller(self) -> None:
+        """The leaf that runs it is being interrupted, perhaps from within this very method."""
         queue = self.loop.cancelling
         queue.append(self)
-        if len(queue) > 1:  # an agent that runs this one is being cancelled, and will come to it
-            return
-        try:
-            for agent in queue:
-                assert agent.fiber is not None
-                if agent.ties is not None:
-                    agent.ties.next_tree = None
-                if agent.pause is not None:
-                    agent.release(cancelled=True)
-                agent.fiber.cancel("cancelled")
-        finally:
-            queue.clear()
+        if len(queue) == 1:
+            try:
+                for agent in queue:
+                    agent.cancel()
+            finally:
+                queue.clear()
 
     def fail(self, error: BaseException) -> None:
         """End it with this error, and cut short any cleanup that is under way."""

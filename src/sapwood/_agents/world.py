@@ -87,7 +87,7 @@ class World(RunLoop):
         self.held = False  # by `pause()`; the loop's `paused` differs from it during `advance()`
         self.closing = self.closed = False
         self.failures: list[BaseException] = []  # errors that nobody handled
-        self.cancelling: list[AgentState] = []  # see `AgentState.cancel`
+        self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`
         self._calls: deque[Callable[[], object]] = deque()  # from other threads
         self._calls_lock = threading.RLock()  # so that none gets in once the last have been run
 

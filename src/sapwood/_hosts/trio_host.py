@@ -89,6 +89,7 @@ class TrioHost(ClockedHost):
         self._nursery: trio.Nursery
         self._idle: trio.CancelScope | None = None  # round the driver's wait for the next deadline
         self._driver_awaits_task = False
+        self._turn: tuple[object, int] = (None, 0)  # how the fiber that is awaited stood when it was woken
         self._leaks = 0
         self.done = trio.Event()
 
@@ -146,8 +147,8 @@ class TrioHost(ClockedHost):
                 await self._drive(task)
             else:
                 self._bind(task, fiber)
-                self.task_has_stepped()
-                self.step_in_task(fiber, None, in_turn=True, in_context=False)
+                if self._takes_turn(fiber):
+                    self.step_in_task(fiber, None, in_turn=True, in_context=False)
             await self._relay(task)
             if task.retired:
                 with contextlib.suppress(RuntimeError):  # trio objects to the scope that was left open
@@ -193,8 +194,22 @@ class TrioHost(ClockedHost):
                 if stepped:
                     continue
             await trio.lowlevel.wait_task_rescheduled(task.abort)
-            self.task_has_stepped()
+            while not self._takes_turn(fiber):
+                await trio.lowlevel.wait_task_rescheduled(task.abort)
             self.step_in_task(fiber, reply, in_turn=True)
+
+    def _takes_turn(self, fiber: Fiber) -> bool:
+        """Other tasks have run since the loop gave it. If they gave cause to interrupt, it goes back."""
+        waiting, causes = self._turn
+        if fiber.guards and fiber.pending is None and not fiber.cancelled:
+            fiber.context.copy().run(fiber.check_guards)  # a copy, as this task may be in that context
+            self.world.current = self.world.nobody
+        self.task_has_stepped()
+        if causes == _causes_to_interrupt(fiber):
+            return True
+        fiber.waiting = waiting
+        self.world.call_next(fiber.step)
+        return False
 
     def _review_deadline(self) -> None:
         if self._idle is not None:
@@ -218,6 +233,7 @@ class TrioHost(ClockedHost):
                 self._driver.set_cancelled(fiber.cancelled)
             return False
         self.await_task()
+        self._turn = (fiber.waiting, _causes_to_interrupt(fiber))
         fiber.waiting, fiber.direct = None, False
         if fiber.task is None:
             fiber.task = _UNBORN
@@ -290,6 +306,14 @@ class TrioHost(ClockedHost):
 
 
 _UNBORN: Any = object()  # in place of a task that has yet to start
+
+
+def _causes_to_interrupt(fiber: Fiber) -> int:
+    """A number that can only grow while the loop stands still."""
+    count, waiter = int(fiber.cancelled), fiber
+    while waiter.parent is not None:
+        count, waiter = count + waiter.process.checks, waiter.parent
+    return count + waiter.process.checks
 
 
 def _cancelled_outside_trios_scopes(fiber: Fiber) -> bool:

@@ -110,9 +110,9 @@ class Fiber(_HotSlots):
             if process.pause is not None:
                 process.pause.hold(self.step)
                 return
-            if process.checks or (self.guards and self.pending is None):  # noqa: SIM102
-                if not self.context.run(self.check_guards):
-                    return
+            guarded = (self.guards or process.checks) and self.pending is None
+            if guarded and not self.context.run(self.check_guards):
+                return
             if self.coro is None:
                 if self.cancel_reason is not None:
                     self.pending = StopIteration()
@@ -219,12 +219,15 @@ class Fiber(_HotSlots):
         """Look, in its context, for a cause of an interrupt that is yet unseen. True if it may go on."""
         waiting, process = self.waiting, self.process
         process.loop.current = self
-        pending = self.pending
-        for guard in self._guards_and_queued_checks() if process.checks else self.guards:
+        queued = process.checks
+        for guard in self._guards_and_queued_checks() if queued else self.guards:
             guard.check()
             if self.cancelled and guard.scope.interrupted:
                 break  # conditions further in may count on this one
-        return self.waiting is waiting and self.pending is pending
+        else:
+            if process.checks > queued and self.waiting is waiting:  # a condition has written something
+                return self.check_guards()
+        return self.waiting is waiting and self.pending is None
 
     def _guards_and_queued_checks(self) -> list[ResumeCheck]:
         found: list[ResumeCheck] = []

@@ -111,6 +111,9 @@ class CancelScope:
             loop.cache.clear()
         if self.hosted:
             loop.host.update(fiber)
+        guarded = (fiber.guards or fiber.process.checks) and not fiber.cancelled
+        if guarded and self.interrupted and error is not None and loop.current is fiber:
+            fiber.check_guards()  # what follows the block is a resume like any other
         # Of several interrupted scopes, the outermost takes the cancellation.
         if left is not None and mirror is None and self.interrupted and not fiber.cancelled:
             left = None if type(left) is loop.host.cancel_type else without(left, loop.host.cancel_type)

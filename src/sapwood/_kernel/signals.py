@@ -83,15 +83,15 @@ class BareSignal(Generic[T]):
             self._tell_listeners(self._listeners, payload)
 
     def _tell_listeners(self, listeners: dict[Listener, None], payload: T) -> None:
-        errors: list[Exception] = []
+        errors: list[BaseException] = []
         for listener in [*listeners]:
             try:
                 if listener in listeners:  # an earlier one may have taken it off
                     listener.notify(self, payload)
-            except Exception as error:  # one broken subscriber must not cost the others their wake-up
+            except BaseException as error:  # one broken subscriber must not cost the others their wake-up
                 errors.append(error)
         if errors:
-            raise ExceptionGroup(f"listeners of {self!r} failed", errors) if errors[1:] else errors[0]
+            raise BaseExceptionGroup(f"listeners of {self!r} failed", errors) if errors[1:] else errors[0]
         # A dict keeps the places of those that have left, and each firing would walk them all.
         if listeners is self._listeners and listeners.__sizeof__() > 1000 + 200 * len(listeners):
             staying = [*listeners]

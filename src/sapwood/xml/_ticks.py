@@ -131,7 +131,7 @@ def recheck_before_resuming(group: Group) -> None:
 
 def _hold_for_recheck() -> None:
     fiber, lane = running_fiber(), _current_lane()
-    if fiber and lane and fiber.pending is None and not fiber.cancelled and type(fiber.waiting) is not Park:
+    if fiber and lane and not (fiber.running or fiber.cancelled) and type(fiber.waiting) is not Park:
         lane.hold_for_recheck(fiber)
 
 
