@@ -105,3 +105,41 @@ def test_a_subject_is_copied_without_the_agents_that_listen_to_it(tree, clone):
         twin.hit.fire("ouch")
         world.step(1)
         assert (twin.state, twin.notes + npc.notes, agent.done) == ("busy", ["ouch"], False)
+
+
+def test_a_dataclass_inherits_the_default_of_a_field_that_is_being_watched():
+    @dataclasses.dataclass
+    class Deer:
+        hp: int = watched(7)
+
+    changed(Deer(), "hp")
+
+    @dataclasses.dataclass
+    class Stag(Deer):
+        hp: int
+
+    assert Stag().hp == 7
+
+
+def test_watched_outside_a_class_body_is_no_true_value():
+    with pytest.raises(TypeError, match="body of a class"):
+        bool(watched(False))
+
+
+@pytest.mark.parametrize("slots", [True, False])
+def test_an_object_that_changes_its_class_still_announces(slots):
+    @attrs.define(slots=slots)
+    class Being:
+        rage: int = watched(0)
+
+    @attrs.define(slots=slots)
+    class Man(Being): ...
+
+    @attrs.define(slots=slots)
+    class Wolf(Being): ...
+
+    man, seen = Man(), []
+    changed(man, "rage").subscribe(seen.append)
+    man.__class__ = Wolf
+    man.rage = 7
+    assert seen == [7]

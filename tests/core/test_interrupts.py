@@ -12,6 +12,7 @@ from sapwood import (
     Action,
     Agent,
     BaseGuard,
+    Cooldown,
     Guard,
     Node,
     Parallel,
@@ -21,6 +22,7 @@ from sapwood import (
     Retry,
     Selector,
     Sequence,
+    Service,
     Signal,
     State,
     StateMachine,
@@ -30,8 +32,10 @@ from sapwood import (
     Wait,
     WaitUntil,
     changed,
+    current_agent,
     next_frame,
     now,
+    shield,
     sleep,
     watched,
 )  # fmt: skip
@@ -69,7 +73,11 @@ DEADLINES = {
     "over a wait": lambda io: Timeout(Sequence(Wait(0.1), io, Wait(0.1), io), 1),
     "over a branch": lambda io: Timeout(Parallel(io), 1),
     "over an agent": lambda io: Timeout(Action(lambda _: Agent(io).run()), 1),
+    "over a wait for an agent": lambda io: Timeout(
+        Action(lambda _: current_agent().scheduler.spawn(io).wait()), 1
+    ),
     "Race": lambda io: Race(io, Sequence(Wait(1), Selector())),
+    "Race of two waits": lambda io: Race(io, Sequence(Wait(0.001), Wait(1), Selector())),
     "Transition": lambda io: StateMachine(
         State("busy", Transition("late", after=1), Transition("done", on=Status.SUCCESS), tree=io),
         State("late", result=Status.FAILURE),
@@ -276,6 +284,8 @@ def test_a_wrong_guard_of_ones_own_is_refused():
         BaseGuard()
     with pytest.raises(TypeError, match=r"0 children.*`child: Node`"):
         Childless()
+    with pytest.raises(TypeError, match=r"ignore Careless.watch"):
+        type("Careless", (BaseGuard,), {"watch": "hp"})
 
 
 @pytest.mark.parametrize("noise", [0.3 - (0.1 + 0.2), -1e-9])
@@ -285,3 +295,45 @@ async def test_rounding_noise_is_no_negative_time(stage, noise):
     agent = stage.spawn(Sequence(*waits), delay=noise)
     await stage.play(0.003)
     assert agent.status is Status.SUCCESS
+
+
+@pytest.mark.parametrize("reactor", REACTORS)
+@everywhere
+async def test_a_service_is_not_called_after_the_cause(stage, reactor):
+    npc = Npc()
+    stage.write(2, npc, a=True)
+    service = Service(Wait(9), lambda npc: npc.notes.append(npc.a), every=1)
+    stage.spawn(REACTORS[reactor](service, {"watch": "a"}), npc)
+    await stage.play(3)
+    assert npc.notes == [False, False]
+
+
+@live
+async def test_an_interrupt_outlasts_a_shield_whose_grace_has_run_out(stage):
+    async def talk(_):
+        with shield(1):
+            await io.fn(_)
+        await io.fn(_)
+
+    io = real_wait(stage, 9)
+    agent = stage.spawn(Timeout(Action(talk), 0.5))
+    assert (await agent.wait(), stage.world.now) == (Status.FAILURE, 1)
+
+
+@everywhere
+async def test_a_cooldown_counts_as_part_of_a_guard_of_ones_own(stage):
+    stage.spawn(Repeater(Priority(Unless(Cooldown(scripted("Bite", 1), 3), watch="a"), Wait(9))), Npc())
+    await stage.play(4)
+    assert stage.log == "+Bite@0 =Bite@1 +Bite@4"
+
+
+@everywhere
+async def test_a_guard_is_asked_again_for_as_long_as_it_names_a_time(stage):
+    @attrs.frozen
+    class Impatient(AtDusk):
+        def ready_in(self, ctx):
+            return min(1, 3 - now())
+
+    stage.spawn(Priority(Impatient(scripted("Howl", 1, False)), Wait(9)), Npc())
+    await stage.play(5)
+    assert stage.log == "+Howl@3 -Howl@4"

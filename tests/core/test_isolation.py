@@ -25,6 +25,7 @@ from sapwood import (
     Signal,
     Status,
     Timeout,
+    Uninterruptible,
     Wait,
     WaitForSignal,
     current_agent,
@@ -76,6 +77,7 @@ SPINS = {
     "spawns": Action(spawn_and_wait),
     "nested runs": Action(run_for_ever),
     "branches": Repeater(Parallel(Sequence()), 10**12),
+    "shielded": Uninterruptible(Action(run_for_ever)),
     "in cleanup": Ensure(Sequence(), Action(run_for_ever)),
 }
 
@@ -313,3 +315,21 @@ def test_ctrl_c_in_an_observer_leaves_no_start_without_its_ending(host, moment):
     with pytest.raises(KeyboardInterrupt):
         run_on(host, test)
     assert before == after and len(before) == 2 * before.count(EventKind.START)
+
+
+@pytest.mark.parametrize("hook", ["before_step", "after_step"])
+def test_ctrl_c_in_a_step_hook_runs_the_cleanup(hook):
+    hooks = {"before_step": lambda *_: None, hook: lambda *_: world.now == 2 and press()}
+    observer = type("Observer", (), {"__call__": lambda *_: None, **hooks})()
+    cleaned = []
+    with pytest.raises(KeyboardInterrupt), Scheduler() as world:
+        world.spawn(Ensure(Repeater(Wait(1)), Action(lambda _: cleaned.append(1)))).observe(observer)
+        world.step(5)
+    assert cleaned == [1]
+
+
+def test_a_livelock_that_on_error_starts_again_leaves_the_scheduler():
+    world = Scheduler(on_error=lambda agent, error: world.spawn(agent.tree))
+    with pytest.raises(LivelockError, match="delay"), world:
+        world.spawn(Action(lambda _: {}["key"]))
+        world.step(1)

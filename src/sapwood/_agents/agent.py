@@ -146,12 +146,17 @@ class Agent(Generic[T]):
         if caller is not None and caller.process is state:
             raise RuntimeError(f"{self!r} cannot wait for its own end")
         if not state.done:
-            waker = make_waker(self.name)
+            waker, ties = make_waker(self.name), state.tied()
             state.when_done(waker.wake)
+            waiters = ties.waiters = ties.waiters or {}
+            if caller is not None:
+                waiters[caller] = None
             try:
                 await waker.wait()
             finally:
-                (state.tied().on_done or {}).pop(waker.wake, None)
+                (ties.on_done or {}).pop(waker.wake, None)
+                if caller is not None:
+                    del waiters[caller]
         elif caller is None:
             await current_library("agent.wait()").sleep(0)
         return state.status

@@ -51,6 +51,9 @@ class _Mark:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._field, name)
 
+    def __bool__(self) -> bool:
+        raise TypeError("watched() declares a field, so it belongs in the body of a class, not in `__init__`")
+
     def validator(self, method: Callable[..., object]) -> Any:
         self._check_writes(True)
         return self._field.validator(method)
@@ -126,23 +129,35 @@ _tables_of: weakref.WeakKeyDictionary[type, list[dict[int, Signal[Any]]]] = weak
 
 
 class _Announcing(property):
+    """Over a slot, so that reading it runs no Python code."""
+
     label: str
     tables: list[dict[int, Signal[Any]]]
 
 
+class _AnnouncingInDict(_Announcing):
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """On the class it gives what was there before, which an inheriting dataclass takes as default."""
+        return self.fget(instance)  # type: ignore[misc]
+
+
 def changed(obj: object, field: str) -> Signal[Any]:
     """The signal that fires, with the new value, when a `watched()` field of `obj` changes."""
-    table, key = _changes[field], id(obj)
+    kind, table, key = type(obj), _changes[field], id(obj)
+    announcing = kind.__dict__.get(field)
+    if not isinstance(announcing, _Announcing):
+        announcing = _announce_writes(kind, field)
+        for other in _attrs_classes_with(field):  # an object may be given another `__class__`
+            _announce_writes(other, field)
     signal = table.get(key)
     if signal is None:
-        kind = type(obj)
-        found = kind.__dict__.get(field)
-        announcing = found if type(found) is _Announcing else _announce_writes(kind, field)
         if key not in _owners:
             try:
                 _owners[key] = owner = _Owner(obj, _Owner.forget)
             except TypeError:
-                raise TypeError(f"to watch a {kind.__name__}, give its class weakref_slot=True") from None
+                raise TypeError(
+                    f"to watch {kind.__name__}.{field}, give the class weakref_slot=True"
+                ) from None
             owner.key, owner.tables = key, announcing.tables
         elif _owners[key].tables is not announcing.tables:  # it has been given another class
             _owners[key].tables = [*_owners[key].tables, table]
@@ -150,14 +165,34 @@ def changed(obj: object, field: str) -> Signal[Any]:
     return signal
 
 
+def _attrs_classes_with(name: str) -> list[type]:
+    """Those that have a watched field of that name, and do not announce it yet."""
+    kinds: list[type] = [object]
+    for kind in kinds:
+        subclasses: list[type] = type.__subclasses__(kind)
+        kinds += [each for each in subclasses if each.__base__ is kind]
+    return [
+        kind
+        for kind in kinds
+        if any(
+            field.name == name and _WATCHED in field.metadata
+            for field in vars(kind).get("__attrs_attrs__", ())
+        )
+        and not isinstance(vars(kind).get(name), _Announcing)
+    ]
+
+
 def _announce_writes(kind: type, name: str) -> _Announcing:
     found = inspect.getattr_static(kind, name, _MISSING)
-    if type(found) is _Announcing:  # of a base class
-        announcing = _Announcing(found.fget, found.fset, found.fdel)
+    _check_is_watched(kind, name, found)
+    if isinstance(found, _Announcing):  # of a base class
+        announcing = type(found)(found.fget, found.fset, found.fdel)
+    elif hasattr(type(found), "__set__"):  # a slot
+        write = _writer(found.__get__, found.__set__, _changes[name])
+        announcing = _Announcing(found.__get__, write, found.__delete__)
     else:
-        _check_is_watched(kind, name, found)
-        read, store, delete = _accessors(name, found)
-        announcing = _Announcing(read, _writer(read, store, _changes[name]), delete)
+        read, store, delete = _dict_accessors(name, found)
+        announcing = _AnnouncingInDict(read, _writer(read, store, _changes[name]), delete)
     announcing.label = f"{kind.__name__}.{name}"
     announcing.tables = _tables_of.setdefault(kind, [])
     announcing.tables.append(_changes[name])
@@ -165,19 +200,13 @@ def _announce_writes(kind: type, name: str) -> _Announcing:
     return announcing
 
 
-def _accessors(name: str, found: Any) -> tuple[Any, Any, Any]:
-    if hasattr(type(found), "__set__"):  # a slot
-        return found.__get__, found.__set__, found.__delete__
-
+def _dict_accessors(name: str, default: Any) -> tuple[Any, Any, Any]:
     def read(instance: Any) -> Any:
-        try:
+        if instance is not None and name in instance.__dict__:
             return instance.__dict__[name]
-        except KeyError:
-            if found is _MISSING:
-                raise AttributeError(
-                    f"{type(instance).__name__!r} object has no attribute {name!r}"
-                ) from None
-        return found.__get__(instance) if type(found) is _Mark else found
+        if default is _MISSING:
+            raise AttributeError(f"the field {name!r} has no value")
+        return default.__get__(instance) if type(default) is _Mark else default
 
     def store(instance: Any, value: Any) -> None:
         instance.__dict__[name] = value
@@ -220,6 +249,8 @@ def _check_is_watched(kind: type, name: str, found: Any) -> None:
         raise TypeError(f"cannot watch the field {name!r} of None: was the agent given a subject?")
     if type(found) is _Mark:
         found.check_options()
+        return
+    if isinstance(found, _Announcing) and not attrs.has(kind):
         return
     fields: dict[str, Any]
     if attrs.has(kind):

@@ -35,6 +35,7 @@ class Ties:
     withdrawn = False  # cancelled before it was started
     next_tree: tuple[Position, Context] | None = None  # a swap that waits for the cleanup
     on_done: dict[Callable[[], None], None] | None = None
+    waiters: dict[Fiber, None] | None = None  # those in `wait()`
     nesting = 0  # how many agents' leaves run this one
     nested: dict[AgentState, None] | None = None  # those that its leaves run
 
@@ -183,16 +184,11 @@ class AgentState(Process):
             finally:
                 queue.clear()
 
-    def fail(self, error: BaseException) -> None:
-        """End it with this error, and cut short any cleanup that is under way."""
+    def crash(self, error: BaseException) -> None:
         self.blame(error)
         if self.tied().error is None:
             self.tied().error = error
         self.cancel()
-        for fiber in [] if self.fiber is None else [*self.fiber.family()]:
-            for scope in fiber.scopes():
-                if scope.shield:
-                    scope.set_shield(False)
 
     def swap(self, root: Position) -> None:
         fiber = self.fiber

@@ -127,7 +127,7 @@ def shield(grace: float | None = None) -> contextlib.AbstractContextManager[obje
 class Shield:
     """Keeps interrupts from outside away, for at most `grace` seconds."""
 
-    __slots__ = ("_grace", "_scope")
+    __slots__ = ("_expired", "_grace", "_scope")
 
     def __init__(self, agent: AgentState, grace: float | None) -> None:
         self._scope = agent.new_scope(agent.root)
@@ -137,6 +137,7 @@ class Shield:
     def __enter__(self) -> None:
         scope = self._scope
         scope.shield = scope.busy = True
+        self._expired = False
         scope.enter()
         if scope.fiber.cancelled:
             scope.set_shield(True)
@@ -147,12 +148,13 @@ class Shield:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
         scope, fiber = self._scope, self._scope.fiber
-        lowered, scope.shield = not scope.shield, True
+        scope.shield = True
         scope.exit(error)
         # The rest of a `finally` should still run. The branch stays cancelled, so nothing is lost.
         loop = fiber.process.loop
-        cut_short = lowered and error is not None and without(error, loop.host.cancel_type) is None
+        cut_short = self._expired and error is not None and without(error, loop.host.cancel_type) is None
         return cut_short and (loop.host.is_cancelled(fiber) if loop.has_tasks else fiber.cancelled)
 
     def _lower(self) -> None:
+        self._expired = True
         self._scope.set_shield(False)

@@ -126,10 +126,10 @@ class _Steps(Generator[Any, Any, Status]):
         self._inner.close()
 
     def _step(self, resume: Callable[..., object], *arguments: object) -> object:
-        agent, observer, outer = self._agent, self._observer, _stepping.get(self._fiber, ())
+        observer, outer = self._observer, _stepping.get(self._fiber, ())
         _stepping[self._fiber] = (*outer, observer)
         try:
-            _tell(agent, observer, observer.before_step, agent.face, self._branch)
+            self._announce(observer.before_step)
             return resume(*arguments)
         finally:
             del arguments  # or a thrown exception and this frame would keep each other alive
@@ -138,4 +138,10 @@ class _Steps(Generator[Any, Any, Status]):
             else:
                 del _stepping[self._fiber]
             if hasattr(observer, "after_step"):
-                _tell(agent, observer, observer.after_step, agent.face, self._branch)
+                self._announce(observer.after_step)
+
+    def _announce(self, hook: Callable[..., object]) -> None:
+        try:
+            _tell(self._agent, self._observer, hook, self._agent.face, self._branch)
+        except BaseException as stop:  # Ctrl-C; raised from here, it would drop the coroutine unfinished
+            self._agent.crash(stop)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
 
@@ -28,7 +28,11 @@ class LivelockError(RuntimeError):
 class LivelockDetector:
     """Runs a loop for its host. Past the budget of an instant, it goes job by job to see who is to blame."""
 
-    def __init__(self, loop: RunLoop, agents: Collection[Process]) -> None:
+    def __init__(
+        self, loop: RunLoop, agents: Collection[Process], give_up: Callable[[BaseException], None]
+    ) -> None:
+        self._give_up = give_up
+        self._last_verdict = (-1, 0)  # its tick, and the number of the last agent that there was
         self._loop = loop
         self._agents = agents
         self._budget = JOBS_PER_INSTANT
@@ -75,13 +79,21 @@ class LivelockDetector:
             names += f" and {len(agents) - _NAMES_SHOWN} more"
         time = self._loop.tick / self._loop.timers.per_second
         whom = "each other" if len(agents) > 1 else "itself"
+        text = (
+            f"livelock at {time:g} s: {names} kept waking {whom}, "
+            "so time could not move on; put a sleep() or a Wait into the cycle"
+        )
+        tick, youngest = self._last_verdict
+        self._last_verdict = (self._loop.tick, max(agent.number for agent in self._agents))
+        if tick == self._loop.tick and agents[0].number > youngest:
+            self._give_up(LivelockError(f"{text}, or give a `delay` to agents that replace crashed ones"))
         for agent in agents:
-            agent.fail(
-                LivelockError(
-                    f"livelock at {time:g} s: {names} kept waking {whom}, "
-                    "so time could not move on; put a sleep() or a Wait into the cycle"
-                )
-            )
+            agent.crash(LivelockError(text))
+            # The cycle may be in its cleanup.
+            for fiber in [] if agent.fiber is None else [*agent.fiber.family()]:
+                for scope in fiber.scopes():
+                    if scope.shield:
+                        scope.set_shield(False)
 
 
 class _Inquiry:

@@ -159,12 +159,22 @@ def _interrupts(fiber: Fiber) -> tuple[object, ...]:
     if not fiber.cancelled:
         return ()
     reasons: list[object] = []
+    lowered = []
     for scope in fiber.scopes():
         if scope.shield:
-            return tuple(reasons)
-        if scope.interrupted or scope.tag is None:  # a shield whose grace has run out is a reason of its own
+            break
+        if scope.tag is None:
+            lowered.append((len(reasons), scope))
+        elif scope.interrupted:
             reasons.append((scope, scope.epoch))
-    return tuple(reasons) if fiber.cancel_reason is None else (*reasons, fiber.cancel_reason)
+    else:
+        reasons += [] if fiber.cancel_reason is None else [fiber.cancel_reason]
+    if not lowered:
+        return tuple(reasons)
+    # A shield whose grace has run out swallows the cancellation. So those from outside are heard there
+    # only through it, and are still owed to what follows the block.
+    inside, shield = lowered[0]
+    return (*reasons[:inside], (shield, shield.epoch, len(reasons) - inside))
 
 
 def _still_holds(reason: Any) -> bool:

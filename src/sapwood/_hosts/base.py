@@ -30,7 +30,7 @@ class BaseHost(WorldHost):
     def __init__(self, world: World, slow_leaf: float | None) -> None:
         world.host = self
         self.world = world
-        self.detector = LivelockDetector(world, world.agents)
+        self.detector = LivelockDetector(world, world.agents, world.give_up)
         self.watchdog = None if slow_leaf is None else Watchdog(slow_leaf)
 
     @functools.cached_property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import math
 import threading
@@ -26,7 +25,6 @@ DEFAULT_SLOW_LEAF = 0.1
 BUDGET = 0.002  # real seconds of work before the event loop gets a turn
 LONGEST_BUDGET = 0.05
 _MAX_STRIDE = 128  # jobs between two looks at the clock, which costs as much as a tenth of one
-_LAST = -1  # a depth at which a job comes after all decisions of its instant
 
 
 def make_shared_world() -> World:
@@ -229,12 +227,9 @@ class ClockedHost(BaseHost):
         lag = self.clock_tick() - max(world.tick, self._advanced_to)
         if lag <= 0:
             return
-        for process in dict.fromkeys([waiter.process for waiter in fiber.lineage()]):
-            note = functools.partial(self._record_of(process).note_lag, lag)
-            if world.open_to is world or world.fresh:  # its other branches may set timers at this instant yet
-                world.late[_LAST].append(note)
-            else:
-                note()
+        alone = fiber.parent is None and world.open_to is not world and not world.fresh
+        for agent in _agents_waiting_for(fiber):
+            self._record_of(agent).note_lag(lag, at_once=alone)
 
     def _record_of(self, process: Process) -> IoRecord:
         if not isinstance(process.io, IoRecord):
@@ -268,6 +263,18 @@ class ClockedHost(BaseHost):
         if type(bucket) is not Bucket:
             return ticks if ticks >= NEVER else 0
         return FRAME if bucket.tick == FRAME else max(0, bucket.tick - world.tick)
+
+
+def _agents_waiting_for(fiber: Fiber) -> dict[Process, None]:
+    """Its own, and those that run it or wait for its end, however indirectly."""
+    agents: dict[Process, None] = {}
+    fibers = [fiber]
+    for waiter in fibers:
+        for agent in (each.process for each in waiter.lineage()):
+            if agent not in agents and isinstance(agent, AgentState):
+                agents[agent] = None
+                fibers += (agent.ties and agent.ties.waiters) or ()
+    return agents
 
 
 class _TaskSleep(Timer):

@@ -14,10 +14,15 @@ from .._kernel.process import Process, Timer
 from .._kernel.timers import FRAME, Bucket
 
 _IO_PASSES_PER_INSTANT = 100
+_LAST = -1  # a depth at which a job comes after all decisions of its instant
+
+
+def _is_in_io(fiber: Fiber) -> bool:
+    return fiber.waiting is None and not fiber.running
 
 
 class IoRecord:
-    __slots__ = ("_clock_tick", "_owed", "_passes", "_process", "_tick", "did_io", "timers")
+    __slots__ = ("_clock_tick", "_lag", "_owed", "_passes", "_process", "_tick", "did_io", "timers")
 
     def __init__(self, process: Process, clock_tick: Callable[[], int]) -> None:
         self.timers: dict[Timer, None] = {}
@@ -25,12 +30,22 @@ class IoRecord:
         self._process = process
         self._clock_tick = clock_tick
         self._tick = self._passes = 0
+        self._lag = 0  # at which I/O has begun, while `_mark_timers` is queued
         # For each timer: the bucket that it is in, the tick that it was set for, and the worst lag at which
         # I/O has begun since. It may fire once the clock shows their sum. A timer that has left its bucket
         # by other means is owed nothing.
         self._owed: dict[Timer | Fiber, tuple[object, int, int]] = {}
 
-    def note_lag(self, lag: int) -> None:
+    def note_lag(self, lag: int, *, at_once: bool = False) -> None:
+        """Unless `at_once`, this waits for the end of the instant, as other branches may set timers yet."""
+        queued, self._lag = self._lag, max(lag, self._lag)
+        if at_once:
+            self._mark_timers()
+        elif not queued:
+            self._process.loop.late[_LAST].append(self._mark_timers)
+
+    def _mark_timers(self) -> None:
+        lag, self._lag = self._lag, 0
         owed, self._owed = self._owed, {}
         for timer, bucket in self._process.timers():
             if bucket.tick != FRAME:
@@ -47,7 +62,13 @@ class IoRecord:
             return False
         bucket, due, lag = self._owed.pop(timer)
         early = due + lag - self._clock_tick()
-        if timer.waiting is not bucket or early <= 0:
+        if timer.waiting is not bucket:
+            return False
+        if early <= 0:
+            # What follows may set the next timer of a deadline, while the I/O is still under way.
+            root, lag = self._process.fiber, self._clock_tick() - self._process.loop.tick
+            if lag > 0 and not self._lag and root is not None and any(map(_is_in_io, root.family())):
+                self.note_lag(lag)
             return False
         self._process.loop.schedule(timer, early)
         if type(timer.waiting) is Bucket:

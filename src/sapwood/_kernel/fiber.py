@@ -220,7 +220,7 @@ class Fiber(_HotSlots):
         waiting, process = self.waiting, self.process
         process.loop.current = self
         queued = process.checks
-        for guard in self._guards_and_queued_checks() if queued else self.guards:
+        for guard in self.guards_from(self.scope) if queued else self.guards:
             guard.check()
             if self.cancelled and guard.scope.interrupted:
                 break  # conditions further in may count on this one
@@ -229,9 +229,10 @@ class Fiber(_HotSlots):
                 return self.check_guards()
         return self.waiting is waiting and self.pending is None
 
-    def _guards_and_queued_checks(self) -> list[ResumeCheck]:
+    def guards_from(self, scope: CancelScope | None) -> list[ResumeCheck]:
+        """Those of that scope of its own and all further out, with the watchers that have a check queued."""
         found: list[ResumeCheck] = []
-        fiber, scope = self, self.scope
+        fiber = self
         while True:
             while scope is not None:
                 found += reversed(scope.guards)

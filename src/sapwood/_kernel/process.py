@@ -74,8 +74,8 @@ class Process:
     def cancel(self) -> None:
         raise NotImplementedError
 
-    def fail(self, error: BaseException) -> None:
-        """End it with this error."""
+    def crash(self, error: BaseException) -> None:
+        """Cancel it, and end it with this error."""
         raise NotImplementedError
 
     def clock(self) -> int:

@@ -168,6 +168,17 @@ class CancelScope:
             self.mirror.shield = shield
         self.fiber.deliver()
 
+    def is_cut_off(self) -> bool:
+        """Ask the watchers further out, before a callback runs. True if one has just cancelled this scope."""
+        if self.fiber.cancelled:
+            return False
+        for guard in self.fiber.guards_from(self.parent):
+            if guard in guard.scope.watchers:  # others are there only to hold a fiber back
+                guard.check()
+                if self.fiber.cancelled:
+                    return True
+        return False
+
     def add_guard(self, guard: ResumeCheck) -> None:
         self.guards += (guard,)
         if self.level != CLOSED:
@@ -227,7 +238,8 @@ class Alarm(Timer):
             return
         self.process.loop.current = fiber = scope.fiber
         try:
-            fiber.context.run(call_plain, callback)
+            if not ((scope.outer_guards or self.process.checks) and fiber.context.run(scope.is_cut_off)):
+                fiber.context.run(call_plain, callback)
         except BaseException as error:
             scope.crash(error)
         if self.waiting is None:

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import contextlib
+import inspect
 from collections.abc import Callable
 from typing import Any, final
 
@@ -7,13 +9,13 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.progress import FAILED, Progress, Watcher, run_by
+from .._agents.signal import Signal
 from .._agents.sources import Lookout, Watchable, as_sources
 from .._agents.state import AgentState
 from .._checks import check_plain_function, check_positive, holds, truth_of
 from .._trees.node import Node, S, children_of
 from .._trees.position import Position
 from .fields import is_node, is_plain_function, maybe_interval, maybe_plain_function
-from .timing import Cooldown, cooldown_left
 
 
 class _Holding(Progress):
@@ -63,6 +65,16 @@ class BaseGuard(Node[S]):
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
     _lookout: Lookout = attrs.field(init=False, repr=False, eq=False)
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ("watch", "every"):
+            given = isinstance(vars(cls).get(name), str | tuple | list | Signal | int | float | property)
+            with contextlib.suppress(NameError):  # of another annotation
+                if given and name not in inspect.get_annotations(cls):
+                    raise TypeError(
+                        f"attrs would ignore {cls.__name__}.{name}: declare it as `{name}: ... = value`"
+                    )
+
     def __attrs_post_init__(self) -> None:
         kind = type(self)
         if kind.is_ready is BaseGuard.is_ready:
@@ -111,11 +123,7 @@ class Guard(BaseGuard[S]):
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
 
     def is_ready(self, ctx: Context[S]) -> bool:
-        return not self.ready_in(ctx) and holds(self.when, ctx.subject)
+        return holds(self.when, ctx.subject)
 
     def may_continue(self, ctx: Context[S]) -> bool:
         return holds(self.hold or self.when, ctx.subject)
-
-    def ready_in(self, ctx: Context[S]) -> float:
-        """A Cooldown directly beneath counts as part of `when`."""
-        return cooldown_left(ctx) if type(self.child) is Cooldown else 0.0

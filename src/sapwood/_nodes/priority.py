@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeAlias, final
@@ -17,15 +18,29 @@ from .._trees.node import Node, S
 from .._trees.position import Position, running_node
 from .fields import Composite
 from .guard import BaseGuard, Guard
-from .timing import Cooldown
+from .timing import Cooldown, cooldown_left
 
 _LEVEL = attrgetter("level")
 
 Test: TypeAlias = Callable[[Any], object]  # of the subject: whether a child is ready
 
 
-def _as_test(is_ready: Callable[[Context[Any]], object], ctx: Context[Any]) -> Test:
-    return lambda subject: is_ready(ctx)
+class _Asking:
+    """A guard whose test needs its context. A Cooldown directly beneath counts as part of that test."""
+
+    __slots__ = ("cools", "ctx", "guard")
+
+    def __init__(self, agent: AgentState, position: Position) -> None:
+        self.guard: BaseGuard[Any] = running_node(position)
+        self.ctx: Context[Any] = Context(agent, position)
+        self.cools = [type(child.node) for child in position.children] == [Cooldown]
+
+    def __call__(self, subject: object) -> object:
+        return not (self.cools and cooldown_left(self.ctx)) and self.guard.is_ready(self.ctx)
+
+    def ready_in(self) -> float:
+        cooling = cooldown_left(self.ctx) if self.cools else 0.0
+        return check_amount(max(cooling, self.guard.ready_in(self.ctx)), "what ready_in() gives")
 
 
 class _Lineup:
@@ -59,8 +74,7 @@ class _Prioritising(Progress):
         self.lineup = lineup = node._lineup
         self.options = lineup.options.copy() if lineup.need_context else lineup.options
         for number in lineup.need_context:
-            child = position.children[number]
-            self.options[number] = number, _as_test(running_node(child).is_ready, Context(agent, child))
+            self.options[number] = number, _Asking(agent, position.children[number])
         self.known = 0  # the guards before this child have their watchers
         self.armed = -1  # up to this child, those need nothing on entry
         self.switches: SwitchLimit | None = None  # None until the first switch of a run
@@ -145,12 +159,19 @@ class _Prioritising(Progress):
             if watcher.period:
                 polled.append(watcher)
             if watcher.level in lineup.need_context:
-                guard = self.position.children[watcher.level]
-                seconds = running_node(guard).ready_in(Context(self.agent, guard))
-                if seconds := check_amount(seconds, "what ready_in() gives"):
-                    scope.set_alarm(self.agent.loop.timers.ticks(seconds), watcher.notify, late=False)
+                self._ask_later(watcher)
         scope.guards = tuple(polled)
         self.armed = -1 if polled else min(self.known, lineup.first_unsteady)
+
+    def _ask_later(self, watcher: Any) -> None:
+        if seconds := watcher.condition.ready_in():
+            self.scope.set_alarm(
+                self.agent.loop.timers.ticks(seconds), partial(self._ask_again, watcher), False
+            )
+
+    def _ask_again(self, watcher: Any) -> None:
+        watcher.notify()
+        self._ask_later(watcher)
 
 
 @final
