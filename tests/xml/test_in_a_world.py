@@ -1,13 +1,14 @@
 """Loaded trees on every host, in crowds, and among nodes that were built in Python."""
 
 import gc
+import inspect
 import sys
 import weakref
 
 import pytest
 
 from sapwood import Ensure, Repeater, Scheduler, Timeout
-from sapwood.xml import blackboard, loads
+from sapwood.xml import Registry, blackboard, loads
 
 from ..hosts import HOSTS, run_on
 from .random_trees import LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, leaves
@@ -91,3 +92,16 @@ def test_a_scheduler_that_is_dropped_mid_tick_goes_quietly(monkeypatch):
     del world
     gc.collect()
     assert [complaint.exc_value for complaint in complaints] == []
+
+
+def test_plain_nodes_of_a_file_are_compiled_as_those_of_python_are():
+    registry, depths = Registry(), []
+    registry.action(lambda: depths.append(len(inspect.stack(0))), name="Look")
+    nested = wrap(
+        'Repeat num_cycles="1"', wrap("Fallback", wrap("Sequence", wrap("ForceSuccess", "<Look/>")))
+    )
+    with Scheduler() as world:
+        for body in ("<Look/>", nested):
+            world.spawn(loads(document(body), registry))
+        world.step(0)
+    assert depths == [depths[0]] * 2

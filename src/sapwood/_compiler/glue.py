@@ -53,7 +53,7 @@ _CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 def write(source: Source, position: Position) -> None:
     node, outer, source.position = running_node(position), source.position, position
     rule: type[Progress] | None = getattr(type(node).run, "rule", None)
-    writer = _WRITERS.get(type(node)) if rule is None else functools.partial(_follow_rule, rule)
+    writer = _WRITERS.get(type(node).run) if rule is None else functools.partial(_follow_rule, rule)
     in_line = len(position.children) if writer and not (rule and rule.waits) else 0
     if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
         source.line(f"ok = yield from agent.start({source.constant(position)})")
@@ -294,17 +294,17 @@ def _act(source: Source, node: Action[Any]) -> None:
     )
 
 
-_WRITERS: dict[type, Callable[[Source, Any, Any], None]] = {
-    Action: _action,
-    Condition: _condition,
-    Wait: _wait,
-    Sequence: functools.partial(_chain, True),
-    Selector: functools.partial(_chain, False),
-    Inverter: functools.partial(_mapped, "not ok"),
-    ForceSuccess: functools.partial(_mapped, "True"),
-    ForceFailure: functools.partial(_mapped, "False"),
-    Repeater: _repeat,
-    Retry: _repeat,
-    Probability: _probability,
-    State: _state,
+# By the `run` that each stands for, so that a subclass which keeps it is compiled too.
+_WRITERS: dict[object, Callable[[Source, Any, Any], None]] = {
+    Action.run: _action,
+    Condition.run: _condition,
+    Wait.run: _wait,
+    Sequence.run: functools.partial(_chain, True),
+    Selector.run: functools.partial(_chain, False),
+    Inverter.run: functools.partial(_mapped, "not ok"),
+    ForceSuccess.run: functools.partial(_mapped, "True"),
+    ForceFailure.run: functools.partial(_mapped, "False"),
+    Repeater.run: _repeat,  # which is also that of Retry
+    Probability.run: _probability,
+    State.run: _state,
 }
