@@ -1,0 +1,102 @@
+"""Measures the work of hashing keys before it is done: a tuple's hash recurses in C, and is not cached."""
+
+import enum
+import fractions
+import pathlib
+import uuid
+import weakref
+from collections.abc import Callable, Sequence
+from itertools import chain
+from types import FunctionType, NoneType
+from typing import Any
+
+from .layout import dict_of, slots_of
+from .names import ALIAS_TYPES, class_attribute
+
+MAX_DEPTH = 200
+MAX_STEPS = 2_000_000  # for one container, on top of those for each key
+STEPS_PER_KEY = 100
+
+_Reader = Callable[[Any], Any]
+_SELF_CONTAINED = (enum.Enum, fractions.Fraction, pathlib.PurePath, uuid.UUID)
+
+
+class TooCostly(Exception):
+    def __init__(self) -> None:
+        super().__init__("its keys are too large or too deeply nested to hash")
+
+
+def _names_used(cls: type) -> set[str]:
+    """The attributes that `__hash__` mentions, also through the class's methods and properties."""
+    names = ["__hash__"]
+    for name in names:
+        found = class_attribute(cls, name)
+        function = found.fget if isinstance(found, property) else found
+        if type(function) is FunctionType:
+            names += [each for each in function.__code__.co_names if each not in names]
+    return set(names)
+
+
+def _field_reader(cls: type) -> _Reader:
+    names = _names_used(cls)
+    slots = [slot for name, slot in slots_of(cls).items() if name in names]
+    base: Any = next((each for each in (tuple, frozenset) if issubclass(cls, each)), None)
+
+    def read(obj: Any) -> list[Any]:
+        parts = list(base.__iter__(obj)) if base else []
+        if cls.__dictoffset__:
+            parts += map(dict_of(obj).get, names)
+        for slot in slots:
+            try:
+                parts.append(slot.__get__(obj))
+            except AttributeError:
+                continue
+        return parts
+
+    return read
+
+
+class HashMeter:
+    def __init__(self) -> None:
+        self._atoms: set[type] = {NoneType, bool, int, float, str}
+        self._by_fields: set[type] = set()
+        self._readers: dict[type, _Reader] = {
+            tuple: tuple,
+            frozenset: frozenset,
+            slice: lambda part: (part.start, part.stop, part.step),
+            weakref.ref: lambda reference: (reference(),),
+            **dict.fromkeys(ALIAS_TYPES, lambda alias: alias.__args__),
+        }
+
+    def steps(self, keys: Sequence[Any], read_fields: bool = True) -> int | None:
+        """How many nested values a hash of each key visits. None if that needs fields that may not be read."""
+        if self._atoms.issuperset(map(type, keys)):
+            return 0
+        steps, limit = 0, MAX_STEPS + STEPS_PER_KEY * len(keys)
+        for _ in range(MAX_DEPTH):
+            types = set(map(type, keys))
+            for cls in types.difference(self._atoms, self._readers):
+                self._learn(cls)
+            if types <= self._atoms:
+                return steps
+            if not read_fields and not types.isdisjoint(self._by_fields):
+                return None
+            parts = []
+            for key in keys:
+                if read := self._readers.get(type(key)):
+                    parts.append(part := read(key))
+                    steps += len(part)
+                    if steps > limit:
+                        raise TooCostly
+            keys = list(chain.from_iterable(parts))
+        raise TooCostly
+
+    def _learn(self, cls: type) -> None:
+        base: Any = next((each for each in (tuple, frozenset) if issubclass(cls, each)), None)
+        if type(cls.__hash__) is FunctionType and not issubclass(cls, _SELF_CONTAINED):
+            self._by_fields.add(cls)
+            self._readers[cls] = _field_reader(cls)
+        elif base is not None:
+            self._readers[cls] = lambda obj: list(base.__iter__(obj))
+        else:
+            self._atoms.add(cls)

@@ -1,0 +1,126 @@
+"""Chooses the kind for an object that is saved, and for a group that is loaded."""
+
+import enum
+import functools
+import types
+from collections.abc import Iterable
+from typing import Any
+
+from . import arrays, containers, iterators, names, values
+from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
+from .kind import Extension, Kind, Needs, Parts
+from .layout import Layout
+from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, name_in_file
+
+_FIXED = [*containers.KINDS, *values.KINDS, *iterators.KINDS, *arrays.KINDS]
+
+
+class Form:
+    """A kind, with the class, codec or extension that it is used for."""
+
+    def __init__(self, kind: Kind, class_name: str | None = None, layout: Layout | None = None) -> None:
+        self.kind = kind
+        self.class_name = class_name
+        self.layout = layout
+        self.make = kind.make
+        if kind.is_base:
+            self.make = functools.partial(kind.make, layout.cls if layout else kind.types[0])
+
+
+def _codec_form(cls: type, codec: Codec) -> Form:
+    to_plain, from_plain = codec
+
+    def split(obj: object) -> Parts:
+        try:
+            return (to_plain(obj),), ()
+        except Exception as error:
+            raise Unsavable("", f"the codec for {dotted_name(cls)} raised {summary(error)}") from error
+
+    def make(plain: object) -> Any:
+        try:
+            return from_plain(plain)
+        except Exception as error:
+            raise Unreadable(f"the codec for {dotted_name(cls)} raised {summary(error)}") from error
+
+    return Form(Kind("codec", (cls,), split, make, needs=Needs.COMPLETE), name_in_file(cls))
+
+
+class Registry:
+    def __init__(self, vocabulary: Vocabulary, extensions: Iterable[Extension]) -> None:
+        self._vocabulary = vocabulary
+        self.lost_fields: dict[str, None] = {}
+        kinds = [*_FIXED, *names.kinds(vocabulary), containers.named_tuple_kind(self.report_lost)]
+        self._kinds = {kind.name: kind for kind in kinds}
+        self._bases = {kind.types[0]: kind for kind in kinds if kind.is_base and kind.types}
+        # A base whose instances have a `__dict__` is saved with its class, as a subclass is.
+        self._bare = {
+            kind.name: Form(kind)
+            for kind in kinds
+            if not kind.is_base or (kind.types and not kind.types[0].__dictoffset__)
+        }
+        self._codecs = {cls: _codec_form(cls, codec) for cls, codec in vocabulary.codecs.items()}
+        self._extensions = {
+            each.name: Form(Kind("extension", each.types, each.split, each.make, each.fill), each.name)
+            for each in extensions
+        }
+        forms = [*self._bare.values(), *self._codecs.values(), *self._extensions.values()]
+        self.by_type = {cls: form for form in forms for cls in form.kind.types}  # where the type decides
+        self._unnamed_function = self.by_type.pop(types.FunctionType, None)
+
+    def report_lost(self, cls: type, field: str) -> None:
+        self.lost_fields[f"{dotted_name(cls)}.{field}"] = None
+
+    def form_of(self, obj: Any) -> Form:
+        """For an object whose type is not in `by_type`."""
+        cls = type(obj)
+        if cls is types.BuiltinFunctionType and not isinstance(obj.__self__, types.ModuleType | None):
+            return self._bare["method"]
+        if cls is types.FunctionType and self._unnamed_function is not None:
+            try:
+                self._vocabulary.name_of(obj)
+            except Unsavable:
+                return self._unnamed_function
+        if issubclass(cls, (type, *FUNCTION_TYPES)):
+            return self._bare["name"]
+        if (kind := arrays.kind_of(obj)) is not None:
+            return self._bare[kind.name]
+        if issubclass(cls, enum.Enum):
+            self._vocabulary.name_of(cls)
+            form = self._bare["enum"]
+        else:
+            kind, layout = self._inspect(cls)
+            if obstacle := layout.obstacle():
+                raise refusal(cls, obstacle)
+            form = Form(kind, self._vocabulary.name_of(cls), layout)
+        self.by_type[cls] = form
+        return form
+
+    def form_named(self, kind_name: str, class_name: str | None) -> Form:
+        if class_name is None and kind_name in self._bare:
+            return self._bare[kind_name]
+        if kind_name == "extension" and class_name in self._extensions:
+            return self._extensions[class_name]
+        if class_name is None or kind_name not in (*self._kinds, "codec"):
+            raise Unreadable(f"the save holds an unknown kind of object, {class_name or kind_name!r}")
+        dotted = class_name.replace(":", ".")
+        if kind_name == "codec":
+            for cls, form in self._codecs.items():
+                if form.class_name == class_name or cls is self._vocabulary.renamed.get(dotted):
+                    return form
+            raise Unreadable(f"the save needs a codec for {dotted!r}: give one in codecs=")
+        cls = self._vocabulary.find(class_name)
+        if not isinstance(cls, type) or issubclass(cls, enum.Enum):
+            raise Unreadable(f"the save has instances of {dotted!r}, which is no longer an ordinary class")
+        kind, layout = self._inspect(cls)
+        if obstacle := layout.obstacle():
+            raise Unreadable(f"{dotted_name(cls)} cannot be restored, as {obstacle}")
+        if kind.name != kind_name:
+            raise Unreadable(
+                f"{dotted_name(cls)} was saved as {kind_name!r}, but is now a kind of {kind.name!r}"
+            )
+        return Form(kind, class_name, layout)
+
+    def _inspect(self, cls: type) -> tuple[Kind, Layout]:
+        base = next(each for each in cls.__mro__ if each in self._bases)
+        is_named_tuple = base is tuple and hasattr(cls, "_field_defaults")
+        return self._kinds["namedtuple"] if is_named_tuple else self._bases[base], Layout(cls, base)

@@ -1,0 +1,179 @@
+"""The JSON of values and of the table of objects. All that is read here is checked."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Container, Sequence
+from itertools import accumulate, chain, pairwise, repeat
+from types import NoneType
+from typing import Any, TypeAlias
+
+from .errors import Damaged, expect, expect_list, require
+
+Json: TypeAlias = Any
+
+AS_THEY_ARE = frozenset([NoneType, bool, float, str])
+SCALARS = AS_THEY_ARE | {int, complex}
+INT_LIMIT = 1 << 63  # beyond it, hexadecimal: Python limits the decimal digits that it converts
+_JSON_SCALARS = AS_THEY_ARE | {int}
+
+
+def write_number(number: int | complex) -> Json:
+    if isinstance(number, int):
+        return number if -INT_LIMIT <= number < INT_LIMIT else {"int": f"{number:x}"}
+    return {"complex": [number.real, number.imag]}
+
+
+def write_column(values: list[Any], numbers: dict[int, int]) -> Json:
+    """`numbers` has the number of each object by its id. The result may be `values` itself."""
+    types = set(map(type, values))
+    if types <= AS_THEY_ARE or (types == {int} and min(values) >= -INT_LIMIT and max(values) < INT_LIMIT):
+        return values
+    if types.isdisjoint(SCALARS):
+        return {"objects": list(map(numbers.__getitem__, map(id, values)))}
+    if types == {complex}:
+        return {"real": [value.real for value in values], "imag": [value.imag for value in values]}
+    return [
+        value
+        if (cls := type(value)) in AS_THEY_ARE or (cls is int and -INT_LIMIT <= value < INT_LIMIT)
+        else write_number(value)
+        if cls in SCALARS
+        else [numbers[id(value)]]
+        for value in values
+    ]
+
+
+def read_number(data: Json) -> int | complex:
+    try:
+        if expect(data, dict).keys() == {"int"}:
+            return int(expect(data["int"], str), 16)
+        real, imag = expect_list(data["complex"], float)
+    except (KeyError, ValueError):
+        raise Damaged("the save is malformed: a value is of no known form") from None
+    return complex(real, imag)
+
+
+def _check_numbers(numbers: Json, count: int) -> list[int]:
+    in_range = not expect_list(numbers, int) or (min(numbers) >= 0 and max(numbers) < count)
+    require(in_range, "a value refers to an object that is not in the table")
+    return numbers  # type: ignore[no-any-return]
+
+
+class Column:
+    """A run of values. Those at `positions` are the objects with `numbers`."""
+
+    def __init__(self, data: Json, count: int) -> None:
+        self.positions: Sequence[int] = ()
+        self.numbers: list[int] = []
+        self._values: list[Any]
+        if type(data) is dict and "objects" in data:
+            self.numbers = _check_numbers(data["objects"], count)
+            self.positions = range(len(self.numbers))
+            self._values = self.numbers
+        elif type(data) is dict:
+            real, imag = expect_list(data.get("real"), float), expect_list(data.get("imag"), float)
+            require(len(real) == len(imag), "a column of complex numbers is uneven")
+            self._values = list(map(complex, real, imag))
+        elif _JSON_SCALARS.issuperset(types := set(map(type, expect(data, list)))):
+            self._values = data
+        else:
+            self._values = data
+            if not types <= _JSON_SCALARS | {list}:
+                plain = _JSON_SCALARS | {list}
+                self._values = [value if type(value) in plain else read_number(value) for value in data]
+            self.positions = [position for position, value in enumerate(data) if type(value) is list]
+            references = list(map(data.__getitem__, self.positions))
+            require(set(map(len, references)) <= {1}, "a reference is not one number")
+            self.numbers = _check_numbers(list(chain.from_iterable(references)), count)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def all(self, objects: list[Any]) -> list[Any]:
+        if len(self.numbers) == len(self._values):
+            return list(map(objects.__getitem__, self.numbers))
+        values = self._values.copy()
+        for position, number in zip(self.positions, self.numbers, strict=True):
+            values[position] = objects[number]
+        return values
+
+    def links(self, start: int, stop: int) -> list[int]:
+        return self.numbers[bisect_left(self.positions, start) : bisect_left(self.positions, stop)]
+
+    def part(self, start: int, stop: int, objects: list[Any]) -> list[Any]:
+        values = self._values[start:stop]
+        for index in range(bisect_left(self.positions, start), bisect_left(self.positions, stop)):
+            values[self.positions[index] - start] = objects[self.numbers[index]]
+        return values
+
+
+class Rows:
+    """The arguments, or the state, of each object of a group."""
+
+    def __init__(self, data: Json, rows: int, count: int) -> None:
+        self._rows = rows
+        self._starts: list[int] = []
+        self.items = Column([] if data is None else expect(data, dict).get("items"), count)
+        if data is not None:
+            sizes = expect_list(data.get("sizes"), int)
+            self._starts = list(accumulate(sizes, initial=0))
+            is_even = (
+                len(sizes) == rows and min(sizes, default=0) >= 0 and self._starts[-1] == len(self.items)
+            )
+            require(is_even, "the sizes in a group do not match its items")
+
+    def all(self, objects: list[Any]) -> Sequence[Sequence[Any]]:
+        if not self._starts:
+            return list(repeat((), self._rows))
+        items = self.items.all(objects)
+        return [items[start:stop] for start, stop in pairwise(self._starts)]
+
+    def links(self, row: int) -> list[int]:
+        return self.items.links(self._starts[row], self._starts[row + 1]) if self.items.numbers else []
+
+    def row(self, row: int, objects: list[Any]) -> list[Any]:
+        return self.items.part(self._starts[row], self._starts[row + 1], objects) if self._starts else []
+
+
+class Group:
+    """Objects of one kind and class, with the same fields."""
+
+    def __init__(self, data: dict[str, Json], count: int) -> None:
+        self.kind: str = expect(data.get("kind"), str)
+        self.class_name: str | None = expect(data.get("class"), str, NoneType)
+        self.numbers: list[int] = data["numbers"]
+        rows = len(self.numbers)
+        self.arguments = Rows(data.get("arguments"), rows, count)
+        self.state = Rows(data.get("state"), rows, count)
+        self.declared = set(expect_list(data.get("declared", []), str))
+        self.fields = {
+            expect(name, str): Column(column, count)
+            for name, column in expect(data.get("fields", {}), dict).items()
+        }
+        require(all(len(column) == rows for column in self.fields.values()), "a field lacks values")
+        self.keys: list[Json] = expect(data.get("keys", []), list)
+        require(len(self.keys) == (rows if self.kind == "reference" else 0), "a reference lacks its key")
+        self.optional: set[str] = set()  # fields that the class has lost, and only an upgrade may want
+
+    def links(self, row: int, ignored: Container[str] = ()) -> list[int]:
+        numbers = self.arguments.links(row) + self.state.links(row)
+        for name, column in self.fields.items():
+            if column.numbers and name not in ignored:
+                numbers += column.links(row, row + 1)
+        return numbers
+
+
+def read_groups(table: Json) -> list[Group]:
+    numbers: list[int] = []
+    for group in expect_list(table, dict):
+        numbers += expect_list(group.get("numbers"), int)
+    require(len(set(_check_numbers(numbers, len(numbers)))) == len(numbers), "two objects have one number")
+    return [Group(group, len(numbers)) for group in table]
+
+
+def census(table: Json) -> dict[str, int]:
+    """How many objects of each type the table holds, the commonest first."""
+    counts: Counter[str] = Counter()
+    for group in expect_list(table, dict):
+        name = expect(group.get("class", group.get("kind")), str).replace(":", ".")
+        counts[name.removeprefix("builtins.")] += len(expect(group.get("numbers"), list))
+    return dict(counts.most_common())
