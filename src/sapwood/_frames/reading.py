@@ -1,0 +1,132 @@
+"""Takes a suspended coroutine's frame apart, without disturbing it."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from gc import get_referents
+from types import CellType, CodeType, CoroutineType, FunctionType
+from typing import Any
+
+import attrs
+
+from .bytecode import suspensions_by_offset
+from .errors import OWN_LINE, Unresumable, refusal
+from .layouts import Getter, Mismatch, layouts_by_size
+from .points import AwaitPoint, outline_of
+from .referents import habits
+from .slots import IN_COMPREHENSION, slots_at
+from .twins import FUNCTION, twins_by_code
+
+_LOCALS_ARE_A_SNAPSHOT = sys.version_info < (3, 13)  # which the frame keeps
+
+
+@attrs.frozen
+class _Site:
+    """One yielding instruction."""
+
+    point: AwaitPoint
+    layouts: dict[int, list[list[Getter]]]
+
+
+class _Reader:
+    """What is the same for all frames of one code object, be it an original or a twin."""
+
+    def __init__(self, code: CodeType) -> None:
+        twin = twins_by_code.get(id(code))
+        self.code = code
+        self.is_twin = twin is not None
+        self.outline = outline = twin.outline if twin else outline_of(code)
+        if (found := habits()) is None:
+            raise refusal(code, "cannot be read: this Python does not show what a coroutine holds")
+        self.habits = found
+        self.suspensions = suspensions_by_offset(code, twin.body if twin else outline.body, outline)
+        self.sites: dict[int, _Site] = {}
+        # Left out: free variables, a twin's hidden ones, and pytest's temporaries.
+        names = dict.fromkeys(code.co_varnames + code.co_cellvars + code.co_freevars)
+        self.hidden = tuple(name for name in names if name not in outline.plain + outline.cells)
+        # The frame's variables in order, and whether each is a cell. Empty if none is.
+        self.storage: list[tuple[str, bool]] = []
+        if code.co_cellvars or code.co_freevars:
+            for name in dict.fromkeys(code.co_varnames + code.co_cellvars):
+                # A comprehension's variable may have the name of a free one. It is unbound at an await.
+                if name in code.co_cellvars or name not in code.co_freevars:
+                    self.storage.append((name, name in code.co_cellvars))
+            self.storage += [(name, True) for name in code.co_freevars]
+
+    def site(self, offset: int, line: int) -> _Site:
+        # From Python 3.13 the offset of a suspended frame is that of the instruction after the yield.
+        found = self.suspensions.get(offset) or self.suspensions.get(offset - 2)
+        if found is None:
+            raise refusal(self.code, IN_COMPREHENSION, line)
+        suspension, exits = found
+        point = self.outline.point(suspension.number)
+        layouts = layouts_by_size(slots_at(suspension), exits, self.outline, self.habits)
+        return self.sites.setdefault(offset, _Site(point, layouts))
+
+    def take_cells(self, variables: dict[str, Any], seen: list[Any], at: int) -> int:
+        """Put the cells that `seen` lists from `at` on into `variables`. Gives the place of the stack."""
+        for name, is_cell in self.storage:
+            if is_cell and name in self.outline.cells:
+                if at >= len(seen) or type(cell := seen[at]) is not CellType:
+                    raise Mismatch
+                if name not in self.outline.unshared:
+                    variables[name] = cell
+            at += is_cell or name in variables
+        return at
+
+
+_readers: dict[int, _Reader] = {}  # by the id of the code, which the reader keeps alive
+
+
+def read(coroutine: object) -> tuple[AwaitPoint, FunctionType, dict[str, object], list[object]]:
+    """The await that a coroutine is at, its original function, its bound variables and its held values."""
+    if type(coroutine) is not CoroutineType:
+        raise Unresumable(f"an object of type {type(coroutine).__name__} is not an `async def` coroutine")
+    code, frame, awaited = coroutine.cr_code, coroutine.cr_frame, coroutine.cr_await
+    if frame is None or awaited is None or coroutine.cr_running:
+        raise refusal(code, "is not suspended at an await")
+    reader = _readers.get(id(code)) or _readers.setdefault(id(code), _Reader(code))
+    site = reader.sites.get(frame.f_lasti) or reader.site(frame.f_lasti, frame.f_lineno)
+
+    in_frame = frame.f_locals
+    variables = in_frame.copy()
+    if _LOCALS_ARE_A_SNAPSHOT:
+        in_frame.clear()  # or it would keep these values alive; it is filled again before any use
+
+    seen = get_referents(coroutine)
+    at = reader.habits.function_at
+    try:
+        if seen[at + 1] is not code:
+            raise Mismatch
+        function = variables[FUNCTION] if reader.is_twin else seen[at]
+        at = reader.take_cells(variables, seen, at + 2) if reader.storage else at + 2 + len(variables)
+        stack = seen[at:]
+        size = len(stack) - (1 if seen[-1] is awaited else 2)
+        layouts = site.layouts.get(size)
+        if layouts is None or stack[size] is not awaited:
+            raise Mismatch
+        if len(layouts) == 1:
+            held = []
+            for get in layouts[0]:
+                held.append(get(stack, variables))
+        else:
+            held = _only_fit(layouts, stack, variables)
+    except Mismatch as mismatch:
+        reason = str(mismatch) or f"holds values that its source does not account for: {OWN_LINE}"
+        raise refusal(code, reason, site.point.line) from None
+    if function.__code__ is not reader.outline.code:
+        raise refusal(code, "was given other code while it was running")
+    for name in reader.hidden:
+        variables.pop(name, None)
+    return site.point, function, variables, held
+
+
+def _only_fit(layouts: list[list[Getter]], stack: list[Any], variables: dict[str, Any]) -> list[object]:
+    fits = []
+    for getters in layouts:
+        with contextlib.suppress(Mismatch):
+            fits.append([get(stack, variables) for get in getters])
+    if len(fits) != 1:
+        raise Mismatch
+    return fits[0]
