@@ -153,7 +153,14 @@ def _weak_dict(name: str, cls: Any) -> Kind:
 KINDS = [
     _base("object", object, lambda obj: ((), ())),
     _base("namespace", types.SimpleNamespace, lambda obj: ((), ())),
-    _base("exception", BaseException, _split_exception, _fill_exception, make=_make_exception),
+    _base(
+        "exception",
+        BaseException,
+        _split_exception,
+        _fill_exception,
+        make=_make_exception,
+        frees_recursively=True,
+    ),
     _immutable("tuple", tuple),
     _immutable("frozenset", frozenset, keys=ALL),
     _base("list", list, lambda obj: ((), list.copy(obj)), lambda obj, *items: list.extend(obj, items)),

@@ -8,10 +8,11 @@ what it reaches. Until an object is made, `_UNMADE` stands in for it in the fiel
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from .errors import Damaged, Unreadable, dotted_name, require, summary
-from .graph import components
+from .graph import MAX_CHAIN, components, overlong_chain
 from .hashing import MAX_STEPS, STEPS_PER_KEY, HashMeter, TooCostly
 from .kind import CONTAINERS, Extension, Needs
 from .layout import STATE, Layout
@@ -19,7 +20,6 @@ from .registry import Form, Registry
 from .table import SCALARS, Column, Group, Json, read_groups
 from .vocabulary import Vocabulary, is_standard
 
-MAX_CHAIN = 1000  # of objects that are freed recursively
 _MAX_PASSES = 16  # over a cycle whose keys cannot be hashed until other parts of it are done
 
 
@@ -63,6 +63,7 @@ class Decoder:
         self._make_early()
         for group, form in self._forms.items():
             self._fill_early(group, form)
+        self._make_iterators()
         self._spread_breakage()
         self._finish_in_order()
         self._fill_extensions()
@@ -115,27 +116,22 @@ class Decoder:
         return self._upgrade is not None and not is_standard(layout.cls)
 
     def _check_chains(self) -> None:
-        groups = [group for group, form in self._forms.items() if form.kind.frees_recursively]
-        places = {number: (group, row) for group in groups for row, number in enumerate(group.numbers)}
-        if len(places) <= MAX_CHAIN:
-            return
+        groups = [group for group, form in self._forms.items() if form.frees_recursively]
+        chained = {number for group in groups for number in group.numbers}
         held = {
-            number: inner
-            for number, (group, row) in places.items()
-            if (inner := [each for each in group.links(row) if each in places])
+            number: list(inner)
+            for group in groups
+            if any(not chained.isdisjoint(column.numbers) for column in group.columns())
+            for row, number in enumerate(group.numbers)
+            if (inner := chained.intersection(group.links(row)))
         }
-        lengths: dict[int, int] = {}
-        for component in components(held, lambda number: held.get(number, ())):
-            below = [lengths.get(each, 0) for number in component for each in held.get(number, ())]
-            length = len(component) + max(below, default=0)
-            if length > MAX_CHAIN:
-                raise Damaged(f"the save is over a limit: it nests over {MAX_CHAIN:,} iterators or the like")
-            lengths.update(dict.fromkeys(component, length))
+        if overlong_chain(held, {}) is not None:
+            raise Damaged(f"the save is over a limit: it nests over {MAX_CHAIN:,} iterators or the like")
 
     def _make_early(self) -> None:
         waiting: list[int] = []
-        # What an object holds was mostly met after it.
-        for group in sorted(reversed(self._forms), key=lambda group: bool(group.arguments.items.numbers)):
+        groups = sorted(self._forms, key=lambda group: not group.arguments.items.numbers)
+        for group in reversed(groups):  # what an object holds was mostly met after it
             form = self._forms[group]
             if form.kind.needs is not Needs.MADE:
                 continue
@@ -160,6 +156,22 @@ class Decoder:
                 failed.append(number)
         self._unmade.difference_update(group.numbers)
         self._unmade.update(failed)
+        for number in self._patches.keys() & group.numbers if self._patches else ():
+            self._patch(number)
+
+    def _patch(self, number: int) -> None:
+        for setter, instance in self._patches.pop(number, ()):
+            setter(instance, self._objects[number])
+
+    def _make_iterators(self) -> None:
+        for group, form in self._forms.items():
+            links = group.arguments.items.numbers
+            if (
+                form.kind.needs is Needs.FILLED
+                and self._unmade.isdisjoint(links)
+                and self._unfilled.isdisjoint(links)
+            ):
+                self._make_each(group, form.make, group.arguments.all(self._objects))
 
     def _fill_early(self, group: Group, form: Form) -> None:
         all_made = self._unmade.isdisjoint(group.numbers)
@@ -234,7 +246,7 @@ class Decoder:
         group = self._places[number][0]
         if number in self._unmade or group.kind in CONTAINERS:
             return True
-        hash_function = type(self._objects[number]).__hash__
+        hash_function: object = type(self._objects[number]).__hash__
         return group.kind != "extension" and hash_function not in (None, object.__hash__)
 
     def _arguments_first(self, numbers: list[int]) -> list[int]:
@@ -274,7 +286,7 @@ class Decoder:
         contents: dict[int, list[int]] = {}
 
         def contents_of(number: int) -> list[int]:
-            links = self._links(number)
+            links = filterfalse(self._broken.__contains__, self._links(number))
             contents[number] = [each for each in links if is_inside(each) and self._is_part_of_holder(each)]
             return contents[number]
 
@@ -328,13 +340,12 @@ class Decoder:
         try:
             if keys is not None and not self._may_hash(arguments[keys], read_fields):
                 return
-            obj = self._objects[number] = form.make(*arguments)
+            self._objects[number] = form.make(*arguments)
         except Exception as error:
             self._fail(number, error, is_hashing=keys is not None)
             return
         self._unmade.remove(number)
-        for setter, instance in self._patches.pop(number, ()):
-            setter(instance, obj)
+        self._patch(number)
 
     def _fill(self, number: int, read_fields: bool) -> None:
         if number in self._unfilled and number not in self._unmade and number not in self._broken:

@@ -16,11 +16,11 @@ from typing import Any
 import attrs
 
 from .errors import Unsavable, dotted_name, refusal, summary
-from .graph import components
+from .graph import MAX_CHAIN, components, overlong_chain
 from .hashing import HashMeter, TooCostly
 from .kind import CONTAINERS, Extension
 from .registry import Form, Registry
-from .table import AS_THEY_ARE, SCALARS, Json, write_column, write_number
+from .table import AS_THEY_ARE, INT_LIMIT, SCALARS, Json, write_column, write_number
 from .vocabulary import Vocabulary
 
 _PATH_ENDS = 10  # steps that are shown at each end of a long path
@@ -86,6 +86,8 @@ class Encoder:
         self._numbers: dict[int, int] = {}  # by id
         self._keys: dict[int, Json] = {}  # by number, for the objects that are named and not copied
         self._batches: list[_Batch] = []
+        self._chained: set[int] = set()  # the ids of the objects that are freed recursively
+        self._chain_lengths: dict[int, int] = {}  # by id
         self._read = 0  # the objects from this number on are pending
         self._labels: list[tuple[int, str]] = []  # for the pending objects from each number on
 
@@ -105,7 +107,7 @@ class Encoder:
         numbers = self._numbers
         return [
             obj
-            if type(obj) in AS_THEY_ARE
+            if (cls := type(obj)) in AS_THEY_ARE or (cls is int and -INT_LIMIT <= obj < INT_LIMIT)
             else [numbers[id(obj)]]
             if id(obj) in numbers
             else self.value(obj, label)
@@ -120,6 +122,7 @@ class Encoder:
         try:
             while self._read < len(self._objects):
                 self._read_pending()
+            self._check_chains(self._batches[batches:])
             if self._vocabulary.codecs:
                 self._check_codecs(self._batches[batches:])
         except _Failure as failure:
@@ -165,7 +168,9 @@ class Encoder:
 
     def _forget(self, count: int, batches: int) -> None:
         for number in range(count, len(self._objects)):
-            del self._numbers[id(self._objects[number])]
+            del self._numbers[key := id(self._objects[number])]
+            self._chained.discard(key)
+            self._chain_lengths.pop(key, None)
             self._keys.pop(number, None)
         del self._objects[count:], self._batches[batches:]
 
@@ -217,6 +222,21 @@ class Encoder:
         except Exception as error:
             raise _Failure(obj, error) from None
         return arguments, states
+
+    def _check_chains(self, batches: list[_Batch]) -> None:
+        """What the decoder would refuse is refused now, while the old file is still there."""
+        if not (batches := [batch for batch in batches if batch.form.frees_recursively]):
+            return
+        self._chained.update(id(obj) for batch in batches for obj in batch.objects)
+        held = {}
+        for batch in batches:
+            rows = zip(batch.objects, batch.arguments, batch.states, *batch.columns, strict=True)
+            for obj, arguments, state, *fields in rows:
+                if inner := self._chained.intersection(map(id, chain(arguments, state, fields))):
+                    held[id(obj)] = list(inner)
+        if held and (key := overlong_chain(held, self._chain_lengths)) is not None:
+            obj = self._objects[self._numbers[key]]
+            raise _Failure(obj, refusal(type(obj), f"over {MAX_CHAIN:,} of its like are directly nested"))
 
     def _check_codecs(self, batches: list[_Batch]) -> None:
         """`from_plain` cannot be given containers that hold what it has yet to return."""

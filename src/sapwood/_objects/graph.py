@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
+MAX_CHAIN = 1000  # of objects that are freed recursively
 _DONE = sys.maxsize
 
 
@@ -34,3 +35,16 @@ def components(roots: Iterable[int], children: Callable[[int], Iterable[int]]) -
                     for member in component:
                         lowest[member] = _DONE
                     yield component
+
+
+def overlong_chain(held: dict[int, list[int]], lengths: dict[int, int]) -> int | None:
+    """A node that starts a chain of over `MAX_CHAIN`. `lengths` has those of earlier calls, and is added to.
+
+    Nodes that hold no others may be left out of `held`. A cycle counts in full.
+    """
+    for component in components(held, lambda node: filter(held.__contains__, held[node])):
+        length = len(component) + max(lengths.get(each, 1) for node in component for each in held[node])
+        if length > MAX_CHAIN:
+            return component[0]
+        lengths.update(dict.fromkeys(component, length))
+    return None

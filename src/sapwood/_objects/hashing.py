@@ -69,7 +69,7 @@ class HashMeter:
         }
 
     def steps(self, keys: Sequence[Any], read_fields: bool = True) -> int | None:
-        """How many nested values a hash of each key visits. None if that needs fields that may not be read."""
+        """How many nested values hashing the keys visits. None if it needs fields that may not be read."""
         if self._atoms.issuperset(map(type, keys)):
             return 0
         steps, limit = 0, MAX_STEPS + STEPS_PER_KEY * len(keys)

@@ -16,7 +16,7 @@ MAX_OVERRUN = 10_000  # how far an iterator may be beyond the end of a list that
 
 _SEQUENCES: tuple[Any, ...] = (list, tuple, str, bytes, bytearray, array.array)
 _SAMPLES: list[Any] = [[], (), "", "é", b"", bytearray(), array.array("b")]
-_BACKWARD = (type(reversed([])), reversed)
+_BACKWARD: tuple[type, ...] = (type(reversed([])), reversed)
 _VIEWS = ("keys", "values", "items")
 _DICT_VIEWS = {type(getattr(cls(), view)()): view for cls in (dict, OrderedDict) for view in _VIEWS}
 _DICT_ITERATORS = {

@@ -18,6 +18,7 @@ from .vocabulary import Vocabulary, is_standard
 STATE = "__state__"  # the one field of an object whose `__getstate__` gives something other than a dict
 _CACHED_HASH = "_attrs_cached_hash"  # it would be wrong in another process
 _GENERATED = ("slots_getstate", "slots_setstate", "_dataclass_getstate", "_dataclass_setstate")
+_FACTORY: Any = attrs.Factory  # a class, though its stub says a function
 _HEAP_TYPE = 1 << 9
 _POINTER = struct.calcsize("P")
 
@@ -61,7 +62,7 @@ def _written_method(cls: type, name: str) -> Any:
 
 def _attrs_default(field: Any, obj: object) -> Any:
     value, converter = field.default, field.converter
-    if hasattr(value, "takes_self") and type(value) is type(attrs.Factory(list)):
+    if isinstance(value, _FACTORY):
         value = value.factory(obj) if value.takes_self else value.factory()
     if isinstance(converter, attrs.Converter):
         wrapped: Any = converter
@@ -181,5 +182,6 @@ class Layout:
             setter(obj, default(obj))
         elif name in self._slots or not hasattr(self.cls, name):
             raise Unreadable(
-                f"the save has no {dotted_name(self.cls)}.{name}: give that field a default, or set it in upgrade="
+                f"the save has no {dotted_name(self.cls)}.{name}: "
+                "give that field a default, or set it in upgrade="
             )

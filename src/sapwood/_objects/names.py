@@ -64,11 +64,11 @@ def _fill_partial(call: Any, function: Any, args: Any, *keywords: Any) -> None:
     vars(functools.partial)["__setstate__"](call, state)
 
 
-def _split_member(member: enum.Enum) -> Parts:
+def _split_member(member: Any) -> Parts:
     cls = type(member)
     if cls.__members__.get(member._name_) is member:
         return (cls, member._name_), ()
-    if not isinstance(member, enum.Flag):
+    if not issubclass(cls, enum.Flag):
         raise refusal(cls, "this value is not one of its members")
     flags = [flag for flag in cls if flag in member]
     return (cls, *[flag._name_ for flag in flags], member._value_ & ~sum(flag._value_ for flag in flags)), ()

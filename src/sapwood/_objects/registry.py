@@ -10,7 +10,7 @@ from . import arrays, containers, iterators, names, values
 from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
 from .kind import Extension, Kind, Needs, Parts
 from .layout import Layout
-from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, name_in_file
+from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, is_standard, name_in_file
 
 _FIXED = [*containers.KINDS, *values.KINDS, *iterators.KINDS, *arrays.KINDS]
 
@@ -23,6 +23,8 @@ class Form:
         self.class_name = class_name
         self.layout = layout
         self.make = kind.make
+        # Python bounds the recursion for a class that is written in Python.
+        self.frees_recursively = kind.frees_recursively and (layout is None or is_standard(layout.cls))
         if kind.is_base:
             self.make = functools.partial(kind.make, layout.cls if layout else kind.types[0])
 

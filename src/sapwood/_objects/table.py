@@ -154,6 +154,9 @@ class Group:
         require(len(self.keys) == (rows if self.kind == "reference" else 0), "a reference lacks its key")
         self.optional: set[str] = set()  # fields that the class has lost, and only an upgrade may want
 
+    def columns(self) -> list[Column]:
+        return [self.arguments.items, self.state.items, *self.fields.values()]
+
     def links(self, row: int, ignored: Container[str] = ()) -> list[int]:
         numbers = self.arguments.links(row) + self.state.links(row)
         for name, column in self.fields.items():
