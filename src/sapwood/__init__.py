@@ -4,13 +4,14 @@ import typing as _typing
 
 from . import _wiring
 from ._agents.agent import Agent
-from ._agents.context import Context, Countdown, Pacer, Scope
+from ._agents.context import Context, Scope
 from ._agents.events import Cause, Event, EventKind
 from ._agents.fields import changed
 from ._agents.groups import Branch, Group
 from ._agents.rng import Random
 from ._agents.scheduler import Scheduler, Statistics
 from ._agents.signal import Signal
+from ._agents.timing import Countdown, Pacer
 from ._agents.waits import current_agent, next_frame, now, shield, sleep
 from ._diagnostics.livelock import LivelockError
 from ._diagnostics.where import Activity

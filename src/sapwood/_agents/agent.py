@@ -9,6 +9,7 @@ from .._trees.node import Node
 from .._trees.position import Position
 from .._trees.status import Status
 from .library import Waker, current_library, make_waker, running_fiber
+from .records import Loader, Saver, routine
 from .rng import Random
 from .state import UNSTARTED, AgentState, inherited_agent
 from .wiring import wiring
@@ -61,6 +62,11 @@ class Agent(Generic[T]):
         return None if self._state.number == UNSTARTED else self._state.number
 
     @property
+    def id(self) -> str:
+        """Made of its first scheduler's seed and its number there. It stays the same through saves."""
+        return self._started().id
+
+    @property
     def scheduler(self) -> Scheduler:
         return self._started().loop.face  # type: ignore[no-any-return]
 
@@ -84,10 +90,9 @@ class Agent(Generic[T]):
 
     @property
     def random(self) -> Random:
-        """Its own generator, derived from the scheduler's seed and its number."""
+        """Its own generator, derived from its `id`."""
         if self._random is None:
-            state = self._started()
-            self._random = Random(f"{state.loop.seed}/{state.number}")
+            self._random = Random(self._started().id)
         return self._random
 
     async def run(self, scheduler: Scheduler | None = None) -> Status | None:
@@ -210,9 +215,62 @@ def state_of(agent: Agent[Any]) -> AgentState:
     return agent._state
 
 
+def own_random(agent: Agent[Any]) -> Random | None:
+    return agent._random
+
+
+def face_over(state: AgentState, random: Random | None = None, face: Any = None) -> Agent[Any]:
+    agent: Agent[Any] = face or Agent.__new__(Agent)
+    agent._state, agent._random = state, random
+    return agent
+
+
 def calling_agent() -> AgentState | None:
     """The agent whose leaf is running, or whose leaf started this task."""
     if (fiber := running_fiber()) is not None:
         return fiber.process  # type: ignore[return-value]
     agent: Agent[Any] | None = inherited_agent.get()
     return None if agent is None else agent._state
+
+
+# Saving the two waits for an agent
+
+
+def _restore_run(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
+    state = state_of(fields["agent"])
+    park = loader.park("an agent that it runs", state.cancel_with_caller)
+    park.abortable = fields["abortable"]
+    if fields["waiter"] is not None:
+        loader.nest(state)
+        state.when_done(park.wake_next)
+        loader.listener(fields["waiter"], park)
+    return {"self": fields["agent"], "state": state, "ties": state.tied(), "waker": park}
+
+
+def _restore_wait(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
+    state, park = state_of(fields["agent"]), loader.park(fields["agent"].name)
+    ties = state.tied()
+    waiters = ties.waiters = ties.waiters or {}
+    waiters[park.fiber] = None
+    if fields["waiter"] is not None:
+        state.when_done(park.wake)
+        loader.listener(fields["waiter"], park)
+        loader.later(lambda: park.wake() if state.done else None)  # the leaf that ran it has restarted
+    return {
+        "self": fields["agent"],
+        "state": state,
+        "ties": ties,
+        "waker": park,
+        "waiters": waiters,
+        "caller": park.fiber,
+    }
+
+
+def _record_wait(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
+    state, park = variables["state"], variables["waker"]
+    waiter = None if state.done else saver.listener(park, [state])
+    return {"agent": variables["self"], "waiter": waiter, "abortable": park.abortable}
+
+
+routine("agent run", Agent.run, ["", "result", "cleanup"], record=_record_wait, restore=_restore_run)
+routine("agent wait", Agent.wait, ["end", ""], record=_record_wait, restore=_restore_wait)

@@ -6,18 +6,20 @@ from collections.abc import Callable, Coroutine, Hashable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, final
 
+import attrs
+
 from .._checks import check_amount, check_positive
-from .._kernel.scope import CancelScope
+from .._kernel.scope import Alarm, CancelScope
 from .._kernel.watcher import OFF, ON, Watcher
 from .._trees.node import Node
 from .._trees.position import Position, child_at
 from .._trees.status import Status
 from .agent import Agent
 from .groups import Group
-from .pacing import pause_after_pass
+from .records import Json, Loader, Saver, savable
 from .sources import Lookout, Sources, as_sources
 from .state import AgentState
-from .waits import wait_for
+from .timing import Countdown, Pacer
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -32,6 +34,7 @@ _NOT_OPEN = "this scope is not open: use it inside `with ctx.scope() as scope:`"
 
 
 @final
+@savable("context")
 class Context(Generic[S_co]):
     """One agent at one position in its tree."""
 
@@ -91,6 +94,18 @@ class Context(Generic[S_co]):
     def countdown(self, seconds: float) -> Countdown:
         return Countdown(self._state, check_amount(seconds, "the length of a countdown"))
 
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.agent, self._position, self.subject
+
+    def _restore(self, loader: Loader, agent: Agent[Any], position: Position, subject: Any) -> None:
+        self.agent, self.subject, self._state, self._position = (
+            agent,
+            subject,
+            loader.state_of(agent),
+            position,
+        )
+        self._lent, self._spare = False, None
+
 
 def unwrap(ctx: Context[Any]) -> tuple[AgentState, Position]:
     return ctx._state, ctx._position
@@ -117,11 +132,14 @@ class _Reusable:
 
     def __init__(self, scope: CancelScope) -> None:
         self.scope = scope
-        self.watchers: list[tuple[object, Watcher]] = []  # each with the arguments that it was made for
+        self.watchers: list[
+            tuple[tuple[Any, ...], Watcher]
+        ] = []  # each with the arguments that it was made for
         self.used = 0  # by the present block
 
 
 @final
+@savable("scope")
 class Scope:
     """`with ctx.scope() as scope:` ends early, and quietly, when it is interrupted."""
 
@@ -187,16 +205,15 @@ class Scope:
         It is checked when something in `watch` fires and each `every` seconds; with neither, each frame.
         Traces name the child `by` as the cause. Gives a function that asks for one more check.
         """
-        position = self._ctx._position
-        return self._watch(
-            condition, True, watch, every, position if by is None else child_at(position, by)
-        ).notify
+        position, place = self._ctx._position, 0 if self._open is None else self._open.used
+        self._watch(condition, True, watch, every, position if by is None else child_at(position, by)).arm()
+        return _Recheck(self, place)
 
     def interrupt_unless(
         self, condition: Callable[[Any], object], *, watch: Sources = (), every: float | None = None
     ) -> None:
         """Interrupt once `condition(subject)` is false. It is also checked before the block resumes."""
-        self._watch(condition, False, watch, every, self._ctx._position)
+        self._watch(condition, False, watch, every, self._ctx._position).arm()
 
     def call_after(self, seconds: float, fn: Callable[[], object]) -> None:
         """Call `fn()` after that time, if the block is still running. Its errors leave the block."""
@@ -234,47 +251,51 @@ class Scope:
             known.append((arguments, watcher))
         reusable.used += 1
         watcher.level = ON
-        if watcher.period or watcher.find_signals is not None:
-            watcher.arm()
         if watcher.period or not trips_on:
             scope.add_guard(watcher)
         return watcher
 
+    # Saving
 
-@final
-class Pacer:
-    """Keeps an endless loop from freezing the world: `await pacer.pace()` after every pass."""
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self._ctx, self.interrupted
 
-    __slots__ = ("_fiber", "_loop", "_tick", "_wakes")
+    def _restore(self, loader: Loader, ctx: Context[Any], interrupted: bool) -> None:
+        self._ctx, self._open, self._interrupted = ctx, None, interrupted
 
-    def __init__(self, state: AgentState) -> None:
-        self._loop = loop = state.loop
-        self._fiber = loop.current
-        self._tick = loop.tick
-        self._wakes = self._fiber.wakes
+    def _record_block(self, saver: Saver) -> tuple[CancelScope | None, Json]:
+        if self._open is None:
+            return None, {}
+        scope = self._open.scope
+        watchers = [
+            [*map(saver.value, (watcher.condition, trips_on, watch, every, by)), saver.watcher(watcher)]
+            for (watch, every, by, trips_on), watcher in self._open.watchers[: self._open.used]
+        ]
+        alarms = [timer for timer in scope.timers or () if type(timer) is Alarm]
+        return scope, {
+            "watchers": watchers,
+            "alarms": [[saver.number(alarm), saver.value(alarm.callback)] for alarm in alarms],
+        }
 
-    async def pace(self) -> None:
-        """Wait for the next frame if the pass never suspended."""
-        if (
-            self._loop.tick == self._tick
-            and (request := pause_after_pass(self._fiber, self._wakes)) is not None
-        ):
-            await wait_for(request)
-        self._tick = self._loop.tick
-        self._wakes = self._fiber.wakes
+    def _restore_block(self, record: Json, loader: Loader) -> CancelScope:
+        watchers = [([*map(loader.value, arguments)], rest) for *arguments, rest in record["watchers"]]
+        alarms = [(number, loader.value(callback)) for number, callback in record["alarms"]]
+        self._open = _Reusable(scope := loader.own(self._ctx._state.new_scope(self._ctx._position)))
+        for arguments, rest in watchers:
+            loader.watcher(self._watch(*arguments), rest)
+        for number, callback in alarms:
+            loader.alarm(number, scope, callback, late=callback is None)
+        return scope
 
 
-@final
-class Countdown:
-    """Runs down on the agent's clock, which stands while the agent is paused. It needs no timer."""
+@savable("recheck")
+@attrs.define(eq=False)
+class _Recheck:
+    """Asks for one more check of a scope's condition."""
 
-    __slots__ = ("_end", "_state")
+    scope: Scope
+    place: int
 
-    def __init__(self, state: AgentState, seconds: float) -> None:
-        self._state = state
-        self._end = state.clock() + state.loop.timers.ticks(seconds)
-
-    @property
-    def remaining(self) -> float:
-        """Seconds left; 0.0 once it has run out."""
-        return max(0, self._end - self._state.clock()) / self._state.loop.timers.per_second
+    def __call__(self) -> None:
+        if self.scope._open is not None:
+            self.scope._open.watchers[self.place][1].notify()

@@ -162,7 +162,16 @@ def changed(obj: object, field: str) -> Signal[Any]:
         elif _owners[key].tables is not announcing.tables:  # it has been given another class
             _owners[key].tables = [*_owners[key].tables, table]
         signal = table[key] = Signal(announcing.label)
+        signal._owner = _owners[key]
     return signal
+
+
+def field_of(signal: Signal[Any]) -> tuple[object, str] | None:
+    """The arguments for which `changed` gives this signal, if there are any."""
+    owner = getattr(signal, "_owner", None)
+    if owner is None or (obj := owner()) is None:
+        return None
+    return obj, next(name for name, table in _changes.items() if table.get(owner.key) is signal)
 
 
 def _attrs_classes_with(name: str) -> list[type]:

@@ -10,9 +10,11 @@ from typing import Any, Self, final
 from .._kernel.fiber import Fiber
 from .._kernel.loop import local
 from .._kernel.nursery import NO_THRESHOLD, Nursery
+from .._kernel.scope import CancelScope
 from .._trees.node import Node
 from .._trees.position import Position, child_at
 from .._trees.status import Status
+from .records import Json, Loader, Saver, routine, savable
 from .state import AgentState
 
 # By id of the fiber, which its branch keeps alive. A branch is made only when somebody asks for it.
@@ -20,6 +22,7 @@ _branches: weakref.WeakValueDictionary[int, Branch] = weakref.WeakValueDictionar
 
 
 @final
+@savable("branch")
 class Branch:
     """A child that runs beside others. `status` is None unless it ran to its end."""
 
@@ -29,8 +32,13 @@ class Branch:
         self.position: Position = nursery.fibers[fiber]
         self.parent = branch_of(nursery.fiber)
         self.status: Status | None = None
-        self._fiber: Fiber | None = fiber
         self._on_end: Callable[[], None] | None = None
+        self._follow(fiber)
+
+    def _follow(self, fiber: Fiber) -> None:
+        nursery = fiber.nursery
+        assert nursery is not None
+        self._fiber: Fiber | None = fiber
         nursery.on_end = nursery.on_end or {}
         nursery.on_end[fiber] = self._ended
         _branches[id(fiber)] = self
@@ -52,6 +60,16 @@ class Branch:
         if on_end is not None:
             on_end()
 
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.position, self.parent, self.status, self._fiber and saver.number(self._fiber)
+
+    def _restore(
+        self, loader: Loader, position: Position, parent: Branch, status: Status, fiber: int
+    ) -> None:
+        self.position, self.parent, self.status = position, parent, status
+        self._fiber = self._on_end = None
+        loader.with_fiber(fiber, self._follow)
+
 
 def branch_of(fiber: Fiber) -> Branch | None:
     return None if fiber.nursery is None else _branches.get(id(fiber)) or Branch(fiber, fiber.nursery)
@@ -70,6 +88,7 @@ def guard_branches(group: Group, check: Callable[[], None]) -> None:
 
 
 @final
+@savable("group")
 class Group:
     """`async with ctx.group() as group:`. Leaving the block interrupts what runs and waits for it."""
 
@@ -135,3 +154,45 @@ class Group:
                 NO_THRESHOLD if failures is None else failures,
             )
             await nursery.wait()
+
+    # Saving
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return saver.face_of(self._state), self._position
+
+    def _restore(self, loader: Loader, agent: Any, position: Position) -> None:
+        Group.__init__(self, loader.state_of(agent), position)
+
+    def _record_block(self, saver: Saver) -> tuple[CancelScope | None, Json]:
+        if self._nursery is None:
+            return None, {}
+        checks = [saver.value(guard.check) for guard in self._nursery.scope.guards]
+        return self._nursery.scope, {"checks": checks} if checks else {}
+
+    def _restore_block(self, record: Json, loader: Loader) -> CancelScope:
+        self._nursery = nursery = Nursery(self._state.new_scope(self._position), joins=False)
+        for check in record.get("checks", ()):
+            guard_branches(self, loader.value(check))
+        return nursery.scope
+
+
+# The waits of a group. Its block is open already, unless it is the wait for the block to end.
+routine(
+    "group wait",
+    Group.wait,
+    ["branches"],
+    record=lambda variables, saver: {"group": variables["self"]},
+    restore=lambda fields, loader, held: {"self": fields["group"]},
+)
+routine(
+    "group exit",
+    Group.__aexit__,
+    ["cleanup"],
+    record=lambda variables, saver: {"group": variables["self"], "error": variables["error"]},
+    restore=lambda fields, loader, held: {
+        "self": fields["group"],
+        "error": fields["error"],
+        "nursery": fields["group"]._nursery,
+    },
+    blocks=["group"],
+)

@@ -16,6 +16,15 @@ def pause_after_pass(fiber: Fiber, wakes: int) -> Any:
     return 0.0 if io is not None and io.is_hogging() else None
 
 
+def record_pace(fiber: Fiber, tick: int, wakes: int) -> str | None:
+    """All that matters of the tick and the wakes at which a pass began."""
+    return None if tick != fiber.process.loop.tick else "idle" if wakes == fiber.wakes else "woken"
+
+
+def restore_pace(fiber: Fiber, pace: str | None) -> tuple[int, int]:
+    return -1 if pace is None else fiber.process.loop.tick, fiber.wakes - (pace == "woken")
+
+
 class SwitchLimit:
     """For branches that may switch each other on: short chains run at once, and cycles are paced."""
 
@@ -39,3 +48,10 @@ class SwitchLimit:
 
     def restart(self) -> None:
         self._switches, self._tick, self._wakes = 0, self._fiber.process.loop.tick, self._fiber.wakes
+
+    def record(self) -> list[Any]:
+        return [self._switches, record_pace(self._fiber, self._tick, self._wakes)]
+
+    def restore(self, switches: int, pace: str | None) -> None:
+        self._switches = int(switches)
+        self._tick, self._wakes = restore_pace(self._fiber, pace)

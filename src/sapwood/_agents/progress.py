@@ -6,12 +6,13 @@ Such a node's rule is a `Progress`: a small record with methods that say what co
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Awaitable, Callable
+from typing import Any, ClassVar, TypeVar
 
 from .._diagnostics.frames import walks
 from .._kernel.fiber import FOREVER as FOREVER
 from .._kernel.nursery import Nursery
-from .._kernel.scope import CancelScope
+from .._kernel.scope import Alarm, CancelScope
 from .._kernel.signals import listen as listen
 from .._kernel.signals import stop_listening as stop_listening
 from .._kernel.watcher import OFF as OFF
@@ -20,17 +21,57 @@ from .._kernel.watcher import Watcher as Watcher
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
 from .context import Context, unwrap
+from .records import Json, Loader, Saver
 from .state import AgentState
 from .waits import wait_for
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 # A step is the number of the child to run, or one of these.
 REST, SUCCEEDED, FAILED = -1, -2, -3  # REST: wait for `request`, and then ask `go_on`
 
 
-class Progress:
+class Record:
+    """What sets one run of a built-in node apart, beside the child that it is in."""
+
+    __slots__ = ("agent", "node", "position")
+
+    def __init__(self, node: Any, agent: AgentState, position: Position) -> None:
+        self.node = node
+        self.agent = agent
+        self.position = position
+
+    def record(self, saver: Saver) -> Json:
+        """For a save. docs/save-format.md describes each, and what is released there is kept for good."""
+        return {}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        """In place of a start, and with no effects. The node may have been edited since the save."""
+
+
+class Resumption:
+    """Given to `run` in place of a context: go on in that child or, with None, in the node's own wait."""
+
+    __slots__ = ("child", "progress", "running")
+
+    def __init__(self, progress: Any, child: int | None, running: Awaitable[Any]) -> None:
+        self.progress, self.child, self.running = progress, child, running
+
+
+def keeps(kind: type[Record]) -> Callable[[F], F]:
+    """Marks a `run` that has such a record in its local `progress`, and takes a `Resumption`."""
+
+    def mark(run: F) -> F:
+        run.record = kind  # type: ignore[attr-defined]
+        return walks(run)
+
+    return mark
+
+
+class Progress(Record):
     """One agent's way through one node. Compiled code keeps it from one run to the next."""
 
-    __slots__ = ("agent", "node", "position", "scope")
+    __slots__ = ("scope",)
     scope: CancelScope  # if `scoped`: entered round each step of a child
     request: Any
 
@@ -44,10 +85,6 @@ class Progress:
         self.position = position
         if self.scoped:
             self.scope = agent.new_scope(position)
-
-    def record(self) -> dict[str, Any]:
-        """What sets this run apart, as plain values, beside the child that it is in."""
-        return {}
 
     def start(self) -> int:
         """A run begins."""
@@ -71,31 +108,47 @@ class Progress:
     def new_nursery(self) -> Nursery:
         return Nursery(self.scope, joins=True)
 
-    def timers_left(self) -> list[int | None]:
-        """The ticks that each timer of the scope has left, for a record."""
-        return [self.agent.ticks_left(timer) for timer in self.scope.timers or ()]
+    def adapt(self, new_children: list[Position]) -> None:
+        """It has been restored, with its scope open, into a node that has been edited."""
+
+
+def alarms_with_argument(scope: CancelScope) -> list[tuple[Alarm, Any]]:
+    """For a rule whose alarms each call a `partial` with one argument."""
+    alarms: list[Any] = [timer for timer in scope.timers or () if type(timer) is Alarm]
+    return [(alarm, alarm.callback.args[0]) for alarm in alarms]
 
 
 def run_by(rule: type[Progress]) -> Any:
     """The `run` method of a node with that rule."""
 
-    @walks
+    @keeps(rule)
     async def run(self: Any, ctx: Context[Any]) -> Status:
-        agent, position = unwrap(ctx)
-        progress = rule(self, agent, position)
+        resumed: Any = ctx
+        if type(resumed) is Resumption:
+            progress, running = resumed.progress, resumed.running
+            agent, position = progress.agent, progress.position
+        else:
+            agent, position = unwrap(ctx)
+            progress, running, resumed = rule(self, agent, position), None, None
         try:
-            step = progress.start()
+            if resumed is None:
+                step = progress.start()
+            else:
+                step = 0 if rule.waits else REST if resumed.child is None else resumed.child
             while step >= REST:
                 if step == REST:
-                    await wait_for(progress.request)
-                    step = progress.go_on()
+                    await (running or wait_for(progress.request))
+                    step, running = progress.go_on(), None
                     continue
                 result = None
-                if rule.scoped:
+                if rule.scoped and running is None:
                     progress.scope.enter()
                 try:
                     result = await (
-                        wait_for(progress.request) if rule.waits else agent.start(position.children[step])
+                        running
+                        or (
+                            wait_for(progress.request) if rule.waits else agent.start(position.children[step])
+                        )
                     )
                 except BaseException as error:
                     if not (rule.scoped and progress.scope.exit(error)):
@@ -103,7 +156,7 @@ def run_by(rule: type[Progress]) -> Any:
                 else:
                     if rule.scoped:
                         progress.scope.exit(None)
-                step = progress.advance(result)
+                step, running = progress.advance(result), None
             return SUCCESS if step == SUCCEEDED else FAILURE
         finally:
             try:

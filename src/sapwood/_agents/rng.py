@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import MutableSequence, Sequence
 from typing import Any, TypeVar
 
+from .records import Loader, Saver, savable
+
 T = TypeVar("T")
 
 _MULTIPLIER = 0xDA942042E4DD58B5  # of the 128-bit Lehmer generator
 _MASK = (1 << 128) - 1
 
 
+@savable("random")
 class Random:
     """Not for secrets. For other distributions, use `random.Random(agent.random.getrandbits(64))`."""
 
@@ -17,6 +20,12 @@ class Random:
 
     def __init__(self, seed: str) -> None:
         self._state = int.from_bytes(hashlib.blake2b(seed.encode(), digest_size=16).digest()) | 1
+
+    def _record(self, saver: Saver) -> tuple[int]:
+        return (self._state,)
+
+    def _restore(self, loader: Loader, state: int) -> None:
+        self._state = state & _MASK | 1
 
     def random(self) -> float:
         """From 0.0 up to, but not including, 1.0."""

@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
-from .._kernel.signals import BareSignal, listen, stop_listening
+from .._kernel.signals import BareSignal, listen, listeners_of, stop_listening
 from .library import Waker, make_waker
+from .records import Loader, Saver, routine, savable
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -18,7 +20,8 @@ else:
 class Signal(BareSignal[T], Generic[T]):
     """An event with a payload. It reaches those who listen when it fires, and is not remembered."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_owner")
+    _owner: weakref.ref[Any]  # only the signal of a field has one
 
     def __repr__(self) -> str:
         return "Signal()" if self.name is None else f"Signal({self.name!r})"
@@ -26,12 +29,13 @@ class Signal(BareSignal[T], Generic[T]):
     def __getstate__(self) -> object:
         """A copy keeps the subscribers. Agents and tasks go on listening to the original alone."""
         state: Any = super().__getstate__()
-        subscribers = [each for each in self._listeners or () if type(each) is _Subscriber]
+        subscribers = subscriptions_to(self)
+        state[1].pop("_owner", None)
         return state[0], {**state[1], "_watchers": None, "_listeners": dict.fromkeys(subscribers) or None}
 
     async def wait(self) -> T:
         """Wait, in an agent or in any task, for the next firing, and give its payload."""
-        waiter = _Waiter(make_waker("a signal" if self.name is None else f"signal {self.name}"))
+        waiter = _Waiter(make_waker(_reason(self)))
         listen(self, waiter)
         try:
             await waiter.waker.wait()
@@ -42,9 +46,13 @@ class Signal(BareSignal[T], Generic[T]):
     def subscribe(self, fn: Callable[[T], object]) -> Callable[[], None]:
         """Call `fn(payload)` inside every `fire`. Gives a function that ends the subscription."""
         check_plain_function(fn, "a subscriber")
-        subscriber = _Subscriber(fn)
-        listen(self, subscriber)
-        return lambda: stop_listening(self, subscriber)
+        subscription = Subscription(self, fn)
+        subscription.begin()
+        return subscription
+
+
+def _reason(signal: Signal[Any]) -> str:
+    return "a signal" if signal.name is None else f"signal {signal.name}"
 
 
 class _Waiter:
@@ -59,11 +67,63 @@ class _Waiter:
         stop_listening(signal, self)
 
 
-class _Subscriber:
-    __slots__ = ("_fn",)
+def _restore_wait(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
+    signal = fields["signal"]
+    waiter = _Waiter(loader.park(_reason(signal)))
+    if "payload" in fields:
+        waiter.payload = fields["payload"]
+    else:
+        listen(signal, waiter)
+        loader.listener(fields["listener"], waiter, [signal])
+    return {"self": signal, "waiter": waiter}
 
-    def __init__(self, fn: Callable[[Any], object]) -> None:
+
+def _record_wait(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
+    signal, waiter = variables["self"], variables["waiter"]
+    if hasattr(waiter, "payload"):
+        return {"signal": signal, "payload": waiter.payload}
+    return {"signal": signal, "listener": saver.listener(waiter, [signal])}
+
+
+routine("signal", Signal.wait, ["firing"], record=_record_wait, restore=_restore_wait)
+
+
+# Nothing in the game's objects leads to these, so a save has to look here.
+subscribed_fields: weakref.WeakValueDictionary[int, Signal[Any]] = weakref.WeakValueDictionary()
+
+
+@savable("subscription")
+class Subscription:
+    """A call ends it."""
+
+    __slots__ = ("_fn", "_signal")
+
+    def __init__(self, signal: Signal[Any], fn: Callable[[Any], object]) -> None:
+        self._signal = signal
         self._fn = fn
+
+    def begin(self) -> None:
+        listen(self._signal, self)
+        if hasattr(self._signal, "_owner"):
+            subscribed_fields[id(self._signal)] = self._signal
+
+    def __call__(self) -> None:
+        stop_listening(self._signal, self)
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         call_user(self._fn, payload)
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        if self not in listeners_of(self._signal):
+            return self._signal, None, None
+        return self._signal, self._fn, saver.listener(self, [self._signal])
+
+    def _restore(self, loader: Loader, signal: Signal[Any], fn: Any, number: int | None) -> None:
+        self._signal, self._fn = signal, fn
+        if number is not None:
+            loader.later(self.begin)
+            loader.listener(number, self, [signal])
+
+
+def subscriptions_to(signal: BareSignal[Any]) -> list[Subscription]:
+    return [each for each in listeners_of(signal) if type(each) is Subscription]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine, Hashable, Iterator
+from collections.abc import Callable, Container, Coroutine, Hashable, Iterator
 from contextvars import Context, ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +38,10 @@ class Ties:
     waiters: dict[Fiber, None] | None = None  # those in `wait()`
     nesting = 0  # how many agents' leaves run this one
     nested: dict[AgentState, None] | None = None  # those that its leaves run
+    id: str | None = None  # if it was spawned in another world
+    moved: Container[
+        Position
+    ] = ()  # nodes that go on from a save, so that ending them here cleans nothing up
 
 
 class Storage:
@@ -82,6 +86,13 @@ class AgentState(Process):
         """For good, and not to make way for another tree."""
         fiber, ties = self.fiber, self.ties
         return fiber is not None and fiber.cancel_reason is not None and not (ties and ties.next_tree)
+
+    @property
+    def id(self) -> str:
+        return (self.ties and self.ties.id) or f"{self.loop.seed}/{self.number}"
+
+    def has_moved(self, position: Position) -> bool:
+        return self.ties is not None and position in self.ties.moved
 
     def tied(self) -> Ties:
         self.ties = self.ties or Ties()
@@ -143,11 +154,20 @@ class AgentState(Process):
     def nest_in(self, outer: AgentState) -> None:
         if self.done:
             return
+        self._join_nested(outer)
+        if outer.pause is not None:
+            self.hold()
+
+    def rejoin(self, outer: AgentState) -> None:
+        """It has been restored as one that a leaf of `outer` runs."""
+        ties = self.tied()
+        self.checks, ties.owned, ties.nesting = 1, True, outer.tied().nesting + 1
+        self._join_nested(outer)
+
+    def _join_nested(self, outer: AgentState) -> None:
         siblings = outer.tied().nested = outer.tied().nested or {}
         siblings[self] = None
         self.when_done(lambda: siblings.pop(self))
-        if outer.pause is not None:
-            self.hold()
 
     def when_done(self, callback: Callable[[], None]) -> None:
         ties = self.tied()
@@ -200,16 +220,16 @@ class AgentState(Process):
             fiber.cancel("swapped")
 
     def hold(self) -> None:
-        for agent in self._and_nested():
+        for agent in self.and_nested():
             if agent.pause is None and not agent.cancelled:
                 Pause(agent)
 
     def release(self, *, cancelled: bool = False) -> None:
-        for agent in self._and_nested():
+        for agent in self.and_nested():
             if agent.pause is not None:
                 agent.pause.end(urgently=cancelled and agent is self)
 
-    def _and_nested(self) -> Iterator[AgentState]:
+    def and_nested(self) -> Iterator[AgentState]:
         stack = [self]
         while stack:
             agent = stack.pop()

@@ -13,9 +13,11 @@ from .._checks import check_amount
 from .._kernel.fiber import NEXT_FRAME
 from .._kernel.host import without
 from .._kernel.loop import local
+from .._kernel.scope import CancelScope
 from .._kernel.timers import FRAME
 from .agent import Agent, calling_agent
 from .library import current_library, running_fiber
+from .records import Json, Loader, Saver, savable
 from .scheduler import DEFAULT_FRAME
 from .state import AgentState, inherited_agent
 from .world import NOBODY
@@ -81,6 +83,12 @@ def next_frame() -> Generator[Any, Any, float]:
     return (loop.tick - agent.paused_ticks - start) / loop.timers.per_second
 
 
+async def rest_of_frame(agent: AgentState, start: int) -> float:
+    """A `next_frame()` that has been restored."""
+    await wait_for(NEXT_FRAME)
+    return (agent.loop.tick - agent.paused_ticks - start) / agent.loop.timers.per_second
+
+
 async def _next_frame_in_task() -> float:
     library, agent = current_library("next_frame()"), calling_agent()
     if agent is None or agent.done:
@@ -124,6 +132,7 @@ def shield(grace: float | None = None) -> contextlib.AbstractContextManager[obje
     return current_library("shield()").shield(math.inf if grace is None else grace)  # type: ignore[return-value]
 
 
+@savable("shield")
 class Shield:
     """Keeps interrupts from outside away, for at most `grace` seconds."""
 
@@ -136,6 +145,8 @@ class Shield:
 
     def __enter__(self) -> None:
         scope = self._scope
+        if scope.is_open:  # it has been restored
+            return
         scope.shield = scope.busy = True
         self._expired = False
         scope.enter()
@@ -158,3 +169,25 @@ class Shield:
     def _lower(self) -> None:
         self._expired = True
         self._scope.set_shield(False)
+
+    # Saving
+
+    def _record(self, saver: Saver) -> tuple[()]:
+        if not self._scope.is_open:
+            raise saver.refusal("a shield outside its `with` block cannot be saved")
+        return ()
+
+    def _restore(self, loader: Loader) -> None:
+        pass
+
+    def _record_block(self, saver: Saver) -> tuple[CancelScope, Json]:
+        alarms = [saver.number(alarm) for alarm in self._scope.timers or ()]
+        return self._scope, {"grace": alarms[0]} if alarms else {"lowered": True} if self._expired else {}
+
+    def _restore_block(self, record: Json, loader: Loader) -> CancelScope:
+        Shield.__init__(self, loader.agent, None)
+        self._expired = "lowered" in record
+        self._scope.shield = not self._expired
+        if "grace" in record:
+            loader.alarm(record["grace"], self._scope, self._lower, late=True)
+        return self._scope

@@ -34,7 +34,8 @@ def node_result(value: object, position: Position) -> Status:
 
 
 @walks
-async def walk(agent: AgentState, position: Position) -> Status:
+async def walk(agent: AgentState, position: Position, running: Any = None) -> Status:
+    """`running` is the coroutine of a node that has been restored in mid-run."""
     fiber = agent.loop.current
     if fiber.cancelled:
         fiber.checkpoint()
@@ -43,10 +44,10 @@ async def walk(agent: AgentState, position: Position) -> Status:
     ctx: Context[Any] = lend_context(agent, position)
     try:
         _emit(agent, observers, EventKind.START, position, branch)
-        running = running_node(position).run(ctx)
+        running = running or running_node(position).run(ctx)
         for observer in observers:
             if hasattr(observer, "before_step") and observer not in _stepping.get(id(fiber), ()):
-                running = _Steps(running, observer, agent, fiber, branch)
+                running = Steps(running, observer, agent, fiber, branch)
         status: Status = await running
         if status is not SUCCESS and status is not FAILURE:
             status = node_result(status, position)
@@ -63,7 +64,7 @@ async def walk(agent: AgentState, position: Position) -> Status:
     return status
 
 
-def is_dropped(agent: AgentState, error: BaseException) -> bool:
+def is_dropped(agent: AgentState, error: BaseException | None) -> bool:
     """Whether a coroutine is being closed with its forgotten scheduler, so that nothing can run any more."""
     return type(error) is GeneratorExit and local.loop is not agent.loop
 
@@ -101,29 +102,29 @@ def _tell(agent: AgentState, observer: Any, method: Callable[..., object], *argu
             agent.face.unobserve(observer)
 
 
-class _Steps(Generator[Any, Any, Status]):
+class Steps(Generator[Any, Any, Status]):
     """Stands in for a coroutine, and tells an observer before and after each step of it."""
 
-    __slots__ = ("_agent", "_branch", "_fiber", "_inner", "_observer")
+    __slots__ = ("_agent", "_branch", "_fiber", "_observer", "inner")
 
     def __init__(self, inner: Any, observer: Any, agent: AgentState, fiber: Fiber, branch: Branch | None):
-        self._inner, self._observer, self._agent, self._branch = inner, observer, agent, branch
+        self.inner, self._observer, self._agent, self._branch = inner, observer, agent, branch
         self._fiber = id(fiber)
 
     def __await__(self) -> Generator[Any, Any, Status]:
         return self
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)  # cr_frame and cr_await, which agent.where() follows
+        return getattr(self.inner, name)  # cr_frame and cr_await, which agent.where() follows
 
     def send(self, value: object) -> Any:
-        return self._step(self._inner.send, value)
+        return self._step(self.inner.send, value)
 
     def throw(self, *error: Any) -> Any:
-        return self._step(self._inner.throw, *error)
+        return self._step(self.inner.throw, *error)
 
     def close(self) -> None:
-        self._inner.close()
+        self.inner.close()
 
     def _step(self, resume: Callable[..., object], *arguments: object) -> object:
         observer, outer = self._observer, _stepping.get(self._fiber, ())

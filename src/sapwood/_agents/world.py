@@ -24,6 +24,7 @@ class _Nobody(Fiber):
     def __init__(self) -> None:
         self.cancelled = True
         self.wakes = 0
+        self.waiting = None
         self.process = None  # type: ignore[assignment]
 
     def checkpoint(self) -> None:
@@ -40,6 +41,7 @@ class WorldHost(Host[Fiber]):
     """What a scheduler asks of its host, beyond what the kernel does."""
 
     tasks = 0  # fibers that have one
+    fraction = 0.0  # of a tick, left over from the last step
 
     def lag(self) -> float:
         return 0.0
@@ -57,6 +59,13 @@ class WorldHost(Host[Fiber]):
 
     def pace_changed(self) -> None:
         """The pause or the speed has changed."""
+
+    def set_clock(self) -> None:
+        """The world has been given another time, resolution and pace. Go on from there."""
+
+    def step_here(self, work: Callable[[], None], fibers: list[Fiber], may_wait: bool) -> None:
+        """Call `work`, which steps those fibers in the caller's turn, unless this host cannot allow that."""
+        work()
 
     def wake_from_thread(self) -> None:
         """Have `World.run_calls` called soon."""
@@ -90,6 +99,10 @@ class World(RunLoop):
         self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`
         self._calls: deque[Callable[[], object]] = deque()  # from other threads
         self._calls_lock = threading.RLock()  # so that none gets in once the last have been run
+
+    @property
+    def now(self) -> float:
+        return self.tick / self.timers.per_second
 
     def check_open(self) -> None:
         if self.closed:

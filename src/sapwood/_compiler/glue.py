@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+import operator
 from collections.abc import Awaitable, Callable
 from collections.abc import Sequence as Children
 from types import CoroutineType
@@ -18,11 +19,11 @@ from .._agents.context import lend_context, retire_context
 from .._agents.pacing import pause_after_pass
 from .._agents.progress import FOREVER, REST, SUCCEEDED, Progress
 from .._agents.walk import node_result, walk
-from .._checks import is_awaitable, truth_of
+from .._checks import is_awaitable
 from .._nodes.chance import Probability, draw
 from .._nodes.fields import amount_for
-from .._nodes.leaves import Action, Condition, succeeded
-from .._nodes.loops import Passes, Repeater, Retry, loop_of
+from .._nodes.leaves import Action, Condition, awaited_answer, succeeded
+from .._nodes.loops import Looping, Repeater, Retry, loop_of
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
 from .._nodes.sequential import Selector, Sequence
 from .._nodes.states import State, results_of
@@ -39,7 +40,7 @@ async def awaited(awaitable: Awaitable[object]) -> object:
 
 _HELPERS = (amount_for, awaited, draw, is_awaitable, lend_context, node_result, pause_after_pass)
 NAMES = {
-    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, truth_of, walk)},
+    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, awaited_answer, walk)},
     "SUCCESS": SUCCESS,
     "FAILURE": FAILURE,
     "FOREVER": FOREVER,
@@ -53,7 +54,7 @@ _CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 def write(source: Source, position: Position) -> None:
     node, outer, source.position = running_node(position), source.position, position
     rule: type[Progress] | None = getattr(type(node).run, "rule", None)
-    writer = _WRITERS.get(type(node).run) if rule is None else functools.partial(_follow_rule, rule)
+    writer = _WRITERS.get(type(node).run, None if rule is None else functools.partial(_follow_rule, rule))
     in_line = len(position.children) if writer and not (rule and rule.waits) else 0
     if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
         source.line(f"ok = yield from agent.start({source.constant(position)})")
@@ -91,7 +92,7 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
     make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
     source.line(_CHECKPOINT)
     progress = source.kept(make, "{}.release()" if rule.scoped else None)
-    source.layout.progress[source.position] = (progress, None)
+    source.layout.progress[source.position] = operator.itemgetter(progress)
     if rule.stop is Progress.stop:
         _take_steps(source, rule, progress, children)
     else:
@@ -197,8 +198,9 @@ def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children
     tick, wakes, done = source.local("tick"), source.local("wakes"), source.local("done")
     if loop.times == 0:
         source.line(_CHECKPOINT)
+    names = {"tick": tick, "wakes": wakes} if loop.times is None else {"done": done}
+    source.layout.progress[source.position] = functools.partial(_looping, source.position, names)
     if loop.times is not None:
-        source.layout.progress[source.position] = (done, lambda done: Passes(done).record())
         source.line(f"{done} = 0")
     with source.block(
         "while True:" if loop.times is None else f"while {done} < {source.constant(loop.times)}:"
@@ -216,6 +218,13 @@ def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children
             source.line(f"{done} += 1")
     if loop.times is not None:
         source.line(f"else: ok = {bool(loop.exhausted)}")
+
+
+def _looping(position: Position, names: dict[str, str], variables: dict[str, Any]) -> Looping:
+    progress = Looping(running_node(position), variables["agent"], position)
+    for field, name in names.items():
+        setattr(progress, field, variables[name])
+    return progress
 
 
 def _probability(source: Source, node: Probability[Any], children: Children[Position]) -> None:
@@ -253,7 +262,7 @@ def _ask(source: Source, fn: Callable[[Any], object]) -> None:
     source.line(f"ok = {name}(subject)")
     with source.block("if ok is not False and ok is not True:"):
         source.line(
-            f"if ok is not None and is_awaitable(ok): ok = truth_of((yield from awaited(ok)), {name})",
+            f"if ok is not None and is_awaitable(ok): ok = yield from awaited_answer(ok, {name})",
             "else: ok = not not ok",
         )
 

@@ -19,18 +19,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 LAYOUT = "sapwood_layout"
 
-_walkers: set[CodeType] = set()
+walkers: dict[int, CodeType] = {}  # by id, as the hash of code is dear
 
 
 @attrs.frozen
 class Layout:
     positions: list[Position]  # by line
-    # Of the nodes that keep state: the local that has it, and how to read that if it is no `Progress`.
-    progress: dict[Position, tuple[str, Callable[[Any], dict[str, Any]] | None]]
+    progress: dict[Position, Callable[[dict[str, Any]], Any]]  # gets a node's record from the locals
 
 
 def walks(function: F) -> F:
-    _walkers.add(function.__code__)
+    walkers[id(function.__code__)] = function.__code__
     return function
 
 
@@ -38,7 +37,7 @@ def position_in(frame: FrameType, line: int | None) -> Position | None:
     """None unless the frame runs a tree."""
     if (layout := frame.f_globals.get(LAYOUT)) is not None:
         return layout.positions[line or 0]  # type: ignore[no-any-return]
-    return frame.f_locals.get("position") if frame.f_code in _walkers else None
+    return frame.f_locals.get("position") if id(frame.f_code) in walkers else None
 
 
 def innermost_position(frames: Iterable[tuple[FrameType, int | None]], agent: object) -> Position | None:
@@ -55,21 +54,3 @@ def suspended_frames(fiber: Fiber) -> Iterator[FrameType]:
     while (frame := getattr(coro, "cr_frame", None)) is not None:
         yield frame
         coro = coro.cr_await
-
-
-def progress_of(fiber: Fiber) -> dict[Position, dict[str, Any]]:
-    """The record of each node that a waiting fiber is in, if it has one. Compiled or not, it is the same."""
-    records = {}
-    for frame in suspended_frames(fiber):
-        position = position_in(frame, frame.f_lineno)
-        if position is None:
-            continue
-        variables, layout = frame.f_locals, frame.f_globals.get(LAYOUT)
-        if layout is None and "progress" in variables:
-            records[position] = variables["progress"].record()
-        while layout is not None and position is not None:
-            if position in layout.progress:
-                name, read = layout.progress[position]
-                records[position] = variables[name].record() if read is None else read(variables[name])
-            position = position.parent
-    return records

@@ -7,9 +7,11 @@ for task implementations.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import contextvars
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .._agents.world import NOBODY, World
@@ -72,6 +74,13 @@ class AsyncioHost(ClockedHost):
 
     def wake_from_thread(self) -> None:
         self.event_loop.call_soon_threadsafe(self.world.run_calls, context=contextvars.Context())
+
+    def step_here(self, work: Callable[[], None], fibers: list[Fiber], may_wait: bool) -> None:
+        with contextlib.ExitStack() as stack:
+            if (caller := asyncio.current_task()) is not None:
+                _leave_task(self.event_loop, caller)
+                stack.callback(_enter_task, self.event_loop, caller)
+            work()
 
     def resume(self, fiber: Fiber) -> bool:
         task: FiberTask | None = fiber.task

@@ -58,6 +58,9 @@ class _AsyncioLibrary:
     def shield(self, grace: float) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()  # a task's cancellation fires once, so its cleanup may wait anyway
 
+    async def in_thread(self, fn: Callable[[], None]) -> None:
+        await asyncio.to_thread(fn)
+
     def waker(self) -> _AsyncioWaker:
         return _AsyncioWaker()
 

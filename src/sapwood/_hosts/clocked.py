@@ -100,6 +100,10 @@ class ClockedHost(BaseHost):
     def pace_changed(self) -> None:
         self._rebase(0.0)
 
+    def set_clock(self) -> None:
+        self._base_ticks, self._rate, self._advanced_to = self.world.tick, 0.0, self.world.tick
+        self._rebase(0.0)
+
     def _rebase(self, jump: float) -> None:
         self.wake()
         world, time = self.world, self._clock()

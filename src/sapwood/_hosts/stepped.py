@@ -31,7 +31,6 @@ class SteppedHost(BaseHost):
     def __init__(self, world: World, slow_leaf: float | None) -> None:
         super().__init__(world, slow_leaf)
         self._thread: int | None = None  # the thread that is inside step()
-        self._fraction = 0.0  # of a tick, left over from the last step
 
     def clock_tick(self) -> int:
         return self.world.tick
@@ -82,9 +81,9 @@ class SteppedHost(BaseHost):
             world.paused = False
         limit = world.tick
         if not world.paused:
-            exact = self._fraction + seconds * world.timers.per_second
+            exact = self.fraction + seconds * world.timers.per_second
             ticks = math.floor(exact + ROUNDING)
-            self._fraction = exact - ticks
+            self.fraction = exact - ticks
             limit += ticks
         if limit > world.tick:
             world.frame_origin, world.step_end = world.tick, limit

@@ -85,7 +85,7 @@ class TrioHost(ClockedHost):
         super().__init__(world, trio.lowlevel.current_clock().current_time, slow_leaf)
         self._hand_off = can_see_scopes()  # or else every fiber gets a task from birth
         self._token = trio.lowlevel.current_trio_token()
-        self._driver: _HostTask
+        self._driver = _HostTask(trio.CancelScope(), self._hand_off)  # until the real one has started
         self._nursery: trio.Nursery
         self._idle: trio.CancelScope | None = None  # round the driver's wait for the next deadline
         self._driver_awaits_task = False
@@ -134,6 +134,15 @@ class TrioHost(ClockedHost):
 
     def wake_from_thread(self) -> None:
         self._token.run_sync_soon(self.world.run_calls, idempotent=True)
+
+    def step_here(self, work: Callable[[], None], fibers: list[Fiber], may_wait: bool) -> None:
+        """A fiber that waited on trio would take the caller's task, and one that has a task needs that."""
+        if self._hand_off and not may_wait and all(fiber.task is None for fiber in fibers):
+            driver, self._driver = self._driver, _HostTask(trio.CancelScope(), hand_off=True)
+            try:
+                work()
+            finally:
+                self._driver = driver
 
     # The tasks
 

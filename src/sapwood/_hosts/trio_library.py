@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import trio
 from trio.lowlevel import enable_ki_protection
@@ -69,6 +69,9 @@ class _TrioLibrary:
 
     def shield(self, grace: float) -> _TaskShield:
         return _TaskShield(grace)
+
+    async def in_thread(self, fn: Callable[[], None]) -> None:
+        await trio.to_thread.run_sync(fn)
 
     def waker(self) -> _TrioWaker:
         return _TrioWaker()

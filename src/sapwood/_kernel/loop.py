@@ -46,10 +46,10 @@ local = _Local()
 
 class RunLoop:
     __slots__ = (
-        *("_bucket", "_entries", "_frame", "_inbox", "_inbox_tick", "baseline", "cache", "current"),
-        *("current_task", "frame_due", "frame_origin", "frame_ticks", "fresh", "halted", "has_tasks", "host"),
-        *("jobs", "late", "nobody", "open_to", "paused", "probe", "ready", "step_end", "tick", "timers"),
-        *("urgent", "wakeups"),
+        *("baseline", "bucket_due", "cache", "current", "current_task", "entries_due", "frame_due"),
+        *("frame_next", "frame_origin", "frame_ticks", "fresh", "halted", "has_tasks", "host", "inbox"),
+        *("inbox_tick", "jobs", "late", "nobody", "open_to", "paused", "probe", "ready", "step_end", "tick"),
+        *("timers", "urgent", "wakeups"),
     )
 
     def __init__(self, host: Host[Fiber], nobody: Fiber, resolution: float, frame: float) -> None:
@@ -84,11 +84,11 @@ class RunLoop:
         self.urgent: list[Job] = []  # from earlier jobs: a stack
         self.ready: deque[Job] = deque()
         self.late: defaultdict[int, deque[Job]] = defaultdict(deque)  # by depth; none is empty
-        self._bucket: Bucket | None = None  # whose timers are being run
-        self._entries: Iterator[Any] = iter(())
-        self._frame: Bucket | None = None  # to follow it
-        self._inbox: list[Job] = []  # from outside; these wait for the instant to end
-        self._inbox_tick = 0
+        self.bucket_due: Bucket | None = None  # whose timers are being run
+        self.entries_due: Iterator[Any] = iter(())
+        self.frame_next: Bucket | None = None  # to follow it
+        self.inbox: list[Job] = []  # from outside; these wait for the instant to end
+        self.inbox_tick = 0
 
     # Giving the loop work
 
@@ -102,9 +102,9 @@ class RunLoop:
             self.ready.append(job)
             return
         self.host.wake()
-        if not self._inbox:
-            self._inbox_tick = self.host.clock_tick()
-        self._inbox.append(job)
+        if not self.inbox:
+            self.inbox_tick = self.host.clock_tick()
+        self.inbox.append(job)
 
     def enter_from_outside(self) -> None:
         """Comes before any work that is timed from the present."""
@@ -150,12 +150,12 @@ class RunLoop:
             return self.tick
         if self.paused:
             return NEVER
-        if self._bucket is not None or self.ready or self.late:
+        if self.bucket_due is not None or self.ready or self.late:
             return self.tick
         due = self.timers.next_tick()
         if self.frame_due < due and self.timers.frame:
             due = self.frame_due
-        return max(self.tick, min(due, self._inbox_tick)) if self._inbox else due
+        return max(self.tick, min(due, self.inbox_tick)) if self.inbox else due
 
     def present(self) -> int:
         """The tick, for a caller that may be outside: it follows the clock, but passes no work."""
@@ -187,8 +187,8 @@ class RunLoop:
                 elif self.paused:
                     self.jobs, uncounted = 0, jobs
                     return True
-                elif self._bucket is not None:
-                    jobs -= self._run_timers(self._bucket, jobs + 1) - 1
+                elif self.bucket_due is not None:
+                    jobs -= self._run_timers(self.bucket_due, jobs + 1) - 1
                 elif ready:
                     ready.popleft()()
                 elif late:
@@ -214,33 +214,33 @@ class RunLoop:
             timers.sweep()
         heap = timers.heap
         tick = heap[0] if heap else NEVER
-        if timers.frame or self._inbox:
+        if timers.frame or self.inbox:
             tick = self.next_due()
         if tick > limit and tick > self.tick:
             self.tick = max(self.tick, limit)
             return False
         self.tick = tick
         if self.frame_due <= tick and timers.frame:
-            self._bucket = timers.frame
+            self.bucket_due = timers.frame
             timers.new_frame()  # now, so that who asks for a frame at this instant gets the next one
-            if self._bucket.dead:
-                self._bucket.sweep()
+            if self.bucket_due.dead:
+                self.bucket_due.sweep()
         if heap and heap[0] <= tick:
-            self._frame = self._bucket
-            self._bucket = bucket = timers.buckets.pop(heappop(heap))
+            self.frame_next = self.bucket_due
+            self.bucket_due = bucket = timers.buckets.pop(heappop(heap))
             if bucket.dead:
                 timers.dead -= bucket.dead
                 if len(set(bucket)) < len(bucket):
                     bucket.sweep()
-        self._entries = iter(self._bucket or ())
-        if self._inbox:
-            self.ready.extend(self._inbox)
-            self._inbox.clear()
+        self.entries_due = iter(self.bucket_due or ())
+        if self.inbox:
+            self.ready.extend(self.inbox)
+            self.inbox.clear()
         return True
 
     def _run_timers(self, bucket: Bucket, most: int) -> int:
         """The hot path: `Fiber.step` for a fiber that only goes from sleep to sleep. Gives how many ran."""
-        entries, fresh, ready, probe = self._entries, self.fresh, self.ready, self.probe
+        entries, fresh, ready, probe = self.entries_due, self.fresh, self.ready, self.probe
         cached = self.cache.get
         before = length_hint(entries)
         others = 0  # entries that took no step here
@@ -280,6 +280,6 @@ class RunLoop:
         left = length_hint(entries)
         self.wakeups += before - left - others
         if not left:
-            self._bucket, self._frame = self._frame, None
-            self._entries = iter(self._bucket or ())
+            self.bucket_due, self.frame_next = self.frame_next, None
+            self.entries_due = iter(self.bucket_due or ())
         return before - left

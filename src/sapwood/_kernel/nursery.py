@@ -114,14 +114,14 @@ class Nursery(Park):
         """The decision is late, so that every branch has first done all that it can at this instant."""
         if self.successes >= self.wanted_successes or self.failures >= self.wanted_failures:
             self.wanted_successes = self.wanted_failures = NO_THRESHOLD
-            self.process.loop.late[self.scope.depth].append(partial(self._decide, self.waits))
+            self.process.loop.late[self.scope.depth].append(partial(self.decide, self.waits))
 
-    def _decide(self, wait: int) -> None:
+    def decide(self, wait: int) -> None:
         if wait != self.waits or self.fiber.waiting is not self:
             return
         if not self.joins:
             self.wake_next()
         elif self.process.pause is not None:
-            self.process.pause.hold(partial(self._decide, wait))
+            self.process.pause.hold(partial(self.decide, wait))
         else:
             self.close("decided")

@@ -105,7 +105,7 @@ class Pause:
         loop = process.loop
         self.since = loop.present()
         self._process = process
-        self._jobs: list[Job] = []
+        self.jobs: list[Job] = []
         self.timers: dict[Timer | Fiber, int] = {}
         for timer, bucket in process.timers():
             loop.unschedule(timer)
@@ -118,7 +118,7 @@ class Pause:
         self.timers[timer] = ticks
 
     def hold(self, job: Job) -> None:
-        self._jobs.append(job)
+        self.jobs.append(job)
 
     def end(self, *, urgently: bool = False) -> None:
         """`urgently` is for a process that must go on although the whole loop may be paused."""
@@ -129,5 +129,5 @@ class Pause:
         for timer, ticks in self.timers.items():
             if timer.waiting is self:
                 loop.schedule(timer, ticks)
-        for job in self._jobs:
+        for job in self.jobs:
             (loop.call_next if urgently else loop.call_soon)(job)

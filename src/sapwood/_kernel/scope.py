@@ -66,6 +66,10 @@ class CancelScope:
         self.nursery: Nursery | None = None
         self.mirror: HostScope | None = None
 
+    @property
+    def is_open(self) -> bool:
+        return self.level != CLOSED
+
     def enter(self) -> None:
         fiber = self.fiber
         self.parent = fiber.scope
@@ -77,6 +81,12 @@ class CancelScope:
         self.interrupted = False
         if self.hosted and (mirror := fiber.process.loop.host.mirror(fiber, self.shield)) is not None:
             self.mirror, self.busy = mirror, True
+
+    def reopen(self) -> None:
+        """Enter for a fiber that is being rebuilt. It is not running, and has nothing of the host's open."""
+        hosted, self.hosted = self.hosted, False
+        self.enter()
+        self.hosted, self.busy = hosted, True
 
     def exit(self, error: BaseException | None) -> bool:
         """Close the scope. True if `error` was its own cancellation, which ends here."""

@@ -37,9 +37,10 @@ def _to_ticks(per_second: float, seconds: float) -> int:
 
 
 class Timers:
-    __slots__ = ("buckets", "dead", "frame", "heap", "per_second", "sweep_at", "ticks")
+    __slots__ = ("buckets", "dead", "frame", "heap", "per_second", "resolution", "sweep_at", "ticks")
 
     def __init__(self, resolution: float) -> None:
+        self.resolution = resolution
         self.per_second = 1 / resolution
         # Seconds, rounded up to whole ticks. Only zero gives zero.
         self.ticks = functools.lru_cache(256)(functools.partial(_to_ticks, self.per_second))

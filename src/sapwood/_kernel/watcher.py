@@ -58,7 +58,7 @@ class Watcher(Link):
         if self.find_signals is not None:
             self.listen_to(self.find_signals(self.process.subject))
         if self.period:
-            _Poll(self)
+            Poll(self, self.period)
 
     @property
     def signals(self) -> Signals:
@@ -90,9 +90,9 @@ class Watcher(Link):
                 return
             loop = self.process.loop
             if caller is loop.open_to:  # `call_soon`, spelt out
-                loop.ready.append(self._run_check)
+                loop.ready.append(self.run_check)
             else:
-                loop.call_soon(self._run_check)
+                loop.call_soon(self.run_check)
             self.queued, scope.busy = scope.epoch, True
             self.jobs += 1
             self.process.checks += 1
@@ -119,10 +119,10 @@ class Watcher(Link):
         except BaseException as error:
             scope.crash(error)
 
-    def _run_check(self) -> None:
+    def run_check(self) -> None:
         scope, process = self.scope, self.process
         if process.pause is not None:
-            process.pause.hold(self._run_check)
+            process.pause.hold(self.run_check)
             return
         process.checks -= 1
         self.jobs -= 1
@@ -148,19 +148,19 @@ class Watcher(Link):
         self.queued, self.payload, self.sender = 0, None, None
 
 
-class _Poll(Timer):
-    __slots__ = ("_watcher",)
+class Poll(Timer):
+    __slots__ = ("watcher",)
 
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher, self.process, scope = watcher, watcher.process, watcher.scope
+    def __init__(self, watcher: Watcher, ticks: int) -> None:
+        self.watcher, self.process, scope = watcher, watcher.process, watcher.scope
         scope.timers = scope.timers or {}
         scope.timers[self], scope.busy = None, True
-        self.process.loop.schedule(self, watcher.period)
+        self.process.loop.schedule(self, ticks)
 
     def expire(self) -> None:
-        self.process.loop.schedule(self, self._watcher.period)
-        self._watcher.notify()
+        self.process.loop.schedule(self, self.watcher.period)
+        self.watcher.notify()
 
     def cancel(self) -> None:
         super().cancel()
-        del self._watcher
+        del self.watcher

@@ -13,8 +13,10 @@ import attrs
 from .._agents.agent import Agent
 from .._agents.context import Context
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.records import Json, Loader, Saver
 from .._checks import brief
 from .._trees.node import Node, S, check_node
+from .._trees.position import Position
 from .._trees.status import Status
 from .fields import Amount, Composite, amount_for, check_amount_or_function
 
@@ -79,8 +81,14 @@ class _Shuffled(Progress):
     __slots__ = ("untried",)
     loops = True
 
-    def record(self) -> dict[str, Any]:
+    def record(self, saver: Saver) -> Json:
         return {"untried": self.untried[::-1]}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        self.untried = loader.children(record["untried"])[::-1]
+
+    def adapt(self, new_children: list[Position]) -> None:
+        self.untried[:0] = map(self.position.children.index, new_children)
 
     def start(self) -> int:
         self.untried = list(range(len(self.node.children)))

@@ -6,7 +6,7 @@ import difflib
 from collections import Counter
 from typing import Any
 
-from .._agents.sources import Lookout
+from .._agents.sources import Lookout, Watchable
 from .._trees.status import Status
 from .states import State, Transition, key_text
 
@@ -14,7 +14,9 @@ from .states import State, Transition, key_text
 class Way:
     """A transition, at one place in one machine."""
 
-    __slots__ = ("lookout", "target", "transition")
+    __slots__ = ("key", "lookout", "target", "transition")
+    # What names it in a save: its state, or its target again if it leads out of any; its target; its cause.
+    key: tuple[int, int, str]
 
     def __init__(self, transition: Transition[Any], target: int) -> None:
         self.transition = transition
@@ -22,8 +24,13 @@ class Way:
         self.target = target  # the number of the state
 
     @property
+    def sources(self) -> tuple[Watchable, ...]:
+        """Of its events."""
+        return () if isinstance(self.transition.on, Status) else self.transition.on
+
+    @property
     def on_event(self) -> bool:
-        return type(self.transition.on) is tuple and bool(self.transition.on)
+        return bool(self.sources)
 
     @property
     def on_condition(self) -> bool:
@@ -67,18 +74,23 @@ class Chart:
         self.shared = [Way(each, numbers[each.to]) for each in shared]
         self.own = [[Way(each, numbers[each.to]) for each in state.transitions] for state in states]
         self.ways = [*self.shared, *(way for ways in self.own for way in ways)]
+        for owner, ways in ((None, self.shared), *enumerate(self.own)):
+            alike: Counter[object] = Counter()
+            for way in ways:
+                cause = "when" if way.on_condition else "on" if way.transition.after is None else "after"
+                text = f"{'any ' * (owner is None)}{cause} {alike[way.target, cause]}"
+                way.key = (way.target if owner is None else owner, way.target, text)
+                alike[way.target, cause] += 1
+        self.by_key: dict[tuple[object, ...], Way] = {way.key: way for way in self.ways}
         self.numbers = {way: number for number, way in enumerate(self.ways)}
         self.by_event = [way for way in self.ways if way.on_event]
-        self.following = [way for way in self.by_event if _follows(way.transition.on)]
+        self.changeable = [way for way in self.by_event if any(map(callable, way.sources))]
+        self.following = [way for way in self.changeable if len(way.sources) > 1]
         self.exits: list[Exits | None] = [None] * len(states)  # worked out on first entry
 
     def exits_of(self, number: int) -> Exits:
         exits = self.exits[number] = Exits(self, number)
         return exits
-
-
-def _follows(sources: Any) -> bool:
-    return len(sources) > 1 and any(map(callable, sources))
 
 
 def _check_wiring(states: tuple[State[Any], ...], shared: tuple[Transition[Any], ...]) -> None:

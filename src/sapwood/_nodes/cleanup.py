@@ -7,23 +7,41 @@ from typing import Any, final
 import attrs
 
 from .._agents.context import Context, unwrap
-from .._agents.waits import shield
+from .._agents.progress import Record, Resumption, keeps
+from .._agents.records import Json, Loader, Saver
+from .._agents.state import AgentState
+from .._agents.waits import Shield
 from .._agents.walk import is_dropped
-from .._diagnostics.frames import walks
 from .._trees.node import Node, S
-from .._trees.status import Status
+from .._trees.position import Position
+from .._trees.status import FAILURE, Status
 from .fields import Amount, Decorator, amount_for, is_node, maybe_amount
 
 
-@attrs.define
-class _Ensuring:
-    """The progress of an Ensure."""
+class _Ensuring(Record):
+    __slots__ = ("error", "grace", "result", "shield")
 
-    grace: float | None
-    result: Status | None = None  # the child's, once the cleanup runs; None if it gave none
+    def __init__(self, node: Ensure[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.grace: float | None = None
+        # Once the cleanup runs: its shield, and how the child has ended.
+        self.shield: Shield | None = None
+        self.result = FAILURE
+        self.error: BaseException | None = None
 
-    def record(self) -> dict[str, Any]:
-        return {"grace": self.grace, "result": None if self.result is None else bool(self.result)}
+    def record(self, saver: Saver) -> Json:
+        if self.shield is None:
+            return {"grace": saver.value(self.grace)}
+        ending = {"result": bool(self.result)} if self.error is None else {"error": saver.error(self.error)}
+        return {**ending, "shield": saver.block(self.shield)}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        if child == 0:
+            self.grace = loader.value(record["grace"])
+            return
+        self.result = Status(bool(record.get("result")))
+        self.error = loader.error(record["error"]) if "error" in record else None
+        self.shield = loader.block(Shield.__new__(Shield), record["shield"])
 
 
 @final
@@ -34,21 +52,45 @@ class Ensure(Decorator[S]):
     cleanup: Node[S] = attrs.field(validator=is_node)
     grace: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
 
-    @walks
+    @keeps(_Ensuring)
     async def run(self, ctx: Context[S]) -> Status:
-        agent, position = unwrap(ctx)
-        grace = None if self.grace is None else amount_for(ctx.subject, self.grace, "Ensure's `grace`")
-        progress, dropped = _Ensuring(grace), False
+        resumed: Any = ctx
+        if type(resumed) is Resumption:
+            progress, running = resumed.progress, resumed.running
+        else:
+            progress, running = _Ensuring(self, *unwrap(ctx)), None
+            if self.grace is not None:
+                progress.grace = amount_for(ctx.subject, self.grace, "Ensure's `grace`")
+        agent, position = progress.agent, progress.position
         try:
-            progress.result = await agent.start(position.children[0])
-            return progress.result
-        except GeneratorExit as error:
-            dropped = is_dropped(agent, error)
+            if progress.shield is None:
+                child, running = running or agent.start(position.children[0]), None
+                progress.result = await child
+            elif progress.error is not None:
+                raise progress.error
+            return progress.result  # type: ignore[no-any-return]
+        except BaseException as error:
+            progress.error = error
             raise
         finally:
-            if not dropped:
-                with shield(grace):
-                    await agent.start(position.children[1])
+            try:
+                if running or not (is_dropped(agent, progress.error) or agent.has_moved(position)):
+                    progress.shield = progress.shield or Shield(agent, progress.grace)
+                    with progress.shield:
+                        await (running or agent.start(position.children[1]))
+            finally:
+                progress.error = None  # or it and this frame would keep each other alive
+
+
+class _Shielding(Record):
+    __slots__ = ("shield",)
+    shield: Shield
+
+    def record(self, saver: Saver) -> Json:
+        return {"shield": saver.block(self.shield)}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        self.shield = loader.block(Shield.__new__(Shield), record["shield"])
 
 
 @final
@@ -56,7 +98,15 @@ class Ensure(Decorator[S]):
 class Uninterruptible(Decorator[S]):
     """An interrupt waits until the child has ended."""
 
+    @keeps(_Shielding)
     async def run(self, ctx: Context[S]) -> Status:
-        with shield():
-            status = await ctx.run(self.child)
+        resumed: Any = ctx
+        if type(resumed) is Resumption:
+            progress, running = resumed.progress, resumed.running
+        else:
+            progress, running = _Shielding(self, *unwrap(ctx)), None
+            progress.shield = Shield(progress.agent, None)
+        agent, position = progress.agent, progress.position
+        with progress.shield:
+            status: Status = await (running or agent.start(position.children[0]))
         return status

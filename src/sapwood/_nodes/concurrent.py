@@ -7,6 +7,7 @@ from typing import Any, final
 import attrs
 
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
 from .._checks import check_count
 from .._trees.node import Node, S
@@ -30,8 +31,11 @@ class _Forking(Progress):
     successes: int
     failures: int
 
-    def record(self) -> dict[str, Any]:
-        return {"successes": self.request.successes, "failures": self.request.failures}
+    def adapt(self, new_children: list[Position]) -> None:
+        if self.request.fibers and self.request.abortable:
+            if new_children:
+                self.request.fork(new_children)
+            self.request.expect(self.successes, self.failures)
 
     def start(self) -> int:
         if not self.position.children:
@@ -63,9 +67,14 @@ class _Racing(_Forking):
         self.request.results = {}
         self.successes = self.failures = 1
 
-    def record(self) -> dict[str, Any]:
-        results = self.request.results
-        return {"results": [bool(results[at]) if at in results else None for at in self.position.children]}
+    def record(self, saver: Saver) -> Json:
+        results = enumerate(map(self.request.results.get, self.position.children))
+        return {"results": [[child, bool(result)] for child, result in results if result is not None]}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        for saved, result in record["results"]:
+            for number in loader.children([saved]):
+                self.request.results[self.position.children[number]] = bool(result)
 
     def start(self) -> int:
         self.request.results.clear()

@@ -9,6 +9,7 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.progress import FAILED, Progress, Watcher, run_by
+from .._agents.records import Json, Loader, Saver
 from .._agents.signal import Signal
 from .._agents.sources import Lookout, Watchable, as_sources
 from .._agents.state import AgentState
@@ -37,15 +38,23 @@ class _Holding(Progress):
         truth = self.when(self.argument)
         if truth is not True and (truth is False or not truth_of(truth, self.when)):
             return FAILED
-        watcher = self.watcher
-        if watcher is None:
-            self.scope = scope = self.agent.new_scope(self.position)
-            self.watcher = watcher = self.node._lookout.watcher(scope, self.hold, False, self.position)
-            watcher.argument = self.argument
-            scope.guards = scope.watchers = (watcher,)
+        watcher = self.watcher or self._make_watcher()
         if watcher.period or watcher.find_signals is not None:
             watcher.arm()
         return 0
+
+    def _make_watcher(self) -> Watcher:
+        self.scope = scope = self.agent.new_scope(self.position)
+        watcher: Watcher = self.node._lookout.watcher(scope, self.hold, False, self.position)
+        self.watcher, watcher.argument = watcher, self.argument
+        scope.guards = scope.watchers = (watcher,)
+        return watcher
+
+    def record(self, saver: Saver) -> Json:
+        return saver.watcher(self.watcher)
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        loader.watcher(self._make_watcher(), record)
 
     def release(self) -> None:
         if hasattr(self, "scope"):

@@ -37,21 +37,27 @@ class Action(Node[S]):
         default=None, kw_only=True, validator=checked_by(check_function, optional=True)
     )
     fail_on: tuple[type[Exception], ...] = attrs.field(default=(), kw_only=True, converter=_error_types)
+    # False for a call that must not be made twice: where a save cannot continue it, it then fails.
+    restartable: bool = attrs.field(default=True, kw_only=True, converter=bool)
 
     @property
     def label(self) -> str:
         return function_name(self.fn) if self.name is None else self.name
 
     async def run(self, ctx: Context[S]) -> Status:
-        if self.precondition is not None and not await _ask(self.precondition, ctx.subject):
+        if self.precondition is not None and not await ask(self.precondition, ctx.subject):
             return FAILURE
-        try:
-            result: Any = self.fn(ctx.subject)
-            if is_awaitable(result):
-                result = await result
-        except self.fail_on:
-            return FAILURE
-        return SUCCESS if succeeded(result, self.fn) else FAILURE
+        return await act(self, ctx.subject)
+
+
+async def act(action: Action[S], subject: S) -> Status:
+    try:
+        result: Any = action.fn(subject)
+        if is_awaitable(result):
+            result = await result
+    except action.fail_on:
+        return FAILURE
+    return SUCCESS if succeeded(result, action.fn) else FAILURE
 
 
 def succeeded(result: object, fn: object) -> bool:
@@ -83,9 +89,13 @@ class Condition(Node[S]):
         return function_name(self.fn) if self.name is None else self.name
 
     async def run(self, ctx: Context[S]) -> Status:
-        return SUCCESS if await _ask(self.fn, ctx.subject) else FAILURE
+        return SUCCESS if await ask(self.fn, ctx.subject) else FAILURE
 
 
-async def _ask(fn: Callable[[Any], Any], subject: Any) -> bool:
+async def ask(fn: Callable[[Any], Any], subject: Any) -> bool:
     answer = fn(subject)
-    return truth_of(await answer, fn) if is_awaitable(answer) else bool(answer)
+    return await awaited_answer(answer, fn) if is_awaitable(answer) else bool(answer)
+
+
+async def awaited_answer(answer: Awaitable[object], fn: Callable[[Any], object]) -> bool:
+    return truth_of(await answer, fn)

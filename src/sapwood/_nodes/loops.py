@@ -6,10 +6,13 @@ from typing import Any, final
 
 import attrs
 
-from .._agents.context import Context, unwrap
+from .._agents.pacing import pause_after_pass, record_pace, restore_pace
+from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, run_by
+from .._agents.records import Json, Loader, Saver
+from .._agents.state import AgentState
 from .._checks import check_count
-from .._diagnostics.frames import walks
 from .._trees.node import S
+from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Decorator, checked_by
 
@@ -37,36 +40,56 @@ class LoopRule:
     exhausted: Status  # the result after the last pass
 
 
-@attrs.define
-class Passes:
-    """The progress of a loop with a count."""
-
-    done: int = 0
-
-    def record(self) -> dict[str, Any]:
-        return {"done": self.done}
-
-
 def loop_of(node: Repeater[Any] | Retry[Any]) -> LoopRule:
     if isinstance(node, Retry):
         return LoopRule(node.attempts, (False, True), FAILURE)
     return LoopRule(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
 
 
-@walks
-async def _repeat(self: Any, ctx: Context[Any]) -> Status:
-    loop, (agent, position) = loop_of(self), unwrap(ctx)
-    if loop.times is None:
-        pacer = ctx.pacer()
-        while not loop.stops[status := await agent.start(position.children[0])]:
-            await pacer.pace()
-        return status
-    progress = Passes()
-    while progress.done < loop.times:
-        if loop.stops[status := await agent.start(position.children[0])]:
-            return status
-        progress.done += 1
-    return loop.exhausted
+class Looping(Progress):
+    __slots__ = ("done", "request", "rule", "tick", "wakes")
+    loops = True
+
+    def __init__(self, node: Repeater[Any] | Retry[Any], agent: AgentState, position: Position) -> None:
+        super().__init__(node, agent, position)
+        self.rule = loop_of(node)
+        self.done = 0  # passes, of a loop with a count
+        self.tick, self.wakes = -1, 0  # at the start of this pass, of a loop without
+
+    def record(self, saver: Saver) -> Json:
+        if self.rule.times is not None:
+            return {"done": self.done}
+        pace = record_pace(saver.fiber, self.tick, self.wakes)
+        return {} if pace is None else {"pace": pace}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        self.done = int(record.get("done", 0))
+        self.tick, self.wakes = restore_pace(self.agent.loop.current, record.get("pace"))
+
+    def start(self) -> int:
+        self.done = 0
+        return self.go_on()
+
+    def advance(self, result: object) -> int:
+        loop = self.agent.loop
+        if self.rule.stops[bool(result)]:
+            return SUCCEEDED if result else FAILED
+        if self.rule.times is not None:
+            self.done += 1
+        elif loop.tick == self.tick and (request := pause_after_pass(loop.current, self.wakes)) is not None:
+            self.request = request
+            return REST
+        return self.go_on()
+
+    def go_on(self) -> int:
+        if self.rule.times is None:
+            self.tick, self.wakes = self.agent.loop.tick, self.agent.loop.current.wakes
+        elif self.done >= self.rule.times:
+            return SUCCEEDED if self.rule.exhausted else FAILED
+        return 0
+
+
+_repeat = run_by(Looping)
 
 
 @final

@@ -17,10 +17,12 @@ from .._agents.progress import (
     SUCCEEDED,
     Progress,
     Watcher,
+    alarms_with_argument,
     listen,
     run_by,
     stop_listening,
 )
+from .._agents.records import Json, Loader, Saver
 from .._agents.signal import Signal
 from .._agents.sources import NO_SOURCES, signals_of
 from .._agents.state import AgentState
@@ -37,24 +39,13 @@ class _Visiting(Progress):
     """Events are queued for as long as the machine runs, so that none is lost while it changes state."""
 
     __slots__ = (
-        *(
-            "chart",
-            "entered",
-            "events",
-            "exits",
-            "heard",
-            "request",
-            "state",
-            "switches",
-            "taken",
-            "triggers",
-        ),
-        "watchers",
+        *("chart", "entered", "events", "exits", "heard", "request", "state", "switches", "target"),
+        *("triggers", "watchers"),
     )
     scoped = loops = True
     state: int
     exits: Exits
-    taken: Way | None  # the way by which the present state is being left
+    target: int | None  # the state for which the present one is being left
 
     def __init__(self, node: StateMachine[Any], agent: AgentState, position: Position) -> None:
         super().__init__(node, agent, position)
@@ -64,14 +55,6 @@ class _Visiting(Progress):
         self.triggers: dict[Way, tuple[Signal[Any], ...]] = {}
         self.heard: tuple[Signal[Any], ...] = ()  # all of those
         self.watchers: dict[Way | None, Watcher] = {}  # under None, that of the events
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "state": self.chart.states[self.state].key,
-            "leaving_for": None if self.taken is None else self.chart.states[self.taken.target].key,
-            "events": [*(self.events or ())],
-            "timers_in": self.timers_left(),
-        }
 
     def start(self) -> int:
         subject, field = self.agent.subject, self.node.field
@@ -86,10 +69,10 @@ class _Visiting(Progress):
         return self._enter(0)
 
     def advance(self, result: object) -> int:
-        if self.taken is None:
+        if self.target is None:
             if self.chart.states[self.state].result is not None:
                 return SUCCEEDED if result else FAILED
-            self.taken = self.exits.by_result[SUCCESS if result else FAILURE]
+            self.target = self.exits.by_result[SUCCESS if result else FAILURE].target
         self.request = self.switches.count()
         return self._enter(self._leave()) if self.request is None else REST
 
@@ -101,7 +84,9 @@ class _Visiting(Progress):
         for signal in self.heard:
             stop_listening(signal, self)
         self.events, self.heard = None, ()
-        if self.entered:
+        for way, watcher in self.watchers.items():  # compiled code keeps them for the next run
+            watcher.level = ON if way is None else OFF
+        if self.entered and not self.agent.has_moved(self.position):
             self.entered = False
             if (hook := self.chart.states[self.state].exit) is not None:
                 call_plain(hook, self.agent.subject)
@@ -115,7 +100,7 @@ class _Visiting(Progress):
         chart, subject = self.chart, self.agent.subject
         while True:
             state = chart.states[number]
-            self.state, self.taken = number, None
+            self.state, self.target = number, None
             if self.node.field is not None:
                 setattr(subject, self.node.field, state.key)
             if state.enter is not None:
@@ -127,7 +112,8 @@ class _Visiting(Progress):
                     break
             else:
                 if not (self.events and self._take_event(subject)):
-                    self._arm(exits)
+                    self.scope.guards = ()
+                    self._arm(exits.armed)
                     return number
             self.request = self.switches.count()
             if self.request is not None:
@@ -135,7 +121,7 @@ class _Visiting(Progress):
             number = self._leave()
 
     def _leave(self) -> int:
-        assert self.taken is not None
+        assert self.target is not None
         self.entered = False
         if (hook := self.chart.states[self.state].exit) is not None:
             call_plain(hook, self.agent.subject)
@@ -144,30 +130,29 @@ class _Visiting(Progress):
                 self.watchers[way].level = OFF
         if self.scope.fiber.cancelled:
             self.scope.fiber.checkpoint()
-        return self.taken.target
+        return self.target
 
     # Conditions and timers
 
-    def _arm(self, exits: Exits) -> None:
-        self.scope.guards = ()
-        for way in exits.armed:
+    def _arm(self, ways: list[Way]) -> None:
+        for way in ways:
             if way.transition.after is None:
-                self._watch(way)
+                self._watch(way).arm()
             else:
                 seconds = amount_for(self.agent.subject, way.transition.after, "Transition's `after`")
                 ticks = self.agent.loop.timers.ticks(seconds)
                 self.scope.set_alarm(ticks or 1, partial(self._time_is_up, way), False)
 
-    def _watch(self, way: Way) -> None:
+    def _watch(self, way: Way) -> Watcher:
         watcher = self.watchers.get(way)
         if watcher is None:
             place = 1 + self.chart.numbers[way]
             watcher = way.lookout.watcher(self.scope, partial(self._look, way), True, self.position, place)
             self.watchers[way] = watcher
         watcher.level = ON
-        watcher.arm()
         if watcher.period:
             self.scope.add_guard(watcher)
+        return watcher
 
     def _look(self, way: Way, subject: Any) -> bool:
         if way.target == self.state and way.on_condition and way not in self.exits.by_condition:
@@ -180,7 +165,7 @@ class _Visiting(Progress):
         if self._try(way, self.agent.subject):
             self.scope.interrupt("interrupted", self.position)
         else:
-            self._watch(way)
+            self._watch(way).arm()
 
     def _try(self, way: Way, subject: Any) -> bool:
         when = way.transition.when
@@ -189,14 +174,17 @@ class _Visiting(Progress):
         for holder in self.exits.outranked_by.get(way, ()):
             if holder.transition.when is not None and holds(holder.transition.when, subject):
                 return False
-        self.taken = way
+        self.target = way.target
         return True
 
     # Events
 
+    def _signals_of(self, way: Way) -> tuple[Signal[Any], ...]:
+        return signals_of(way.transition.on, self.agent.subject)  # type: ignore[arg-type]
+
     def _listen_for(self, ways: list[Way]) -> None:
         for way in ways:
-            self.triggers[way] = signals_of(way.transition.on, self.agent.subject)  # type: ignore[arg-type]
+            self.triggers[way] = self._signals_of(way)
         signals = dict.fromkeys([signal for each in self.triggers.values() for signal in each])
         for signal in self.heard:
             if signal not in signals:
@@ -229,6 +217,64 @@ class _Visiting(Progress):
                 return True
         self.events = None
         return False
+
+    # Saving
+
+    def record(self, saver: Saver) -> Json:
+        record: Json = {"state": self.state, "switches": self.switches.record()}
+        if self.target is not None:
+            record["leaving_for"] = self.target
+        ways: dict[Way, Json] = {}
+        if self.scope.is_open:
+            for way in self.exits.armed:
+                if (watcher := self.watchers.get(way)) is not None and watcher.level == ON:
+                    found = saver.watcher(watcher)
+                    if found or way.transition.after is not None:
+                        ways[way] = found
+            for alarm, way in alarms_with_argument(self.scope):
+                ways[way] = {"timer": saver.number(alarm)}
+        if self.triggers:
+            for way in self.chart.changeable:
+                ways[way] = saver.signals(self.triggers[way])
+            record["listener"] = saver.listener(self, self.heard)
+            record |= saver.watcher(self.watchers[None])
+        if ways:
+            record["transitions"] = [[*way.key, found] for way, found in ways.items()]
+        if self.events:
+            places = {s: [*way.key, n] for way, each in self.triggers.items() for n, s in enumerate(each)}
+            record["events"] = [places[signal] for signal in self.events if signal in places]
+        return record
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        chart = self.chart
+        self.state = number = loader.child(record["state"])
+        self.target = loader.child(record["leaving_for"]) if "leaving_for" in record else None
+        self.exits = chart.exits[number] or chart.exits_of(number)
+        self.switches = SwitchLimit(self.scope.fiber, len(chart.states))
+        self.switches.restore(*record["switches"])
+        self.entered = True
+
+        def way_at(owner: int, target: int, cause: str) -> Way | None:
+            return chart.by_key.get((*loader.children([owner, target]), cause))
+
+        ways = {way_at(*key): found for *key, found in record.get("transitions", ())}
+        if chart.by_event:
+            for way in chart.by_event:
+                self.triggers[way] = loader.signals(ways.get(way, {})) or self._signals_of(way)
+            self._listen_for([])
+            loader.listener(record.get("listener"), self, self.heard)
+            loader.watcher(self.watchers[None], record)
+            for *key, place in record.get("events", ()):
+                for signal in self.triggers.get(way_at(*key), ())[place : place + 1]:  # type: ignore[arg-type]
+                    self.notify(signal, None)
+        for way in self.exits.armed if child is not None else ():
+            found = ways.get(way)
+            if found is not None and "timer" in found:
+                loader.alarm(found["timer"], self.scope, partial(self._time_is_up, way), late=False)
+            elif found is not None or way.transition.after is None:
+                loader.watcher(self._watch(way), found or {})
+            elif self.target is None and "interrupt" not in record:  # it has been added since the save
+                self._arm([way])
 
 
 @final

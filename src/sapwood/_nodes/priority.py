@@ -11,7 +11,8 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.pacing import SwitchLimit
-from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, run_by
+from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, alarms_with_argument, run_by
+from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
 from .._checks import check_amount, holds, truth_of
 from .._trees.node import Node, S
@@ -78,9 +79,6 @@ class _Prioritising(Progress):
         self.known = 0  # the guards before this child have their watchers
         self.armed = -1  # up to this child, those need nothing on entry
         self.switches: SwitchLimit | None = None  # None until the first switch of a run
-
-    def record(self) -> dict[str, Any]:
-        return {"latched": [watcher.level for watcher in self.scope.watchers if watcher.latched]}
 
     def start(self, options: Iterable[tuple[int, Test | None]] | None = None) -> int:
         """Pick the first child that is ready, or that does not say."""
@@ -172,6 +170,52 @@ class _Prioritising(Progress):
     def _ask_again(self, watcher: Any) -> None:
         watcher.notify()
         self._ask_later(watcher)
+
+    # Saving
+
+    def record(self, saver: Saver) -> Json:
+        scope = self.scope
+        record: Json = {}
+        guards: dict[int, Json] = {}
+        for watcher in scope.watchers:
+            found = saver.watcher(watcher) if watcher.level < scope.level else {}
+            if watcher.latched:
+                found["latched"] = True
+            if found:
+                guards[watcher.level] = found
+        for alarm, asked in alarms_with_argument(scope):
+            guards.setdefault(asked.level, {})["ask_again"] = saver.number(alarm)
+        if guards:
+            record["guards"] = [[child, guards[child]] for child in sorted(guards)]
+        if self.switches is not None:
+            record["switches"] = self.switches.record()
+        if not scope.is_open:
+            record["ended"] = [scope.next_level, None if self.result is None else bool(self.result)]
+        return record
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        scope, guards = self.scope, {}
+        for saved, guard in record.get("guards", ()):
+            guards.update(dict.fromkeys(loader.children([saved]), guard))
+        if "switches" in record:
+            self.switches = SwitchLimit(scope.fiber, len(self.options))
+            self.switches.restore(*record["switches"])
+        hearing = self.following = child or 0
+        if child is None:
+            saved, self.result = record["ended"]
+            child = loader.child(saved)
+            self.following = child + (self.result is not None)
+        scope.next_level = child
+        self._make_watchers(max(self.following, max(guards, default=0) + 1))
+        for watcher in scope.watchers:
+            guard = guards.get(watcher.level, {})
+            watcher.latched = "latched" in guard
+            if watcher.level < hearing:
+                loader.watcher(watcher, guard)
+                if watcher.period:
+                    scope.guards += (watcher,)
+                if "ask_again" in guard and watcher.level in self.lineup.need_context:
+                    loader.alarm(guard["ask_again"], scope, partial(self._ask_again, watcher), late=False)
 
 
 @final

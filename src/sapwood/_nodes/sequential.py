@@ -8,6 +8,7 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.records import ChildIndex, Json, Loader, savable
 from .._trees.node import S
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Composite
@@ -37,14 +38,19 @@ class Selector(Composite[S]):
         return FAILURE
 
 
+@savable("bookmark")
 @attrs.define
-class _Bookmark:
-    child: int = 0
+class _Bookmark(ChildIndex):
+    pass
 
 
 class _Resuming(Progress):
     __slots__ = ("bookmark",)
     loops = True
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        self.bookmark = self.agent.state_at(self.position, _Bookmark)
+        self.bookmark.child = child or 0
 
     def start(self) -> int:
         self.bookmark = self.agent.state_at(self.position, _Bookmark)

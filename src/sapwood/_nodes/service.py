@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, final
+from typing import final
 
 import attrs
 
 from .._agents.progress import Progress, run_by
+from .._agents.records import Json, Loader, Saver
 from .._checks import check_positive, refuse_awaitable
 from .._trees.node import S
 from .fields import Amount, Decorator, amount_for, is_amount, is_plain_function
@@ -15,8 +16,15 @@ class _Beating(Progress):
     __slots__ = ("alarm", "every", "jitter", "ticks")
     scoped = True
 
-    def record(self) -> dict[str, Any]:
-        return {"every": self.every, "jitter": self.jitter, "beat_in": self.timers_left()}
+    def record(self, saver: Saver) -> Json:
+        return {"every": float(self.every), "jitter": float(self.jitter), "beat": saver.number(self.alarm)}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        node = self.node
+        self.every = float(record["every"] if callable(node.every) else node.every)
+        self.jitter = float(record["jitter"] if callable(node.jitter) else node.jitter)
+        self.ticks = self.agent.loop.timers.ticks(check_positive(self.every, "Service's `every`"))
+        self.alarm = loader.alarm(record["beat"], self.scope, self._beat, late=False)
 
     def start(self) -> int:
         node, subject = self.node, self.agent.subject

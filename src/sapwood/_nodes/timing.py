@@ -8,6 +8,7 @@ import attrs
 
 from .._agents.context import Context, unwrap
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.records import Json, Loader, Saver, savable
 from .._agents.state import AgentState
 from .._trees.node import S
 from .._trees.position import Position
@@ -18,8 +19,12 @@ class _Deadline(Progress):
     __slots__ = ()
     scoped = True
 
-    def record(self) -> dict[str, Any]:
-        return {"deadline_in": self.timers_left()}
+    def record(self, saver: Saver) -> Json:
+        return {"deadline": saver.number(*self.scope.timers)} if self.scope.timers else {}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        if "deadline" in record:
+            loader.alarm(record["deadline"], self.scope, None, late=True)
 
     def start(self) -> int:
         seconds = self.node.seconds
@@ -39,9 +44,16 @@ class Timeout(Decorator[S]):
     run = run_by(_Deadline)
 
 
+@savable("cooldown")
 @attrs.define
 class _Recharge:
     ready_at: int = 0  # a tick on the agent's clock
+
+    def _record(self, saver: Saver) -> tuple[int]:
+        return (self.ready_at,)
+
+    def _restore(self, loader: Loader, ready_at: int) -> None:
+        self.ready_at = loader.ticks(ready_at)
 
 
 class _Cooling(Progress):
@@ -51,8 +63,11 @@ class _Cooling(Progress):
         super().__init__(node, agent, position)
         self.recharge = agent.state_at(position, _Recharge)
 
-    def record(self) -> dict[str, Any]:
-        return {"seconds": self.seconds}
+    def record(self, saver: Saver) -> Json:
+        return {"seconds": saver.value(float(self.seconds))}
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        self.seconds = float(loader.value(record["seconds"]))
 
     def start(self) -> int:
         if self.agent.clock() < self.recharge.ready_at:

@@ -9,6 +9,7 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.progress import FOREVER, SUCCEEDED, Progress, run_by
+from .._agents.records import Json, Loader, Saver
 from .._agents.signal import Signal
 from .._agents.sources import Lookout, Watchable, as_sources, signals_of
 from .._agents.waits import sleep
@@ -41,6 +42,14 @@ class _Awaiting(Progress):
     __slots__ = ()
     scoped = waits = True
     request = FOREVER
+
+    def record(self, saver: Saver) -> Json:
+        return saver.watcher(self.scope.watchers[0])
+
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        loader.watcher(
+            self.node._lookout.watcher(self.scope, self.node.condition, True, self.position), record
+        )
 
     def start(self) -> int:
         node, scope = self.node, self.scope

@@ -1,6 +1,7 @@
 """Trees as files, in the XML format of BehaviorTree.CPP and its editor Groot2."""
 
 from .._wiring import show_as as _show_as
+from . import _saving as _saving
 from ._blackboard import blackboard
 from ._check import Report
 from ._errors import Problem, TreeFileError, TreeRunError

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from .. import Context, Node, Status
+from .._agents.context import unwrap
 from ._blackboard import memory_of
 from ._results import SKIPPED, SUCCESS, Result
 from ._ticks import take_turn
@@ -42,8 +43,10 @@ async def run_child(ctx: Context[Any], child: Node[Any]) -> Result:
     return SKIPPED if skipped else status
 
 
-def is_halt(error: BaseException) -> bool:
-    """Whether this is an interrupt on any host, and not a bug or the end of the process."""
+def is_halt(ctx: Context[Any], error: BaseException) -> bool:
+    """Whether this is an interrupt on any host: not a bug, the end of the process, or a move to a save."""
     if isinstance(error, BaseExceptionGroup):
-        return all(map(is_halt, error.exceptions))
-    return not isinstance(error, Exception | GeneratorExit | KeyboardInterrupt | SystemExit)
+        return all(is_halt(ctx, each) for each in error.exceptions)
+    agent, position = unwrap(ctx)
+    is_interrupt = not isinstance(error, Exception | GeneratorExit | KeyboardInterrupt | SystemExit)
+    return is_interrupt and not agent.has_moved(position)

@@ -12,6 +12,7 @@ import attrs
 
 from .. import Agent, current_agent
 from .._agents.agent import state_of
+from .._agents.records import Loader, Saver, savable
 from ._errors import did_you_mean, quote
 from ._values import UNSET, Key, PortType, number_or_text
 
@@ -80,6 +81,7 @@ class KeyScope:
         return None
 
 
+@savable("xml blackboard")
 class Memory:
     """One agent's entries."""
 
@@ -112,9 +114,9 @@ class Memory:
         for listener in self.listeners:
             listener(name)
 
-    def recording(self) -> "_Recording":
+    def recording(self) -> "Recording":
         """Collect the names of the entries that are read in the `with` block."""
-        return _Recording(self)
+        return Recording(self)
 
     def describe_unset(self, slot: Slot) -> str:
         scope = slot.name.removesuffix(slot.key)
@@ -124,8 +126,16 @@ class Memory:
             hint = f' in this subtree; pass it in with {slot.key}="{{{slot.key}}}", or use @{slot.key}'
         return f"blackboard entry {quote(slot.key)} is not set{hint}"
 
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.values, self.stamps, self.writes
 
-class _Recording:
+    def _restore(self, loader: Loader, values: dict[str, Any], stamps: dict[str, int], writes: int) -> None:
+        Memory.__init__(self)
+        self.values, self.stamps, self.writes = values, stamps, writes
+
+
+@savable("xml recording")
+class Recording:
     """Not a generator: contextlib writes to an exception that passes through, and a frozen one refuses."""
 
     def __init__(self, memory: Memory) -> None:
@@ -140,6 +150,12 @@ class _Recording:
         self._memory._recorders = tuple(
             other for other in self._memory._recorders if other is not self._names
         )
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self._memory, self._names
+
+    def _restore(self, loader: Loader, memory: Memory, names: set[str]) -> None:
+        self._memory, self._names = memory, names
 
 
 def memory_of(agent: Agent[Any]) -> Memory:

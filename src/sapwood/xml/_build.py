@@ -11,7 +11,7 @@ from ._check import CheckedProject
 from ._errors import TreeFileError
 from ._hooks import Hooked, HookedWhile, Hooks
 from ._naming import describe_attributes, known_as, shorten
-from ._operators import Constants, Placeholder
+from ._operators import PLACEHOLDER, Constants
 from ._resolve import Use
 from ._site import Site
 from ._traits import Survey
@@ -76,7 +76,7 @@ def _stub(site: Site) -> Node[Any]:
     for value in site.use.ports.values():
         # Any of its ports may be an output, and the nodes that read the entry should not stumble.
         if isinstance(value, Key) and (slot := site.scope.slot(value.name)).initial is UNSET:
-            slot.initial = Placeholder(1)
+            slot.initial = PLACEHOLDER
     if site.children:
         return known_as(site.use.type.kind, Sequence(*site.children, name=site.title))
     return (Condition if site.use.type.kind == "Condition" else Action)(_succeed, name=site.title)

@@ -1,7 +1,7 @@
 """How each built-in type is built: as one of sapwood's own nodes where that means the same, since those
 compile, and else as a node of this package."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from .. import (
@@ -122,9 +122,8 @@ def _sleep(site: Site) -> Node[Any]:
     if msec.constant and msec.value:
         return Wait(msec.value / 1000, name=site.title)
 
-    async def wait(subject: object) -> None:
-        if duration := msec.get():
-            await sleep(duration / 1000)
+    def wait(subject: object) -> Awaitable[None] | None:
+        return sleep(duration / 1000) if (duration := msec.get()) else None
 
     return Action(wait, name=site.title)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import Context, Signal, next_frame, now
+from .._agents.records import Loader, Saver, savable
 from ._blackboard import memory_of
 
 # Within one instant. Past these, the next tick waits for a frame, so that no tree can hold time still.
@@ -11,6 +12,7 @@ _MAX_TICKS = 1000
 _MAX_RECHECKS = 16
 
 
+@savable("xml clock")
 class Clock:
     """Collects what the nodes of one tick are waiting for, and waits for the first of it."""
 
@@ -45,10 +47,10 @@ class Clock:
             self._watched[name] = min(since, self._watched.get(name, since))
 
     async def wait(self) -> None:
-        memory, listener = self._memory, self._on_write
+        memory, listener = self._memory, self.on_write
         memory.listeners += (listener,)
         try:
-            framed = await self._wait()
+            framed = await self.wait_until_due()
         finally:
             memory.listeners = tuple(other for other in memory.listeners if other is not listener)
         self.advances = framed or self.woken or self.yielded
@@ -58,22 +60,26 @@ class Clock:
         if self.advances:
             self._advanced_at = self._instant
 
-    async def _wait(self) -> bool:
+    async def wait_until_due(self) -> bool:
         """Whether it was a frame that ended the wait."""
         while not self._due():
             if not (self.wants_frame or self.yielded or self._stale()):
                 await self._alarm.wait()
                 continue
             with self._ctx.scope() as scope:
-                scope.interrupt_when(lambda subject: self._due(), watch=self._alarm)
+                scope.interrupt_when(self, watch=self._alarm)
                 await next_frame()
                 if now() != self._advanced_at:  # else this instant has had its tick
                     return True
         return False
 
-    def _on_write(self, name: str) -> None:
+    def on_write(self, name: str) -> None:
         if name in self._watched:
             self._alarm.fire()
+
+    def __call__(self, subject: object) -> bool:
+        """As a scope's condition."""
+        return self._due()
 
     def _due(self) -> bool:
         self._count_from_now()
@@ -91,3 +97,17 @@ class Clock:
     def _count_from_now(self) -> None:
         if (instant := now()) != self._instant:
             self._instant, self._ticks, self._rechecks = instant, 0, 0
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        is_present = self._instant == saver.world.now
+        counts = (self._ticks * is_present, self._rechecks * is_present, self._advanced_at == saver.world.now)
+        flags = (self.advances, self.woken, self.yielded, self.wants_frame)
+        return self._ctx, self._memory, self._alarm, self.routine, self._watched, *flags, *counts
+
+    def _restore(self, loader: Loader, *values: Any) -> None:
+        self._ctx, self._memory, self._alarm, self.routine, self._watched, *rest = values
+        self.advances, self.woken, self.yielded, self.wants_frame, self._ticks, self._rechecks, advanced = (
+            rest
+        )
+        self._instant = loader.world.now
+        self._advanced_at = self._instant if advanced else -1.0

@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 
 from .. import Context, Status, shield
+from .._agents.records import ChildIndex, savable
 from ._base import FileNode, is_halt, run_child
 from ._blackboard import memory_of
 from ._errors import Place
@@ -34,9 +35,10 @@ class Chain(FileNode):
         return self.conclude(ctx, overall)
 
 
+@savable("xml bookmark")
 @attrs.define
-class _Bookmark:
-    index: int = 0
+class _Bookmark(ChildIndex):
+    pass
 
 
 @attrs.frozen(eq=False)
@@ -47,22 +49,22 @@ class SequenceWithMemory(FileNode):
 
     async def run(self, ctx: Context[Any]) -> Status:
         state = ctx.state(_Bookmark)
-        index, skipped = state.index, 0
-        state.index = 0
+        index, skipped = state.child, 0
+        state.child = 0
         while index < len(self.children):
             if self.version == 4:
-                state.index = index
+                state.child = index
             watch = Stopwatch()
             result = await run_child(ctx, self.children[index])
             if result is FAILURE:
-                state.index = index
+                state.child = index
                 return FAILURE
             index += 1
             skipped += result is SKIPPED
             if self.version == 4 and result is SUCCESS and watch.same_turn and index < len(self.children):
-                state.index = index
+                state.child = index
                 await yield_turn()
-        state.index = 0
+        state.child = 0
         return self.conclude(ctx, SKIPPED if skipped == len(self.children) else SUCCESS)
 
 
@@ -77,10 +79,12 @@ class IfThenElse(FileNode):
     place: Place
 
     async def run(self, ctx: Context[Any]) -> Status:
-        branch = branch_for(await run_child(ctx, self.children[0]), self.place)
+        condition = await run_child(ctx, self.children[0])
+        branch = branch_for(condition, self.place)
         if branch == len(self.children):
             return FAILURE
-        return self.conclude(ctx, await run_child(ctx, self.children[branch]))
+        result = await run_child(ctx, self.children[branch])
+        return self.conclude(ctx, result)
 
 
 @attrs.frozen(eq=False)
@@ -96,14 +100,14 @@ class TryCatch(FileNode):
                 if result is FAILURE:
                     break
         except BaseException as error:
-            if is_halt(error) and self.catch_on_halt.read(memory_of(ctx.agent)):
-                await self._start_handler(ctx)
+            if is_halt(ctx, error) and self.catch_on_halt.read(memory_of(ctx.agent)):
+                await self.start_handler(ctx)
             raise
         if overall is FAILURE:
             await run_child(ctx, self.children[-1])
         return self.conclude(ctx, overall)
 
-    async def _start_handler(self, ctx: Context[Any]) -> None:
+    async def start_handler(self, ctx: Context[Any]) -> None:
         """Run the handler up to its first real wait, which is the nearest thing to one tick."""
         with shield():
             async with ctx.group() as group:

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from .. import Context, Status, sleep
+from .._agents.records import savable
 from ._base import FileNode, run_child
 from ._blackboard import Memory, Slot, memory_of
 from ._errors import quote
@@ -76,9 +77,11 @@ class Delay(FileNode):
             await take_turn()
         else:
             await yield_turn()
-        return self.conclude(ctx, await run_child(ctx, self.children[0]))
+        result = await run_child(ctx, self.children[0])
+        return self.conclude(ctx, result)
 
 
+@savable("xml once")
 @attrs.define
 class _Once:
     status: Status | None = None
@@ -110,7 +113,8 @@ class Precondition(FileNode):
                 script = self.script(memory)
                 instead: Progress | None = None if script.test(memory) else self.otherwise.read(memory)
             if instead is None:
-                return self.conclude(ctx, await run_child(ctx, self.children[0]))
+                result = await run_child(ctx, self.children[0])
+                return self.conclude(ctx, result)
             if instead is not RUNNING:
                 return self.conclude(ctx, instead)
             await wait_for_write(ctx, names, or_frame=script.assigns)
@@ -160,6 +164,7 @@ class Loop(FileNode):
             raise self.queue.error(f"expected a list or a deque, got {quote(items)}") from None
 
 
+@savable("xml seen")
 @attrs.define
 class _Seen:
     stamp: int | None = None
@@ -193,4 +198,5 @@ class WhenUpdated(FileNode):
             if not self.waits:
                 return self.conclude(ctx, SKIPPED)
             await wait_for_write(ctx, [self.slot.name])
-        return self.conclude(ctx, await run_child(ctx, self.children[0]))
+        result = await run_child(ctx, self.children[0])
+        return self.conclude(ctx, result)

@@ -1,6 +1,7 @@
 """Pre- and post-conditions, as a node around the one that carries them."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -32,12 +33,13 @@ class Hooks:
             self.run("_onSuccess" if result is SUCCESS else "_onFailure", memory)
             self.run("_post", memory)
 
-    async def around(self, memory: Memory, run: Callable[[], Awaitable[Result]]) -> Result:
+    async def around(self, ctx: Context[Any], run: Callable[[], Awaitable[Result]]) -> Result:
+        memory = memory_of(ctx.agent)
         if (result := self.before(memory)) is None:
             try:
                 result = await run()
             except BaseException as error:
-                if is_halt(error):
+                if is_halt(ctx, error):
                     self.run("_onHalted", memory)
                 raise
         self.after(memory, result)
@@ -53,7 +55,7 @@ class Hooked(FileNode):
     hooks: Hooks
 
     async def run(self, ctx: Context[Any]) -> Status:
-        result = await self.hooks.around(memory_of(ctx.agent), lambda: run_child(ctx, self.children[0]))
+        result = await self.hooks.around(ctx, partial(run_child, ctx, self.children[0]))
         return self.conclude(ctx, result)
 
 
@@ -64,13 +66,13 @@ class HookedWhile(Ticking):
     hooks: Hooks
 
     async def run(self, ctx: Context[Any]) -> Status:
-        return self.conclude(ctx, await self.hooks.around(memory_of(ctx.agent), lambda: self.run_ticks(ctx)))
+        result = await self.hooks.around(ctx, partial(self.run_ticks, ctx))
+        return self.conclude(ctx, result)
 
     async def drive(self, ticker: Ticker) -> Result:
-        condition = self.hooks.scripts["_while"]
         while True:
             with ticker.watching():
-                holds = condition.test(ticker.memory)
+                holds = self.hooks.scripts["_while"].test(ticker.memory)
             if not holds:
                 if ticker.lanes:
                     await ticker.halt_all()
@@ -78,5 +80,5 @@ class HookedWhile(Ticking):
                 return SKIPPED
             if (progress := await ticker.tick(0)) is not RUNNING:
                 return progress
-            ticker.clock.wants_frame |= condition.assigns
+            ticker.clock.wants_frame |= self.hooks.scripts["_while"].assigns
             await ticker.next_tick()

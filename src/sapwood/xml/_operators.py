@@ -20,6 +20,9 @@ class Placeholder(int):
     """What a stubbed node is taken to have written: 1 to arithmetic, and unequal to any text."""
 
 
+PLACEHOLDER = Placeholder(1)
+
+
 def plain(value: Any) -> Any:
     """Enum members and NumPy scalars as the numbers or strings that they stand for."""
     if type(value) in (float, int, str, bool):

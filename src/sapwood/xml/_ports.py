@@ -95,6 +95,10 @@ class Binding:
         """Whether every agent can be given the same `value`, every time."""
         return self.slot is None and self._shared and self.value is not UNSET
 
+    @property
+    def saved_as(self) -> str:
+        return f"port {self.port.name}"
+
     def get(self) -> Any:
         return self.value if self.constant else self.read(current_memory())
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import attrs
 
 from .. import Context, Status
+from .._agents.records import savable
 from ._base import FileNode
 from ._blackboard import Memory
 from ._catalog import counts_are_reachable, threshold
@@ -29,11 +30,12 @@ class Ticking(FileNode):
     reacts: ClassVar[bool] = True  # it has conditions that may halt a running child
 
     async def run(self, ctx: Context[Any]) -> Status:
-        return self.conclude(ctx, await self.run_ticks(ctx))
+        result = await self.run_ticks(ctx)
+        return self.conclude(ctx, result)
 
     async def run_ticks(self, ctx: Context[Any]) -> Result:
         async with ctx.group() as group:
-            ticker = Ticker(ctx, group, self.children, self.instant)
+            ticker = Ticker(ctx, group, self)
             if self.reacts:
                 recheck_before_resuming(group)
             try:
@@ -51,12 +53,12 @@ class Ticking(FileNode):
         """Tick children until the result is known. Those that still run are then halted."""
 
 
+@savable("xml checks")
 @attrs.define
-class _Checks:
+class Checks:
     """The children that one tick ran to their end, and that the next will run again."""
 
     ticker: Ticker
-    pure: frozenset[int]
     _runs: list[tuple[int, set[str], range]] = attrs.Factory(list)
 
     async def tick(self, index: int) -> Progress:
@@ -75,7 +77,7 @@ class _Checks:
         clock = self.ticker.clock
         for index, names, writes in self._runs:
             clock.watch(names, writes.stop - 1)
-            if index not in self.pure:
+            if index not in self.ticker.node.pure:
                 clock.wants_frame = True
                 clock.routine.append(writes)
         self._runs.clear()
@@ -87,7 +89,7 @@ class ReactiveChain(Ticking):
     stop_at: Status
 
     async def drive(self, ticker: Ticker) -> Result:
-        checks = _Checks(ticker, self.pure)
+        checks = Checks(ticker)
         while True:
             overall: Result = SKIPPED
             for index in range(len(self.children)):
@@ -111,7 +113,7 @@ class WhileDoElse(Ticking):
     asks_action: bool
 
     async def drive(self, ticker: Ticker) -> Result:
-        checks = _Checks(ticker, self.pure)
+        checks = Checks(ticker)
         condition: Progress = RUNNING
         stands = False
         while True:
@@ -215,11 +217,11 @@ class Parallel(_Counting):
         total, ended, successes = len(self.children), set(), 0
         while True:
             counts = self._thresholds(ticker, self.success_count, self.failure_count)
-            needed, allowed = (threshold(count, total) for count in counts)
+            needed, allowed = threshold(counts[0], total), threshold(counts[1], total)
             skipped = 0
             for index in range(total):
                 if index not in ended:
-                    progress = await _tick_or_skip(ticker, index)
+                    progress = await tick_or_skip(ticker, index)
                     skipped += progress is SKIPPED
                     successes += progress is SUCCESS
                     if isinstance(progress, Status):
@@ -245,7 +247,7 @@ class ParallelAll(_Counting):
             skipped = 0
             for index in range(total):
                 if index not in ended:
-                    progress = await _tick_or_skip(ticker, index)
+                    progress = await tick_or_skip(ticker, index)
                     skipped += progress is SKIPPED
                     failures += progress is FAILURE
                     if isinstance(progress, Status):
@@ -257,7 +259,7 @@ class ParallelAll(_Counting):
             await ticker.next_tick()
 
 
-async def _tick_or_skip(ticker: Ticker, index: int) -> Progress:
+async def tick_or_skip(ticker: Ticker, index: int) -> Progress:
     """A skipped child of a Parallel is tried again on every tick."""
     with ticker.memory.recording() as names:
         progress = await ticker.tick(index)
@@ -267,6 +269,17 @@ async def _tick_or_skip(ticker: Ticker, index: int) -> Progress:
     return progress
 
 
+@savable("xml deadline")
+@attrs.define(eq=False)
+class _Deadline:
+    ticker: Ticker
+    has_passed: bool = False
+
+    def __call__(self) -> None:
+        self.has_passed = True
+        self.ticker.clock.wake()
+
+
 @attrs.frozen(eq=False)
 class Timeout(Ticking):
     msec: Binding
@@ -274,16 +287,10 @@ class Timeout(Ticking):
     reacts: ClassVar[bool] = False
 
     async def drive(self, ticker: Ticker) -> Result:
-        expired = False
-
-        def expire() -> None:
-            nonlocal expired
-            expired = True
-            ticker.clock.wake()
-
+        deadline = _Deadline(ticker)
         with ticker.ctx.scope() as scope:
             if msec := self.msec.read(ticker.memory):
-                scope.call_after(msec / 1000, expire)
-            while (progress := await ticker.tick(0)) is RUNNING and not expired:
+                scope.call_after(msec / 1000, deadline)
+            while (progress := await ticker.tick(0)) is RUNNING and not deadline.has_passed:
                 await ticker.next_tick()
         return FAILURE if progress is RUNNING else progress

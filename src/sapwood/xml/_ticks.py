@@ -8,6 +8,7 @@ entry was written, and each frame if some node asked for that. Outside any ticke
 """
 
 import contextlib
+import functools
 from collections.abc import Awaitable, Collection, Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 from .. import Context, Group, Node, current_agent, next_frame, now
 from .._agents.groups import guard_branches, when_ended
 from .._agents.library import running_fiber
+from .._agents.records import CONSTANTS, VARIABLES, Loader, Saver, savable
 from .._kernel.fiber import COMMITTED, Fiber, Park
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
@@ -26,17 +28,18 @@ async def settle(group: Group) -> None:
     await group.wait(successes=0)
 
 
-class _WaitList:
+@savable("xml wait list")
+class WaitList:
     """Like a Signal, but it hands over as a call does, so that many turns are not taken for a livelock."""
 
     def __init__(self, reason: str) -> None:
-        self._reason = reason
+        self.reason = reason
         self.waiting: list[Park] = []
 
     async def wait(self) -> None:
         fiber = running_fiber()
         assert fiber is not None
-        park = Park(fiber, self._reason)
+        park = Park(fiber, self.reason)
         self.waiting.append(park)
         try:
             await park.wait()
@@ -46,7 +49,7 @@ class _WaitList:
 
     def hold(self, fiber: Fiber) -> None:
         """For one that was about to resume from some other wait."""
-        park = Park(fiber, self._reason)
+        park = Park(fiber, self.reason)
         park.abortable = fiber.waiting is not None and fiber.waiting is not COMMITTED
         fiber.waiting = park
         self.waiting.append(park)
@@ -56,7 +59,27 @@ class _WaitList:
         for park in waiting:
             park.wake_next()
 
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        """A fiber that has been interrupted since it came has left an empty place."""
+        places = [
+            (saver.number(p.fiber), p.abortable) if p.fiber.waiting is p else None for p in self.waiting
+        ]
+        return self.reason, *places
 
+    def _restore(self, loader: Loader, reason: str, *places: tuple[int, bool] | None) -> None:
+        self.reason, self.waiting = reason, [Park(loader.world.nobody, reason) for _ in places]
+
+        def take(place: int, abortable: bool, fiber: Fiber) -> None:
+            if not (isinstance(park := fiber.waiting, Park) and park.reason == reason):  # it is being held
+                fiber.waiting = park = Park(fiber, reason)
+            self.waiting[place], park.abortable = park, abortable
+
+        for number, place in enumerate(places):
+            if place is not None:
+                loader.with_fiber(place[0], functools.partial(take, number, place[1]))
+
+
+@savable("xml lane")
 class Lane:
     """One running child of a ticker."""
 
@@ -68,8 +91,8 @@ class Lane:
         self.checking = 0  # conditions that are being awaited
         self.progress: Progress = RUNNING
         self._child = child
-        self._turn_waiters = _WaitList("its turn")
-        self._end = _WaitList("a halted child to clean up")
+        self._turn_waiters = WaitList("its turn")
+        self._end = WaitList("a halted child to clean up")
         ticker.memory.skipped = None
         token = _lane.set(self)
         try:
@@ -114,8 +137,24 @@ class Lane:
         self._branch.interrupt()
         self._turn_waiters.open()
 
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        turns = (self.has_turn, self.turns, self.closed, self.progress)
+        return self.ticker, self._child, self._branch, self._turn_waiters, self._end, *turns
+
+    def _restore(self, loader: Loader, *values: Any) -> None:
+        self.ticker, self._child, self._branch, self._turn_waiters, self._end, *turns = values
+        self.has_turn, self.turns, self.closed, self.progress = turns
+        self.checking = 0  # each condition that goes on counts itself again
+        loader.later(lambda: when_ended(self._branch, self._on_end))
+
 
 _lane: ContextVar[Lane | None] = ContextVar("sapwood.xml lane", default=None)
+
+
+VARIABLES["xml lane"] = (
+    _lane,
+    lambda lane, agent: lane and not lane.closed and lane.ticker.ctx.agent is agent,
+)
 
 
 def _current_lane() -> Lane | None:
@@ -135,6 +174,10 @@ def _hold_for_recheck() -> None:
         lane.hold_for_recheck(fiber)
 
 
+CONSTANTS["xml recheck"] = _hold_for_recheck
+
+
+@savable("xml stopwatch")
 class Stopwatch:
     """Tells whether a child that has ended ever had to wait."""
 
@@ -150,6 +193,12 @@ class Stopwatch:
     @property
     def same_instant(self) -> bool:
         return now() == self._started
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self._lane, self._turns, self._started == saver.world.now
+
+    def _restore(self, loader: Loader, lane: Lane | None, turns: int, same_instant: bool) -> None:
+        self._lane, self._turns, self._started = lane, turns, loader.world.now if same_instant else -1.0
 
 
 async def take_turn() -> None:
@@ -200,20 +249,24 @@ async def await_condition(answer: Awaitable[object]) -> object:
             lane.checking -= 1
 
 
+@savable("xml ticker")
 class Ticker:
-    """Runs children side by side, a turn at a time. Those in `instant` never wait, and need no lane."""
+    """Runs children side by side, a turn at a time. Those that never wait need no lane."""
 
-    def __init__(
-        self, ctx: Context[Any], group: Group, children: tuple[Node[Any], ...], instant: Collection[int]
-    ) -> None:
+    def __init__(self, ctx: Context[Any], group: Group, node: Any) -> None:
         self.ctx = ctx
         self.group = group
         self.memory: Memory = memory_of(ctx.agent)
         self.outer = _current_lane()
         self.lanes: dict[int, Lane] = {}
-        self._children = children
-        self._instant = instant
+        self.node = node
         self._own_clock: Clock | None = None
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.ctx, self.group, self.node, self.memory, self.outer, self.lanes.copy(), self._own_clock
+
+    def _restore(self, loader: Loader, *values: Any) -> None:
+        self.ctx, self.group, self.node, self.memory, self.outer, self.lanes, self._own_clock = values
 
     @property
     def clock(self) -> Clock:
@@ -233,8 +286,8 @@ class Ticker:
 
     async def tick(self, index: int) -> Progress:
         """Start or resume a child, and let it do all that it can."""
-        child = self._children[index]
-        if index in self._instant:
+        child = self.node.children[index]
+        if index in self.node.instant:
             self.memory.skipped = None
             status = await self.ctx.run(child)
             return SKIPPED if self.memory.skipped is child else status

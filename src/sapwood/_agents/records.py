@@ -1,0 +1,141 @@
+"""How our own classes and coroutines say what a save holds of them. `sapwood.saves` does the rest.
+
+The names and values that are given here are stored in users' files, and so are kept for good, whatever
+becomes of the code. docs/save-format.md describes each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import attrs
+
+from .._kernel.fiber import Fiber, Park
+from .._kernel.scope import Alarm, CancelScope
+from .._trees.status import FAILURE, SUCCESS
+
+T = TypeVar("T")
+Json: TypeAlias = Any
+
+
+class Saver(Protocol):
+    world: Any
+    fiber: Fiber  # whose nodes are being recorded
+
+    def value(self, obj: object) -> Json:
+        """Any object of the game's."""
+
+    def error(self, error: BaseException) -> Json:
+        """An exception or a cancellation that is on its way."""
+
+    def number(self, waiter: object) -> int:
+        """Names a fiber, timer or listener. When it is due, and in which order, is saved under that."""
+
+    def listener(self, listener: object, signals: Iterable[Any]) -> int: ...
+    def watcher(self, watcher: Any) -> Json: ...
+    def signals(self, signals: Iterable[Any]) -> Json:
+        """Those that a function of the user's has given."""
+
+    def block(self, manager: object) -> Json:
+        """The open scope, group or shield that comes next on the fiber."""
+
+    def face_of(self, agent: Any) -> Any: ...
+    def refusal(self, reason: str) -> Exception: ...
+
+
+class Loader(Protocol):
+    """Each method reads what its namesake in `Saver` wrote. `world.current` is the fiber being rebuilt."""
+
+    world: Any
+    agent: Any
+
+    def value(self, record: Json) -> Any: ...
+    def error(self, record: Json) -> BaseException: ...
+    def alarm(self, number: int, scope: CancelScope, callback: Any, *, late: bool) -> Alarm: ...
+    def listener(self, number: int | None, listener: object, signals: Iterable[Any] = ()) -> None: ...
+    def watcher(self, watcher: Any, record: Json) -> None:
+        """In place of `arm`."""
+
+    def signals(self, record: Json) -> tuple[Any, ...]:
+        """Empty if the function has to be asked again."""
+
+    def block(self, manager: T, record: Json) -> T: ...
+    def context(self) -> Any:
+        """That of the node which is being rebuilt."""
+
+    def state_of(self, agent: Any) -> Any: ...
+    def ticks(self, saved: int) -> int:
+        """In this world's resolution."""
+
+    def children(self, saved: Iterable[int]) -> list[int]:
+        """The present numbers of those children of the node, without any that are gone."""
+
+    def child(self, saved: int) -> int:
+        """The same for one, without which the node restarts."""
+
+    def park(self, reason: str, on_abort: Callable[[], None] | None = None) -> Park:
+        """What the fiber waits on, unless it has been woken."""
+
+    def nest(self, agent: Any) -> None:
+        """The fiber runs that agent."""
+
+    def own(self, scope: CancelScope) -> CancelScope:
+        """Have it released if the restore fails."""
+
+    def with_fiber(self, number: int | None, then: Callable[[Fiber], object]) -> None:
+        """Once all is rebuilt, and only if that fiber has been."""
+
+    def later(self, then: Callable[[], object]) -> None:
+        """Once all is rebuilt."""
+
+
+KINDS: dict[str, type] = {}
+CONSTANTS: dict[str, object] = {"success": SUCCESS, "failure": FAILURE}  # of which there is just one
+# Context variables of ours, each with a test of whether a value concerns that agent.
+VARIABLES: dict[str, tuple[ContextVar[Any], Callable[[Any, Any], bool]]] = {}
+
+
+def savable(name: str) -> Callable[[type[T]], type[T]]:
+    """For a class with `_record(saver)`, which gives values, and `_restore(loader, *values)`.
+
+    An attrs class that has neither is saved as its fields. While one is being restored, the objects that it
+    refers to may be empty yet. A class that opens a scope also has `_record_block` and `_restore_block`.
+    """
+
+    def register(kind: type[T]) -> type[T]:
+        KINDS[name] = kind
+        return kind
+
+    return register
+
+
+@attrs.define
+class ChildIndex:
+    """The base of states that name a child. It follows that child through edits of the tree."""
+
+    child: int = 0
+
+
+@attrs.frozen
+class Routine:
+    """A coroutine function of ours that may be suspended beneath a node.
+
+    It is continued as users' are, but stored as named fields and a named step, with nothing of its code.
+    """
+
+    name: str
+    function: Any
+    steps: Sequence[str]  # a name for each await
+    record: Callable[[dict[str, Any], Saver], dict[str, Any]]  # from its variables to its fields
+    restore: Callable[[dict[str, Any], Loader, list[Any]], dict[str, Any]]  # also given what the step holds
+    blocks: Sequence[str] = ()  # fields with a manager whose block is open, though no `with` holds it
+    follows_edits: bool = False  # as a node's `run`, it can go on when the node's children have changed
+
+
+ROUTINES: dict[str, Routine] = {}
+
+
+def routine(name: str, function: Any, steps: Sequence[str], **rest: Any) -> None:
+    ROUTINES[name] = Routine(name, function, steps, **rest)

@@ -1,0 +1,82 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType, ModuleType
+from typing import Any, final
+
+from .._checks import brief, check_count, check_plain_function
+from .._frames import remember_source
+from .._objects import Vocabulary
+from .._trees.node import Node, check_node
+from ._references import References
+
+
+@final
+class Catalog:
+    """What the program that saves and the program that restores both have.
+
+    `modules` names the modules and packages whose classes and functions may be in a save, and `shared` the
+    objects that are referred to and not copied. `renamed` maps an old "module.Class" to the class.
+    `upgrade(kind, fields, version)` may change the fields of each object as it is restored, and gets the
+    `version` that the save was made with. `codecs` maps a foreign type to `(to_plain, from_plain)`.
+    """
+
+    def __init__(
+        self,
+        trees: Mapping[str, Node[Any]],
+        *,
+        modules: Iterable[str | ModuleType] = (),
+        shared: Mapping[str, object] | None = None,
+        renamed: Mapping[str, type] | None = None,
+        version: int = 0,
+        upgrade: Callable[[type, dict[str, Any], int], object] | None = None,
+        codecs: Mapping[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] | None = None,
+    ) -> None:
+        trees = _named(trees, "the trees", '{"monster": BRAIN}')
+        for name, tree in trees.items():
+            check_node(tree, f"the tree {name!r}")
+        renamed = _named(renamed or {}, "renamed=", '{"game.Goblin": Orc}')
+        for name, kind in renamed.items():
+            if not isinstance(kind, type):
+                raise TypeError(f"renamed= maps an old name to a class, but {name!r} is given {brief(kind)}")
+        if upgrade is not None:
+            check_plain_function(upgrade, "upgrade=")
+        for kind, pair in (codecs or {}).items():
+            if not (isinstance(kind, type) and type(pair) is tuple and [*map(callable, pair)] == [True] * 2):
+                raise TypeError(f"codecs= maps a class to (to_plain, from_plain); see that of {brief(kind)}")
+        vocabulary = Vocabulary(_module_names(modules), renamed, upgrade, dict(codecs or {}))
+        self._version = check_count(version, "version=")
+        self._references = References(
+            trees, _named(shared or {}, "shared=", '{"db": pool}'), vocabulary, renamed
+        )
+        # Now, because a deploy may overwrite the files before the old program has saved.
+        for name in {*self._references.modules(), *self._references.code_modules}:
+            if name in sys.modules:
+                remember_source(sys.modules[name])
+
+    @property
+    def trees(self) -> Mapping[str, Node[Any]]:
+        return MappingProxyType(self._references.catalog_trees)
+
+
+def contents(catalog: Catalog) -> tuple[References, int]:
+    if not isinstance(catalog, Catalog):
+        raise TypeError(f'expected a Catalog, such as Catalog({{"monster": BRAIN}}); got {brief(catalog)}')
+    return catalog._references, catalog._version
+
+
+def _named(given: Any, what: str, example: str) -> dict[str, Any]:
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise TypeError(f"{what} must be a dict with names as keys, such as {example}; got {brief(given)}")
+    return dict(given)
+
+
+def _module_names(modules: Iterable[str | ModuleType]) -> list[str]:
+    names = []
+    for module in [modules] if isinstance(modules, str | ModuleType) else modules:
+        name = module.__name__ if isinstance(module, ModuleType) else module
+        if not isinstance(name, str) or not all(name.split(".")):
+            raise TypeError(f'modules= takes modules or their names, such as ["game"]; got {brief(module)}')
+        names.append(name)
+    return names

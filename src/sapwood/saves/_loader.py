@@ -1,0 +1,440 @@
+"""Rebuilds the agents of a document. Until `commit`, all of it can be taken back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar, cast
+
+from .._agents.agent import Agent, face_over, state_of
+from .._agents.fields import changed
+from .._agents.records import VARIABLES, ChildIndex, Json
+from .._agents.signal import Signal
+from .._agents.state import UNSTARTED, AgentState, inherited_agent
+from .._agents.world import World
+from .._kernel.agenda import Agenda, job_of, join, take_up
+from .._kernel.fiber import COMMITTED, FOREVER, READY, Fiber, Park
+from .._kernel.loop import local
+from .._kernel.process import Pause
+from .._kernel.scope import Alarm, CancelScope
+from .._kernel.signals import listen, listeners_of, stop_listening
+from .._kernel.timers import FRAME, NEVER
+from .._kernel.watcher import Poll
+from .._nodes.sequential import Sequence
+from .._objects import Damaged, Decoder, Unreadable
+from .._trees.position import Position
+from .._trees.status import Status
+from ._kinds import for_restoring
+from ._node_reader import NodeReader
+from ._references import References
+from ._report import Restart
+from ._shapes import Matching, rows_of
+
+T = TypeVar("T")
+
+_NO_TREE = Sequence(name="a tree that is not in the catalog")  # for an agent that is done
+_WAITS = {FOREVER: FOREVER, READY: READY, COMMITTED: COMMITTED, "its turn": READY}
+
+
+class Everywhere:
+    def __contains__(self, position: object) -> bool:
+        return True
+
+
+class Loader:
+    agent: AgentState
+
+    def __init__(self, world: World, document: Json, references: References, *, arriving: bool) -> None:
+        self.world = world
+        self.document = document
+        self.restarts = [Restart(*map(str, lost)) for lost in document["lost"]]
+        self.agents: list[AgentState] = []
+        self.waiters: dict[int, Any] = {}
+        self.to_recheck: list[Any] = []
+        self.nodes = NodeReader(self)
+        self.block, self.child, self.children = self.nodes.block, self.nodes.child, self.nodes.children
+        self.context = self.nodes.context
+        self._references = references
+        self._arriving = arriving
+        self._scale = document["world"]["resolution"] / world.timers.resolution
+        self._matchings: dict[str, Matching] = {}
+        self._by_root: dict[Position, Matching] = {}
+        self._owned: list[Any] = []  # each has `release`
+        self._listening: list[tuple[Any, Any]] = []
+        self._later: list[Callable[[], object]] = []
+        self._callers: dict[AgentState, Fiber] = {}
+        self._fibers: list[tuple[Fiber, Json]] = []
+        self._pauses: list[tuple[Pause, Json]] = []
+        self._timer_numbers: dict[object, int] = {}
+
+    # The three stages
+
+    def read(self) -> Any:
+        """Make the objects. Gives the game's state."""
+        vocabulary = self._references.vocabulary
+        extensions = for_restoring(self, vocabulary)
+        self.decoder = Decoder(
+            self.document["objects"], vocabulary, extensions, self._resolve, self.document["version"]
+        )
+        self.value: Callable[[Json], Any] = self.decoder.value
+        self.values = self.decoder.values
+        return self.value(self.document["state"])
+
+    def build(self) -> None:
+        """Make the fibers, with coroutines that have not started."""
+        outer = self.world.current
+        try:
+            for record in self.document["agents"]:
+                self._build_agent(record)
+        finally:
+            self.world.current = outer
+
+    def commit(self) -> None:
+        world = self.world
+        for agent in self.agents:
+            if self._arriving:
+                agent.number, world.spawned = world.spawned, world.spawned + 1
+            world.agents[agent] = None
+        for then in self._later:
+            then()
+        self._start_coroutines()
+        for source, numbers in self.document["listeners"]:
+            self._order_listeners(source, self._found(numbers))
+        self._take_up_agenda()
+        for fiber, record in self._fibers:
+            if "cancelled" in record or fiber in self.nodes.interrupted:
+                fiber.propagate()
+        for fiber, _ in self._fibers:
+            if fiber.cancelled and fiber.waiting is not COMMITTED:
+                fiber.deliver()
+        for watcher in self.to_recheck:
+            watcher.notify()
+        world.host.wake()
+
+    def take_back(self) -> None:
+        world = self.world
+        outer, local.loop = local.loop, None
+        for agent in self.agents:
+            agent.tied().moved = Everywhere()
+            world.agents.pop(agent, None)
+        for fiber, _ in reversed(self._fibers):
+            world.unschedule(fiber)
+            fiber.coro = None
+        for coroutine in reversed(self.nodes.coroutines):
+            try:
+                coroutine.close()
+            except Exception:  # a `finally` of the game's, on objects that are being thrown away
+                continue
+        self.undo((0, 0, 0, 0, 0))
+        local.loop = outer
+
+    def mark(self) -> tuple[int, ...]:
+        return len(self._owned), len(self._listening), len(self._later), len(self.waiters), len(self._callers)
+
+    def undo(self, mark: tuple[int, ...]) -> None:
+        owned, listening, later, waiters, callers = mark
+        for each in self._owned[owned:]:
+            each.release()
+        for listener, sources in self._listening[listening:]:
+            for source in sources:
+                stop_listening(source, listener)
+        del self._owned[owned:], self._listening[listening:], self._later[later:]
+        while len(self.waiters) > waiters:
+            self.waiters.popitem()
+        while len(self._callers) > callers:
+            self._callers.popitem()
+
+    # Agents and fibers
+
+    def _build_agent(self, record: Json) -> None:
+        world = self.world
+        try:
+            face = self.value(record["agent"])
+        except Unreadable:
+            if "nested" in record:  # the leaf that ran it holds it too, and so has restarted
+                return
+            raise
+        self.agent = agent = state_of(face)
+        caller = self._callers.get(agent)
+        if "nested" in record and caller is None:
+            return
+        if agent.fiber is not None or agent.root.node is _NO_TREE:
+            raise Damaged("an agent is in it twice, or has no tree")
+        self.agents.append(agent)
+        agent.face, agent.paused_ticks = face, world.tick - self.ticks(record["clock"])
+        agent.observers = world.observers
+        if "paused" in record:
+            self._pauses.append((Pause(agent), record["paused"]))
+        matching = self._by_root[agent.root]
+        if "states" in record or "agent_states" in record:
+            self._storage(agent, record, matching)
+        agent.fiber = self.new_fiber(record["fibers"][0]["number"], caller, None)
+        if caller is not None:
+            agent.rejoin(cast(AgentState, caller.process))
+        if "swap_to" in record:
+            agent.tied().next_tree = (self.value(record["swap_to"]), agent.fiber.context)
+        for each in record["fibers"]:
+            if (fiber := self.waiters.get(each["number"])) is not None:  # or a node above it has restarted
+                self._build_fiber(fiber, each, matching)
+
+    def _storage(self, agent: AgentState, record: Json, matching: Matching) -> None:
+        storage = agent.stored()
+        storage.by_position, storage.by_key = {}, {}
+        for number, saved in record.get("states", ()):
+            if (position := matching.position(number)) is not None:
+                try:
+                    storage.by_position[position] = state = self.value(saved)
+                except Unreadable as problem:
+                    self.restarts.append(
+                        Restart(str(agent), position.path, f"its ctx.state() is lost: {problem}")
+                    )
+                    continue
+                if isinstance(state, ChildIndex) and state.child and position in matching.children:
+                    state.child = matching.children[position][state.child] or 0
+        for saved in record.get("agent_states", ()):
+            try:
+                key, state = self.values(saved)
+                storage.by_key[key] = state
+            except Unreadable as problem:
+                self.restarts.append(
+                    Restart(str(agent), agent.root.path, f"a ctx.agent_state() is lost: {problem}")
+                )
+
+    def new_fiber(self, number: int, parent: Fiber | None, nursery: Any) -> Fiber:
+        context = copy_context()
+        if self.world.has_tasks:
+            context.run(inherited_agent.set, self.agent.face)
+        return self.bind(number, Fiber(self.agent, context, parent, nursery))
+
+    def _build_fiber(self, fiber: Fiber, record: Json, matching: Matching) -> None:
+        self.world.current = fiber
+        self._fibers.append((fiber, record))
+        fiber.waiting = None
+        if "nodes" in record:
+            self.nodes.build(fiber, record["nodes"], matching)
+        for name, saved in record.get("context", ()):
+            try:
+                variable = VARIABLES[name][0] if type(name) is str else self.value(name)
+                fiber.context.run(ContextVar.set, variable, self.value(saved))
+            except Unreadable as problem:
+                self.restarts.append(
+                    Restart(str(self.agent), self.agent.root.path, f"a context variable is lost: {problem}")
+                )
+        if "raises" in record and fiber not in self.nodes.restarting:
+            fiber.pending = (
+                self.world.host.cancellation if record["raises"] is None else self.error(record["raises"])
+            )
+
+    def _start_coroutines(self) -> None:
+        """Each goes straight to its wait. No code of the game's runs, but observers hear of the starts."""
+        world, restarting = self.world, self.nodes.restarting
+        outer = local.loop, world.current
+        local.loop = world
+        try:
+            for fiber, record in self._fibers:
+                if fiber.coro is not None:
+                    world.current = fiber
+                    fiber.context.run(fiber.coro.send, None)
+                if "cancelled" in record:
+                    fiber.cancel_reason = str(record["cancelled"])
+                if fiber in restarting:
+                    fiber.waiting = READY
+                elif (waits := record.get("waits")) != "event":
+                    fiber.waiting = None if waits is None else _WAITS[waits]
+                elif fiber.waiting is None:
+                    raise Damaged("a branch waits for an event that nothing gives")
+        finally:
+            local.loop, world.current = outer
+
+    def _take_up_agenda(self) -> None:
+        saved = dict(self.document["agenda"])
+        timers = [(self._ticks_left(ticks), self._found(numbers)) for ticks, numbers in saved.pop("timers")]
+        agenda = Agenda(timers=timers, **{queue: self._found(numbers) for queue, numbers in saved.items()})
+        restarting = self.nodes.restarting
+        agenda.next[:0] = [
+            f for f, each in self._fibers if each.get("waits") == "its turn" and f not in restarting
+        ]
+        agenda.soon += restarting
+        for pause, (frozen, jobs) in self._pauses:
+            for number, ticks in frozen:
+                for timer in self._found([number]):
+                    pause.freeze(timer, self._ticks_left(ticks))
+            pause.jobs += map(job_of, self._found(jobs))
+        (join if self._arriving else take_up)(self.world, agenda)
+
+    def _ticks_left(self, ticks: int) -> int:
+        if type(ticks) is not int or ticks < FRAME:
+            raise Damaged("a timer is in the past")
+        return ticks if ticks <= 0 else self.ticks(ticks) or 1
+
+    def _found(self, numbers: Iterable[int]) -> list[Any]:
+        """Without those of nodes that have restarted."""
+        restarting = self.nodes.restarting
+        return [
+            each for each in map(self.waiters.get, numbers) if each is not None and each not in restarting
+        ]
+
+    def _order_listeners(self, saved: Json, listeners: list[Any]) -> None:
+        try:
+            source = self.value(saved)
+        except Unreadable:  # then none of them listens to it
+            return
+        for listener in listeners:
+            if isinstance(source, Agent):
+                on_done = state_of(source).tied().on_done or {}
+                for callback in (listener.wake, listener.wake_next):
+                    if callback in on_done:
+                        on_done[callback] = on_done.pop(callback)
+            elif listener in listeners_of(source):
+                stop_listening(source, listener)
+                listen(source, listener)
+
+    # What records call
+
+    def bind(self, number: int, waiter: T) -> T:
+        if self.waiters.setdefault(number, waiter) is not waiter:
+            raise Damaged("two waiters have one number")
+        return waiter
+
+    def ticks(self, saved: int) -> int:
+        return saved if self._scale == 1 and type(saved) is int else round(saved * self._scale)
+
+    def error(self, record: Json) -> BaseException:
+        try:
+            error = self.value(record)
+        except Unreadable as problem:
+            return RuntimeError(f"an error was on its way when the world was saved, but {problem}")
+        if not isinstance(error, BaseException):
+            raise Damaged("an error is no exception")
+        return error
+
+    def alarm(self, number: int, scope: CancelScope, callback: Any, *, late: bool) -> Alarm:
+        return self._timer(number, scope.set_alarm(NEVER, callback, late))
+
+    def _timer(self, number: int, timer: T) -> T:
+        self._timer_numbers[timer] = number
+        return self.bind(number, timer)
+
+    def order_timers(self, scope: CancelScope) -> None:
+        """A pause freezes them in this order, and so it is theirs afterwards."""
+        numbers = self._timer_numbers
+        scope.timers = dict.fromkeys(sorted(scope.timers or (), key=lambda timer: numbers.get(timer, NEVER)))
+
+    def listener(self, number: int | None, listener: object, signals: Iterable[Any] = ()) -> None:
+        self._listening.append((listener, signals))
+        if number is not None:
+            self.bind(number, listener)
+
+    def watcher(self, watcher: Any, record: Json) -> None:
+        if watcher.find_signals is not None:
+            watcher.listen_to(self.signals(record) or watcher.find_signals(watcher.process.subject))
+        if watcher.period and "poll" in record:
+            self._timer(record["poll"], Poll(watcher, NEVER))
+        elif watcher.period:
+            Poll(watcher, watcher.period)
+        if "check" in record:
+            number, trigger = record["check"]
+            watcher.fired, watcher.payload, watcher.sender = self.trigger(trigger)
+            watcher.queued = watcher.scope.epoch
+            self.bind(number, watcher)
+        elif self.nodes.edited or "cleaned_up" in self.document:
+            self.to_recheck.append(watcher)
+
+    def trigger(self, record: Json) -> tuple[Any, Any, Any]:
+        try:
+            signal, payload, sender = self.values(record)
+        except Unreadable:
+            return None, None, None
+        return signal, payload, sender
+
+    def signals(self, record: Json) -> tuple[Any, ...]:
+        if self.nodes.edited or "signals" not in record:
+            return ()
+        try:
+            return tuple(self.values(record["signals"]))
+        except Unreadable:
+            return ()
+
+    def park(self, reason: str, on_abort: Callable[[], None] | None = None) -> Park:
+        fiber = self.world.current
+        fiber.waiting = park = Park(fiber, reason, on_abort)
+        return park
+
+    def nest(self, agent: AgentState) -> None:
+        self._callers[agent] = self.world.current
+
+    def own(self, owned: T) -> T:
+        self._owned.append(owned)
+        return owned
+
+    def with_fiber(self, number: int | None, then: Callable[[Fiber], object]) -> None:
+        def find() -> None:
+            if type(fiber := self.waiters.get(number)) is Fiber:  # type: ignore[arg-type]
+                then(fiber)
+
+        self._later.append(find)
+
+    def later(self, then: Callable[[], object]) -> None:
+        self._later.append(then)
+
+    state_of = staticmethod(state_of)
+
+    # Our objects among the game's
+
+    def _resolve(self, name: Json) -> object:
+        return self._references.resolve(name, lambda tree, number: self._matching(tree).position(number))
+
+    def _matching(self, tree: str) -> Matching:
+        if tree not in self._matchings:
+            saved, references = self.document["trees"][tree], self._references
+            root = Position.of(self._resolve(saved["root"]))  # type: ignore[arg-type]
+            references.tree_of(root)
+            matching = Matching(saved["nodes"], root, rows_of(root, references), references.renamed)
+            self._matchings[tree] = self._by_root[root] = matching
+        return self._matchings[tree]
+
+    def make_position(self, tree: str, number: int, root: object) -> Position:
+        matching = self._matching(tree)
+        position = matching.root if number == 0 else matching.position(number)
+        if position is None:
+            raise Unreadable("a node that it refers to is gone")
+        return position
+
+    def make_signal(self, owner: Any, field: str | None = None, named: object = None) -> object:
+        if named is not None:
+            return named
+        if field is None:
+            return Signal(owner)
+        try:
+            return changed(owner, field)
+        except TypeError as error:
+            raise Unreadable(str(error)) from None
+
+    def make_agent(self) -> Agent[Any]:
+        return Agent(_NO_TREE)
+
+    def fill_agent(
+        self,
+        face: Agent[Any],
+        name: str | None,
+        number: int,
+        own_id: str | None,
+        root: Position | None,
+        subject: object,
+        random: Any,
+        lasting: object,
+        done: bool,
+        status: Status | None,
+        error: BaseException | None,
+    ) -> None:
+        agent = state_of(face_over(state_of(face), random, face))
+        agent.name, agent.number, agent.subject, agent.status = name, int(number), subject, status
+        agent.root = root or agent.root
+        if number != UNSTARTED:
+            agent.loop = self.world
+        elif done:
+            agent.tied().withdrawn = True
+        if lasting is not None:
+            agent.stored().lasting = lasting
+        if own_id is not None or error is not None:
+            agent.tied().id, agent.tied().error = own_id, error

@@ -1,0 +1,231 @@
+"""Rebuilds the nodes that one fiber is in, down to the first that cannot be continued."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+from .._agents.context import Context
+from .._agents.progress import Progress, Resumption
+from .._agents.records import ROUTINES, Json
+from .._agents.waits import rest_of_frame, wait_for
+from .._agents.walk import walk
+from .._frames import AwaitPoint, Unresumable, point_of, resume
+from .._kernel.fiber import FOREVER, Fiber
+from .._kernel.nursery import NO_THRESHOLD, Nursery
+from .._kernel.scope import CancelScope
+from .._nodes.leaves import Action
+from .._objects import Damaged, Unreadable
+from .._trees.position import Position, running_node
+from ._plain_nodes import RESTS, asking, restart
+from ._report import Restart
+from ._shapes import Matching
+
+T = TypeVar("T")
+Layer = Callable[[Any], Any]  # makes a coroutine, given the one beneath it
+Step = tuple[Position, "int | None", Any]  # a node, the child that it is in, and its `run`
+
+
+class NodeReader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self._paths: dict[tuple[Position, Position], list[Step]] = {}
+        self._points: dict[tuple[int, Any], AwaitPoint] = {}
+        self._matching: Matching
+        self._position: Position
+        self.edited = False  # the present fiber's tree
+        self.coroutines: list[Any] = []
+        self.restarting: dict[Fiber, None] = {}
+        self.interrupted: set[Fiber] = set()
+
+    def build(self, fiber: Fiber, saved: list[Json], matching: Matching) -> None:
+        loader, agent = self._loader, self._loader.agent
+        self._matching, self.edited = matching, matching.edited
+        root = agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
+        innermost = saved[-1][0]
+        records = [(matching.position(number), record) for number, record in reversed(saved)]
+        path = self._path(root, matching.survivor(innermost))
+        layers: list[Layer] = []
+        running = None
+        for position, child, run in path:
+            own = []
+            while records and records[-1][0] is position:
+                own.append(records.pop()[1])
+            if not own and child is not None and run in RESTS and not agent.observers:
+                layers.append(partial(RESTS[run], agent, position, child))
+                continue
+            self._position = position
+            mark, scope, guards, count = loader.mark(), fiber.scope, fiber.guards, len(layers)
+            try:
+                if child is None and innermost in matching.gone:
+                    raise Unreadable("the node that it was in is gone from the tree")
+                if own and "restart" in own[-1]:
+                    raise Unreadable(str(own[-1]["restart"]))
+                running = self._node(position, child, run, [*own], layers)
+            except (Unreadable, Unresumable) as problem:
+                loader.undo(mark)
+                fiber.scope, fiber.guards = scope, guards
+                del layers[count:]
+                last = own[-1] if own else {}
+                is_acting = "calls" in last and "asking" not in last and isinstance(position.node, Action)
+                fails = "fails" in last or (is_acting and not position.node.restartable)  # type: ignore[attr-defined]
+                running = restart(agent, position, str(problem), fails)
+                loader.restarts.append(Restart(str(agent), position.path, str(problem)))
+                self.restarting[fiber] = None
+                break
+        coroutines = self.coroutines
+        coroutines.append(running := running or wait_for(FOREVER))
+        for layer in reversed(layers):
+            coroutines.append(running := layer(running))
+        fiber.coro = running
+
+    def _path(self, root: Position, innermost: Position) -> list[Step]:
+        path = self._paths.get((root, innermost))
+        if path is None:
+            path = [(innermost, None, type(innermost.node).run)]
+            while (position := path[-1][0]) is not root:
+                if (parent := position.parent) is None:
+                    raise Damaged("a branch is in a node that is not beneath it")
+                path.append((parent, parent.children.index(position), type(parent.node).run))
+            path.reverse()
+            self._paths[root, innermost] = path
+        return path
+
+    def _node(
+        self, position: Position, child: int | None, run: Any, own: list[Json], layers: list[Layer]
+    ) -> Any:
+        """Adds its layers. Gives the innermost wait, if that is more than a wait."""
+        agent, rest = self._loader.agent, RESTS.get(run)
+        is_asking = bool(own) and "asking" in own[0]
+        calls = own.pop(0) if own and "calls" in own[0] else None
+        is_users = rest is None and not hasattr(run, "record")
+        if agent.observers or is_users:
+            layers.append(partial(walk, agent, position))
+        if (is_users and calls is None) or (calls and not is_users and position.children):
+            raise Unreadable("it has become another kind of node")
+        if calls is not None and (position in self._matching.other_target):
+            raise Unreadable("it has been given another function")
+        if rest is not None:
+            layers.append(partial(asking if is_asking else rest, agent, position, child))
+        if calls is not None and is_users:
+            first = ROUTINES.get(calls["calls"][0].get("routine"))
+            if first is not None and first.function is not run:
+                raise Unreadable("it has become another kind of node")
+            if position in self._matching.children and not (first and first.follows_edits):
+                raise Unreadable("its children have changed")
+        if calls is not None:
+            layers += map(self._call, calls["calls"])
+        if own and rest is None:
+            # A guard's own `run` may have called that of its base.
+            runs = (vars(kind).get("run") for kind in type(position.node).__mro__)
+            run = run if calls is None else next(each for each in runs if hasattr(each, "record"))
+            layers.append(self._progress(position, child, run, own[0]))
+        elif rest is None and calls is None:
+            raise Unreadable("it has become another kind of node")
+        if calls is not None and "frame_began" in calls:
+            return rest_of_frame(agent, self._loader.ticks(calls["frame_began"]))
+        return None
+
+    def _progress(self, position: Position, child: int | None, run: Any, record: Json) -> Layer:
+        loader, node = self._loader, running_node(position)
+        progress = run.record(node, loader.agent, position)
+        if isinstance(progress, Progress):
+            loader.own(progress)
+            progress.restore(record, loader, child)
+            if progress.scoped and (child is not None or progress.waits):
+                self._open(progress.scope, record)
+            if self.edited:
+                self._adapt(progress, position)
+        else:
+            progress.restore(record, loader, child)
+        return lambda running: run(node, Resumption(progress, child, running))
+
+    def _adapt(self, progress: Progress, position: Position) -> None:
+        kept = self._matching.children.get(position, range(len(position.children)))
+        new_children = [child for number, child in enumerate(position.children) if number not in kept]
+        self._loader.later(partial(self._loader.world.current.context.run, progress.adapt, new_children))
+
+    def _call(self, record: Json) -> Layer:
+        loader = self._loader
+        if "routine" in record:
+            routine = ROUTINES.get(record["routine"])
+            if routine is None or record["step"] not in filter(None, routine.steps):
+                raise Damaged(f"it has an unknown routine {str(record['routine'])[:40]!r}")
+            function, held = routine.function, loader.values(record.get("held", []))
+            point = point_of(function, routine.steps.index(record["step"]), None)
+            fields = dict(zip(record["fields"], loader.values([*record["fields"].values()]), strict=True))
+            self._open_blocks(record)
+            variables = routine.restore(fields, loader, held)
+        else:
+            fingerprint, number, names, qualname, file, line = loader.document["calls"][record["call"]]
+            try:
+                function, *values = loader.values(record["values"])
+            except Unreadable as problem:
+                raise Unreadable(f"in {qualname} ({file}, line {line}), {problem}") from None
+            key = (record["call"], function)
+            point = self._points.get(key) or self._points.setdefault(
+                key, point_of(function, number, fingerprint)
+            )
+            variables, held = dict(zip(names, values, strict=False)), values[len(names) :]
+            if "blocks" in record:
+                self._open_blocks(record)
+        return partial(resume, function, point, variables, held)
+
+    def _open_blocks(self, record: Json) -> None:
+        for manager, block in record.get("blocks", ()):
+            self.block(self._loader.value(manager), block)
+
+    def block(self, manager: T, record: Json) -> T:
+        scope = manager._restore_block(record, self._loader)  # type: ignore[attr-defined]
+        self._open(self._loader.own(scope), record)
+        return manager
+
+    def _open(self, scope: CancelScope, record: Json) -> None:
+        loader = self._loader
+        scope.reopen()
+        if scope.timers is not None and len(scope.timers) > 1:
+            loader.order_timers(scope)
+        if "interrupt" in record:
+            reason, by, trigger = record["interrupt"]
+            position = None if by is None else self._matching.survivor(by)
+            scope.interrupted, scope.cause = (
+                True,
+                (str(reason), position, trigger and loader.trigger(trigger)),
+            )
+            self.interrupted.add(scope.fiber)
+            if "crash" in record:
+                scope.error = loader.error(record["crash"])
+        if scope.nursery is not None:
+            self._nursery(scope.nursery, record["branches"])
+
+    def _nursery(self, nursery: Nursery, record: Json) -> None:
+        loader = self._loader
+        if None in self._matching.children.get(self._position, ()):
+            raise Unreadable("one of its children is gone from the tree")
+        loader.bind(record["number"], nursery)
+        for number, at in record["running"]:
+            position = self._matching.survivor(at)
+            if position.parent is not self._position:
+                raise Damaged("a branch is not a child of its node")
+            nursery.fibers[loader.new_fiber(number, nursery.fiber, nursery)] = position
+        nursery.successes, nursery.failures = map(int, record["results"])
+        wanted = [NO_THRESHOLD if count is None else int(count) for count in record["wanted"]]
+        nursery.wanted_successes, nursery.wanted_failures = wanted
+        nursery.abortable = not record["closing"]
+        if "errors" in record:
+            nursery.errors = [*map(loader.error, record["errors"])]
+        if record["awaited"]:
+            nursery.fiber.waiting = nursery
+
+    def context(self) -> Context[Any]:
+        return Context(self._loader.agent, self._position)
+
+    def children(self, saved: Iterable[int]) -> list[int]:
+        places = self._matching.children.get(self._position) or range(len(self._position.children))
+        return [place for number in saved if (place := places[number]) is not None]
+
+    def child(self, saved: int) -> int:
+        for place in self.children([saved]):
+            return place
+        raise Unreadable("the child that it was in, or was going to, is gone from the tree")

@@ -1,0 +1,268 @@
+"""Writes the nodes that one fiber is in, down to the first that cannot be continued."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from .._agents.progress import Progress
+from .._agents.records import ROUTINES, Json
+from .._agents.state import AgentState
+from .._frames import AwaitPoint, Unresumable, read, waits_in_cleanup
+from .._kernel.fiber import Fiber
+from .._kernel.nursery import NO_THRESHOLD, Nursery
+from .._kernel.scope import CancelScope
+from .._objects import Unsavable
+from .._trees.position import Position, order_of
+from ._report import Restart
+from ._stacks import Part, StackReader
+
+Call = tuple[AwaitPoint, Any, dict[str, Any], list[Any]]
+
+
+@attrs.frozen
+class Cut:
+    """Where a fiber restarts."""
+
+    part: int
+    reason: str
+
+
+class _Misplaced(Unsavable):
+    def __init__(self) -> None:
+        super().__init__("", "it has a scope, group or shield open that no `with` of its own holds")
+
+
+class NodeWriter:
+    def __init__(self, saver: Any) -> None:
+        self._saver = saver
+        self._reader = StackReader()
+        self._routines = {routine.function: routine for routine in ROUTINES.values()}
+        self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
+        self._whole: set[Fiber] = set()  # those that do not restart
+        self._scopes: list[
+            CancelScope
+        ] = []  # of the present fiber, the outermost last, until each is written
+        self._written: list[CancelScope] = []
+        self.branches: list[tuple[Fiber, Position]] = []  # of the fiber that was written last
+        self.shields: list[CancelScope] = []  # all that go on from the save
+        self.restarted: dict[AgentState, list[Position]] = {}
+        self.cleans_up = False  # whether anything that restarts has yet to unwind
+        self.cleanup_may_wait = False
+
+    def keeps(self, agent: AgentState) -> bool:
+        """False for one that is run by a leaf which restarts."""
+        return agent.fiber is not None and (agent.fiber.parent is None or agent.fiber.parent in self._whole)
+
+    def calls_table(self) -> Json:
+        return [
+            [point.fingerprint, point.number, names, point.qualname, point.file, point.line]
+            for point, names in self._calls
+        ]
+
+    def write(self, agent: AgentState, fiber: Fiber, root: Position, record: Json) -> bool:
+        """True if it restarts."""
+        self.branches = []
+        if fiber.coro is None:
+            return False
+        saver = self._saver
+        parts = self._reader.read(fiber, root)
+        calls, cut = self._read_calls(parts, saver.findings.cuts.get(fiber))
+        if not saver.careful:
+            nodes = self._write_parts(fiber, parts, calls, cut, [])
+        else:
+            saver.encoder.flush()
+            mark, reported = saver.encoder.mark(), len(saver.restarts)
+            while True:
+                blamed: list[int] = []
+                try:
+                    nodes = self._write_parts(fiber, parts, calls, cut, blamed)
+                    break
+                except Unsavable as error:
+                    if not blamed:
+                        raise
+                    saver.encoder.rollback(mark)
+                    del saver.restarts[reported:]
+                    cut = Cut(blamed[-1], self._explain(error, calls[blamed[-1]]))
+        record["nodes"] = nodes
+        for scope in self._written:
+            if scope.shield:
+                self.shields.append(scope)
+            if scope.nursery is not None:
+                self.branches += scope.nursery.fibers.items()
+        self.branches.reverse()
+        if cut is None:
+            self._whole.add(fiber)
+            return False
+        part = parts[cut.part]
+        fails = part.restart[1] if part.restart else not part.asking and not _is_restartable(part.position)
+        nodes.append([order_of(part.position), {"restart": cut.reason, **({"fails": True} if fails else {})}])
+        saver.findings.cuts[fiber] = cut
+        saver.restarts.append(Restart(str(agent), part.position.path, cut.reason))
+        self.restarted.setdefault(agent, []).append(part.position)
+        self.cleans_up |= part.restart is None
+        if saver.leaving:
+            self.cleanup_may_wait |= cut.part < len(parts) - 1 or any(
+                map(_may_wait_to_unwind, part.calls or ())
+            )
+        return True
+
+    def _read_calls(self, parts: list[Part], cut: Cut | None) -> tuple[dict[int, list[Call]], Cut | None]:
+        calls: dict[int, list[Call]] = {}
+        for number, part in enumerate(parts if cut is None else parts[: cut.part]):
+            if part.restart is not None:
+                return calls, Cut(number, part.restart[0])
+            if part.calls is None:
+                continue
+            if part.waits_on_io:
+                return calls, Cut(number, f"it waits on I/O{_place_of(part.calls)}")
+            try:
+                calls[number] = [*map(read, part.calls)]
+            except Unresumable as problem:
+                return calls, Cut(number, str(problem))
+            for point, function, _, held in calls[number] if self._saver.leaving else ():
+                if function not in self._routines and _cleans_up(point, held):
+                    reason = f"it has cleaned up in the world that it left ({point.file}, line {point.line})"
+                    return calls, Cut(number, reason)
+        return calls, cut
+
+    def _explain(self, error: Unsavable, calls: list[Call]) -> str:
+        """An error's path begins with the label of the variable, which has the place."""
+        if error.path:
+            return f"{error.path} cannot be saved: {error.reason}"
+        places = (
+            f" ({point.file}, line {point.line})" for point, f, _, _ in calls if f not in self._routines
+        )
+        return error.reason + next(places, "")
+
+    def _write_parts(
+        self,
+        fiber: Fiber,
+        parts: list[Part],
+        calls: dict[int, list[Call]],
+        cut: Cut | None,
+        blamed: list[int],
+    ) -> list[Json]:
+        """`blamed` gets the parts with calls, as they are reached. The last restarts if this fails."""
+        saver, nodes = self._saver, []
+        self._scopes, self._written = [*fiber.scopes()], []
+        for number, part in enumerate(parts if cut is None else parts[: cut.part]):
+            progress = part.progress
+            if progress is not None:
+                scope = progress.scope if isinstance(progress, Progress) and progress.scoped else None
+                opened = self._scope(scope) if scope is not None and scope.is_open else None
+                record = progress.record(saver)
+                if opened:
+                    record |= opened
+            elif part.calls is not None:
+                blamed.append(number)
+                record = {"calls": [self._call(*call) for call in calls[number]]}
+                if part.asking:
+                    record["asking"] = True
+                if part.frame_began is not None:
+                    record["frame_began"] = part.frame_began
+                if saver.careful:
+                    saver.encoder.flush()
+            else:
+                record = {"asking": True} if part.asking else {}
+            nodes.append([order_of(part.position), record])
+        if self._scopes and cut is None:
+            raise _Misplaced
+        return nodes
+
+    def _call(self, point: AwaitPoint, function: Any, variables: dict[str, Any], held: list[Any]) -> Json:
+        saver = self._saver
+        value, values = saver.value, saver.encoder.values
+        managers = (
+            [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind] if held else []
+        )
+        routine = self._routines.get(function)
+        if routine is not None:
+            fields = routine.record(variables, saver)
+            managers += [fields[name] for name in routine.blocks]
+            record: Json = {
+                "routine": routine.name,
+                "step": routine.steps[point.number],
+                "fields": dict(zip(fields, values(fields.values()), strict=True)),
+            }
+            if held:
+                record["held"] = values(held)
+        else:
+            key = (point, tuple(variables))
+            record = {"call": self._calls.setdefault(key, len(self._calls))}
+            if saver.careful:
+                place = f"in {point.qualname} ({point.file}, line {point.line}), "
+                value(function, f"{place}the function")
+                for name, each in variables.items():
+                    value(each, place + name)
+                for kind, each in zip(point.holds, held, strict=True):
+                    value(each, f"{place}what its `{kind}` holds")
+            record["values"] = values([function, *variables.values(), *held])
+        for manager in managers:
+            if hasattr(manager, "_record_block") and (block := self.block(manager)) is not None:
+                record.setdefault("blocks", []).append([value(manager), block])
+        return record
+
+    def block(self, manager: Any) -> Json:
+        if self._scopes:  # so that its timers are numbered in their order
+            for timer in self._scopes[-1].timers or ():
+                self._saver.number(timer)
+        scope, record = manager._record_block(self._saver)
+        return None if scope is None else record | self._scope(scope)
+
+    def _scope(self, scope: CancelScope) -> Json:
+        if not self._scopes or self._scopes.pop() is not scope:
+            raise _Misplaced
+        self._written.append(scope)
+        saver, record = self._saver, {}
+        for timer in scope.timers or ():
+            saver.number(timer)
+        if scope.interrupted:
+            reason, by, trigger = scope.cause
+            record["interrupt"] = [reason, by and order_of(by), trigger and saver.trigger(*trigger)]
+            if scope.error is not None:
+                record["crash"] = saver.error(scope.error)
+        if scope.nursery is not None:
+            record["branches"] = self._nursery(scope.nursery)
+        return record
+
+    def _nursery(self, nursery: Nursery) -> Json:
+        saver, wanted = self._saver, (nursery.wanted_successes, nursery.wanted_failures)
+        record = {
+            "number": saver.number(nursery),
+            "running": [[saver.number(fiber), order_of(at)] for fiber, at in nursery.fibers.items()],
+            "results": [nursery.successes, nursery.failures],
+            "wanted": [None if count == NO_THRESHOLD else count for count in wanted],
+            "closing": not nursery.abortable,
+            "awaited": nursery.fiber.waiting is nursery,
+        }
+        if nursery.errors:
+            record["errors"] = [*map(saver.error, nursery.errors)]
+        return record
+
+
+def _is_restartable(position: Position) -> bool:
+    return getattr(position.node, "restartable", True) is not False
+
+
+def _cleans_up(point: AwaitPoint, held: list[Any]) -> bool:
+    """Leaving a block of ours has no effect on the game."""
+    managers = [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind]
+    return point.cleans_up or not all(hasattr(manager, "_record_block") for manager in managers)
+
+
+def _may_wait_to_unwind(coroutine: Any) -> bool:
+    try:
+        return waits_in_cleanup(read(coroutine)[0])
+    except Unresumable:
+        return True
+
+
+def _place_of(coroutines: list[Any]) -> str:
+    """The leaf's own line."""
+    for coroutine in coroutines:
+        if not coroutine.cr_frame.f_globals.get("__name__", "").startswith("sapwood.xml"):
+            code = coroutine.cr_code
+            return f" in {code.co_qualname} ({code.co_filename}, line {coroutine.cr_frame.f_lineno})"
+    return ""

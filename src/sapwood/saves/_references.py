@@ -1,0 +1,308 @@
+"""The objects that both programs have, and so are named in a save and not copied.
+
+A name is a list: ["shared", name], ["sapwood", name], ["module", module, *steps], ["catalog", name], or
+["tree", type, *places], where a place is [tree, position, start, *steps]. A step is a key of `members`.
+
+Nodes, signals and functions are always named. Other objects of a tree or module are *fallbacks*: they are
+copied if the game's state holds them, and named if only a coroutine does.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from enum import Enum
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import attrs
+
+from .._agents.records import CONSTANTS, Json
+from .._agents.signal import Signal
+from .._objects import Unreadable, Vocabulary
+from .._trees.node import Node
+from .._trees.position import Position, running_node
+
+_DEPTH = 8  # steps from a node
+_SEARCH_DEPTH = 4  # steps from the top of a module, or from a fallback of a tree
+_PLACES = 4  # of an object that a tree has in several; any of them may have been edited away
+_VALUES = (type(None), int, float, complex, str, bytes, range, type, ModuleType, Enum)
+
+
+def members(obj: Any) -> Iterator[tuple[str, Any]]:
+    """What an object holds. Looking runs none of its code."""
+    kind = type(obj)
+    if kind is FunctionType:
+        for name, cell in zip(obj.__code__.co_freevars, obj.__closure__ or (), strict=True):
+            try:
+                yield name, cell.cell_contents
+            except ValueError:  # it is empty
+                continue
+        yield from ((f"default {n}", value) for n, value in enumerate(obj.__defaults__ or ()))
+        yield from ((f"default {name}", value) for name, value in (obj.__kwdefaults__ or {}).items())
+        yield from vars(obj).items()
+    elif kind is MethodType:
+        yield from (("function", obj.__func__), ("self", obj.__self__))
+    elif kind is partial:
+        yield from (("function", obj.func), *members(obj.args), *obj.keywords.items())
+    elif issubclass(kind, tuple | list):
+        yield from ((str(n), item) for n, item in enumerate(obj))
+    elif issubclass(kind, dict):
+        yield from ((str(key), item) for key, item in obj.items() if isinstance(key, str | int | Enum))
+    elif not issubclass(kind, (*_VALUES, Signal)):
+        state: Any = object.__getstate__(obj) if kind.__module__ != "builtins" and _has_state(kind) else None
+        for fields in state if type(state) is tuple else (state,):
+            yield from (item for item in (fields or {}).items() if not _is_derived(kind, item[0]))
+        if (callable(obj) or issubclass(kind, Node)) and not _is_ours(kind):
+            for base in reversed(kind.__mro__):
+                if not _is_ours(base):
+                    methods = vars(base).items()
+                    yield from ((f"{base.__name__}.{n}", m) for n, m in methods if type(m) is FunctionType)
+
+
+def _has_state(kind: type) -> bool:
+    return hasattr(kind, "__slots__") or kind.__dictoffset__ != 0
+
+
+def _is_ours(kind: type) -> bool:
+    """The demo and scripted leaves are saved as a game's code is."""
+    package, _, rest = kind.__module__.partition(".")
+    return package == "sapwood" and not rest.startswith(("_demo", "testing"))
+
+
+def _is_derived(kind: type, name: str) -> bool:
+    return name in ("_plan", "_extent") or (name.startswith("_") and _is_ours(kind))
+
+
+def _is_value(obj: object) -> bool:
+    return issubclass(type(obj), _VALUES) or (type(obj) is tuple and not obj)
+
+
+@attrs.frozen
+class Tree:
+    id: str
+    root: Position
+    name: Json  # of the root
+
+
+class References:
+    def __init__(
+        self,
+        trees: dict[str, Node[Any]],
+        shared: dict[str, object],
+        vocabulary: Vocabulary,
+        renamed: Mapping[str, type],
+    ) -> None:
+        self.catalog_trees = trees
+        self.shared = shared
+        self.vocabulary = vocabulary
+        self.renamed = {old.rpartition(".")[2]: kind.__name__ for old, kind in renamed.items()}
+        self.trees: dict[str, Tree] = {}  # those of the catalog, and others that these hold
+        self.code_modules: set[str] = set()  # of the trees' functions
+        self.of_trees: dict[int, Json] = {}  # all by id; `_objects` keeps them alive
+        self._tree_fallbacks: dict[int, Json] = {}
+        self._objects: dict[int, Any] = {}
+        self._labelled: dict[tuple[Position, str], object] = {}  # ours, whose names must outlive our code
+        self._by_root: dict[Position, Tree] = {}
+        self._modules: tuple[int, list[str]] = (0, [])
+        self._strays: tuple[int, dict[int, str]] = (0, {})
+        self._unindexed: deque[Node[Any]] = deque()
+        for name, tree in trees.items():
+            self.of_trees.setdefault(id(tree), ["catalog", name])
+        for tree in trees.values():
+            self.tree_of(Position.of(tree))
+
+    # Trees
+
+    def tree_of(self, root: Position) -> Tree | None:
+        """None unless the root is in the catalog, or is a part of something there."""
+        if root not in self._by_root and id(root.node) in self.of_trees:
+            self._unindexed.append(root.node)
+            while self._unindexed:
+                self._index(self._unindexed.popleft())
+        return self._by_root.get(root)
+
+    def _index(self, node: Node[Any]) -> None:
+        root, name = Position.of(node), self.of_trees[id(node)]
+        if root in self._by_root:
+            return
+        tree_id = name[1] if name[0] == "catalog" else "/".join(map(str, name[2]))
+        while tree_id in self.trees:
+            tree_id += "/"
+        self.trees[tree_id] = self._by_root[root] = Tree(tree_id, root, name)
+        queue: deque[tuple[Any, list[Any]]] = deque()
+        positions = [*root]
+        for number, position in enumerate(positions):
+            self._note(position.node, [tree_id, number, "node"])
+            self._note(running_node(position), [tree_id, number, "running"])
+            queue.append((running_node(position), [tree_id, number, "running"]))
+        while queue:
+            owner, place = queue.popleft()
+            for step, member in members(owner):
+                if _is_value(member) or (isinstance(member, Node) and id(member) in self.of_trees):
+                    continue
+                if _is_ours(type(member)) and hasattr(member, "saved_as"):
+                    self._labelled[positions[place[1]], member.saved_as] = member
+                    self._note(member, [tree_id, place[1], member.saved_as])
+                    continue
+                if not self._note(member, [*place, step]):
+                    continue
+                if isinstance(member, Node):
+                    self._unindexed.append(member)
+                elif len(place) < 3 + _DEPTH and _is_structure(member, owner):
+                    queue.append((member, [*place, step]))
+
+    def _note(self, obj: Any, place: list[Any]) -> bool:
+        """True if what it holds is to be looked at from this place."""
+        is_new, self._objects[id(obj)] = id(obj) not in self._objects, obj
+        if type(obj) is FunctionType:
+            self.code_modules.add(obj.__globals__.get("__name__", ""))
+            if self._has_a_name(obj):
+                return is_new
+        table = self.of_trees if isinstance(obj, Node | Signal | FunctionType) else self._tree_fallbacks
+        name = table.setdefault(id(obj), ["tree", _type_name(obj)])
+        has_room = name[0] == "tree" and len(name) < 2 + _PLACES
+        if has_room and (len(name) == 2 or name[-1][:2] != place[:2]):
+            name.append(place)
+            return True
+        return False
+
+    def _has_a_name(self, function: FunctionType) -> bool:
+        found: Any = sys.modules.get(function.__module__)
+        for step in function.__qualname__.split("."):
+            found = getattr(found, step, None)
+        return found is function and self.vocabulary.allows(function.__module__)
+
+    # Modules
+
+    def modules(self) -> list[str]:
+        """Those that are listed, and have been imported."""
+        if self._modules[0] != len(sys.modules):
+            self._modules = len(sys.modules), sorted(filter(self.vocabulary.allows, [*sys.modules]))
+        return self._modules[1]
+
+    def current(self) -> tuple[dict[int, Json], list[tuple[object, Json]]]:
+        """The names, and the fallbacks, as the modules are now."""
+        names = self.of_trees.copy()
+        fallbacks = [(self._objects[key], name) for key, name in self._tree_fallbacks.items()]
+        for module in reversed(self.modules()):
+            for step, obj in _tops(sys.modules.get(module)):
+                if isinstance(obj, Signal | ContextVar) or type(obj) is object:
+                    names[id(obj)] = ["module", module, step]
+                elif not isinstance(obj, Node):
+                    fallbacks.append((obj, ["module", module, step]))
+        names.update({id(obj): ["sapwood", name] for name, obj in CONSTANTS.items()})
+        names.update({id(obj): ["shared", name] for name, obj in self.shared.items()})
+        return names, fallbacks
+
+    def search(self) -> dict[int, Json]:
+        """Signals, and objects that may be watched, further inside the modules and the trees' fallbacks."""
+        queue = deque(
+            [
+                *(
+                    (obj, ["module", module, step], 0)
+                    for module in self.modules()
+                    for step, obj in _tops(sys.modules.get(module))
+                ),
+                *((self._objects[key], name[2], 0) for key, name in self._tree_fallbacks.items()),
+                *((obj, ["shared", name], 0) for name, obj in self.shared.items()),
+            ]
+        )
+        found: dict[int, Json] = {}
+        while queue:
+            owner, path, depth = queue.popleft()
+            for step, obj in () if depth == _SEARCH_DEPTH or _is_ours(type(owner)) else members(owner):
+                if not (_is_value(obj) or callable(obj) or id(obj) in found):
+                    place = [*path, step]
+                    found[id(obj)] = ["tree", _type_name(obj), place] if type(path[1]) is int else place
+                    queue.append((obj, place, depth + 1))
+        return found
+
+    def signals(self) -> list[Signal[Any]]:
+        """Those that every world of this program shares."""
+        tops = (obj for module in self.modules() for _, obj in _tops(sys.modules.get(module)))
+        found = (*self._objects.values(), *tops, *self.shared.values())
+        return [*{id(obj): obj for obj in found if isinstance(obj, Signal)}.values()]
+
+    def stray_module_of(self, signal: Signal[Any]) -> str | None:
+        """The module that has this signal at its top, though it is not listed."""
+        if self._strays[0] != len(sys.modules):
+            strays = {
+                id(obj): name
+                for name, module in [*sys.modules.items()]
+                if type(module) is ModuleType and name.partition(".")[0] not in sys.stdlib_module_names
+                for obj in [*vars(module).values()]
+                if type(obj) is Signal
+            }
+            self._strays = len(sys.modules), strays
+        name = self._strays[1].get(id(signal))
+        still_there = name in sys.modules and any(obj is signal for obj in vars(sys.modules[name]).values())
+        return name if still_there else None
+
+    # Finding what a save names
+
+    def resolve(self, name: Json, position_at: Any) -> object:
+        """`position_at(tree, number)` gives what a saved position has become, or None."""
+        match name:
+            case ["sapwood", str(key)] if key in CONSTANTS:
+                return CONSTANTS[key]
+            case ["catalog", str(key)]:
+                if key not in self.catalog_trees:
+                    raise Unreadable(f"the catalog has no tree {key!r}: add it under that name")
+                return self.catalog_trees[key]
+            case ["shared", str(key), *steps]:
+                if key not in self.shared:
+                    raise Unreadable(f"the catalog has no shared object {key!r}: add it to shared=")
+                found = _follow(self.shared[key], steps)
+                if found is not None and not (steps and callable(found)):
+                    return found
+            case ["module", str(module), str(top), *steps]:
+                found = _follow(dict(_tops(self.vocabulary.module(module))).get(top), steps)
+                if found is not None and not callable(found):
+                    return found
+                raise Unreadable(f"{'.'.join([module, top, *steps])} is gone")
+            case ["tree", str(kind), *places]:
+                for tree, number, start, *steps in places:
+                    if (at := position_at(tree, number)) is not None:
+                        starts = {"node": at.node, "running": running_node(at)}
+                        found = _follow(starts.get(start, self._labelled.get((at, start))), steps)
+                        allowed = id(found) in self._objects or not (found is None or callable(found))
+                        if allowed and _type_name(found) in (kind, self.renamed.get(kind)):
+                            return found
+                raise Unreadable(f"the tree no longer has its {kind}")
+        raise Unreadable(f"nothing is known as {str(name)[:80]}")
+
+
+def _type_name(obj: object) -> str:
+    if _is_ours(type(obj)) and hasattr(obj, "saved_as"):
+        return "port"
+    return f"function {obj.__name__}" if type(obj) is FunctionType else type(obj).__name__
+
+
+def _is_structure(obj: object, owner: object) -> bool:
+    """Whether it is part of how a tree is put together, and not an object of the game that the tree uses."""
+    if isinstance(obj, list | dict):
+        return (
+            isinstance(owner, Node)
+            or _is_ours(type(owner))
+            or all(isinstance(o, Node) for _, o in members(obj))
+        )
+    return isinstance(obj, tuple) or callable(obj) or (_is_ours(type(obj)) and attrs.has(type(obj)))
+
+
+def _tops(module: ModuleType | None) -> Iterator[tuple[str, Any]]:
+    """The data at the top of a module, and the signals at the top of its classes."""
+    for name, obj in [*vars(module).items()] if module is not None else ():
+        if isinstance(obj, type) and obj.__module__ == getattr(module, "__name__", None):
+            yield from ((f"{name}.{n}", each) for n, each in vars(obj).items() if type(each) is Signal)
+        elif not (name.startswith("__") or _is_value(obj) or callable(obj)):
+            yield name, obj
+
+
+def _follow(obj: object, steps: list[str]) -> Any:
+    for step in steps:
+        obj = next((member for key, member in members(obj) if key == step), None)
+    return None if _is_value(obj) else obj

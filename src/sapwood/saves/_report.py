@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from .._checks import as_text
+
+
+class SaveError(Exception):
+    """A world cannot be saved, or a save cannot be restored. Neither has been changed."""
+
+
+@attrs.frozen
+class Restart:
+    """A node that cannot carry on from where it was."""
+
+    agent: str  # its name
+    path: str
+    reason: str
+
+    def __str__(self) -> str:
+        return as_text(f"{self.agent} at {self.path}: {self.reason}")
+
+
+@attrs.frozen
+class Report:
+    state: Any
+    restarts: tuple[Restart, ...]
+    lost_fields: tuple[str, ...] = ()  # such as "game.Orc.mana": in the save, but no longer in the class
+
+
+def refuse_restarts(restarts: list[Restart]) -> None:
+    if restarts:
+        more = f" (and {len(restarts) - 1:,} more)" if restarts[1:] else ""
+        raise SaveError(f"strict=True allows no restart, but there is one for {restarts[0]}{more}")

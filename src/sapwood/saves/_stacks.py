@@ -1,0 +1,116 @@
+"""Reads a suspended fiber's chain of coroutines as the nodes that it is in, compiled, walked or restored."""
+
+from __future__ import annotations
+
+from types import CoroutineType
+from typing import Any
+
+import attrs
+
+from .._agents.progress import Record
+from .._agents.waits import next_frame, rest_of_frame, sleep, wait_for
+from .._agents.walk import Steps
+from .._compiler.glue import awaited
+from .._compiler.source import FILE_NAME
+from .._diagnostics.frames import LAYOUT, walkers
+from .._kernel.fiber import Fiber, Park
+from .._nodes.leaves import act, ask, awaited_answer
+from .._trees.position import Position
+from ._plain_nodes import RESTS, restart
+
+_WAITS = {id(function.__code__) for function in (sleep, wait_for, Park.wait, Park.wait_shielded)}
+_FRAME_WAITS = {id(function.__code__) for function in (next_frame, rest_of_frame)}
+_NODE_CODE = {id(function.__code__) for function in (*RESTS, act, ask, awaited, awaited_answer)}
+
+
+@attrs.define
+class Part:
+    """A node on the path that has more to it than its place. One node may have two."""
+
+    position: Position
+    progress: Record | None = None
+    calls: list[Any] | None = None  # the coroutines of a leaf or of a user's node, from the outside in
+    asking: bool = False  # they are a condition's
+    frame_began: int | None = None  # if they wait for the next frame
+    waits_on_io: bool = False
+    restart: tuple[str, bool] | None = None  # it is yet to restart: the reason, and whether it fails instead
+
+
+def _locals(frame: Any) -> dict[str, Any]:
+    """Before Python 3.13 the frame keeps the dict, which is left empty so that it keeps nothing alive."""
+    live = frame.f_locals
+    variables: dict[str, Any] = live.copy()
+    if type(live) is dict:
+        live.clear()
+    return variables
+
+
+class StackReader:
+    def __init__(self) -> None:
+        # For each instruction of compiled code: the piece's root, the node, and the records on the way there.
+        self._sites: dict[tuple[int, int], tuple[Position, Position, list[tuple[Position, Any]]]] = {}
+
+    def read(self, fiber: Fiber, position: Position) -> list[Part]:
+        """The last part is that of the innermost node."""
+        parts: list[Part] = []
+        own: Part | None = None  # whose calls are being collected
+        coroutine, asking = fiber.coro, False
+        while coroutine is not None:
+            kind = type(coroutine)
+            if kind is Steps:
+                coroutine = coroutine.inner
+                continue
+            code: Any = coroutine.cr_code if kind is CoroutineType else getattr(coroutine, "gi_code", None)
+            key = id(code)
+            if key in _WAITS:
+                break
+            if kind is CoroutineType and (key in walkers or code.co_filename == FILE_NAME):
+                frame, count = coroutine.cr_frame, len(parts)
+                first, inner = self._read_tree_frame(frame, key, parts)
+                if own is not None and position is not first and position is not first.parent:
+                    own.restart = ("it runs a node that is not its child", False)
+                    del parts[count:]
+                    break
+                position, own = inner, None
+                if key == id(restart.__code__) and id(getattr(coroutine.cr_await, "cr_code", None)) in _WAITS:
+                    variables = _locals(frame)
+                    parts.append(Part(position, restart=(variables["reason"], variables["fails"])))
+                    break
+            elif own is None and key in _NODE_CODE:
+                asking = code is awaited_answer.__code__ or (asking and code is awaited.__code__)
+            else:
+                if own is None:
+                    parts.append(own := Part(position, None, [], asking))
+                if key in _FRAME_WAITS:
+                    own.frame_began = _locals(coroutine.cr_frame)["start"]
+                    break
+                if kind is not CoroutineType:
+                    own.waits_on_io = True
+                    break
+                own.calls.append(coroutine)  # type: ignore[union-attr]
+            coroutine = coroutine.cr_await
+        if not parts or parts[-1].position is not position:
+            parts.append(Part(position, asking=asking))
+        return parts
+
+    def _read_tree_frame(self, frame: Any, key: int, parts: list[Part]) -> tuple[Position, Position]:
+        """Gives the outermost and the innermost node that the frame stands for."""
+        if key in walkers:
+            variables = _locals(frame)
+            if "progress" in variables:
+                parts.append(Part(variables["position"], variables["progress"]))
+            return variables["position"], variables["position"]
+        site = self._sites.get((key, frame.f_lasti))
+        if site is None:
+            layout = frame.f_globals[LAYOUT]
+            inner = layout.positions[frame.f_lineno]
+            path = [inner]
+            while path[-1] is not layout.positions[0]:
+                path.append(path[-1].parent)
+            records = [(at, layout.progress[at]) for at in reversed(path) if at in layout.progress]
+            site = self._sites[key, frame.f_lasti] = path[-1], inner, records
+        if site[2]:
+            variables = _locals(frame)
+            for position, find in site[2]:
+                parts.append(Part(position, find(variables)))
+        return site[0], site[1]

@@ -1,0 +1,243 @@
+"""Whole worlds and single agents, to documents and back."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import logging
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from .._agents.agent import Agent
+from .._agents.records import Json
+from .._agents.state import AgentState
+from .._agents.world import World
+from .._kernel.agenda import forget_work, run_next_of
+from .._kernel.loop import local
+from .._kernel.timers import NEVER, Timers
+from .._objects import Damaged, Unreadable, Unsavable, seal
+from .._trees.position import Position, lineage
+from ._catalog import Catalog, contents
+from ._loader import Everywhere, Loader
+from ._report import Report, SaveError, refuse_restarts
+from ._saver import Saver
+
+logger = logging.getLogger("sapwood")
+
+_CLOCK = ("tick", "frame_ticks", "frame_origin", "step_end", "frame_due")
+_COUNTS = ("seed", "spawned", "crashed", "wakeups")
+
+
+@contextlib.contextmanager
+def without_collector() -> Iterator[None]:
+    """Nothing that is made here is garbage, and the collector's passes would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Unsavable as error:
+        raise SaveError(f"cannot {doing}: {error}") from error.__cause__
+    except (Unreadable, Damaged) as error:
+        raise SaveError(f"cannot {doing}: {error}") from error.__cause__
+
+
+def check_is_between_steps(world: World, doing: str) -> None:
+    world.check_open()
+    world.host.wake()
+    if local.loop is world:
+        raise RuntimeError(
+            f"a leaf or a callback cannot {doing}, as its own agent is in mid-step: "
+            "let it set a flag or fire a signal, and do this between steps or in an ordinary task"
+        )
+    world.present()
+
+
+def _write(world: World, agents: list[AgentState], catalog: Catalog, state: object, *, leaving: bool) -> Any:
+    references, version = contents(catalog)
+
+    def attempt(careful: bool) -> tuple[Saver, Json]:
+        saver = Saver(world, agents, references, careful=careful, leaving=leaving)
+        return saver, saver.finish(_heading(world, version, leaving) | saver.write(state))
+
+    with contextlib.suppress(Unsavable):
+        return attempt(careful=False)
+    return attempt(careful=True)
+
+
+def _heading(world: World, version: int, leaving: bool) -> Json:
+    settings: Json = {"resolution": world.timers.resolution}
+    if not leaving:
+        settings |= {name: getattr(world, name) for name in _CLOCK if getattr(world, name) < NEVER}
+        settings |= {name: getattr(world, name) for name in _COUNTS}
+        settings |= {"speed": world.speed, "paused": world.held, "fraction": world.host.fraction}
+    return {"holds": "agent" if leaving else "world", "version": version, "world": settings}
+
+
+def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> tuple[Json, Report]:
+    check_is_between_steps(world, "save its world")
+    with without_collector(), explained("save"):
+        saver, document = _write(world, [*world.agents], catalog, state, leaving=False)
+    if strict:
+        refuse_restarts(saver.restarts)
+    return document, Report(state, tuple(saver.restarts))
+
+
+def end_world(world: World) -> None:
+    """Its agents go on from a save, so here they end without their nodes' cleanup."""
+    for agent in world.agents:
+        agent.tied().moved = Everywhere()
+    fibers = [fiber for agent in world.agents if agent.fiber for fiber in agent.fiber.family()]
+    world.cancel_all()
+    for scope in [scope for fiber in fibers for scope in fiber.scopes() if scope.shield]:
+        scope.set_shield(False)
+    world.host.close()
+
+
+class _Outside:
+    """All positions but those at or beneath some."""
+
+    def __init__(self, restarted: list[Position]) -> None:
+        self._restarted = set(restarted)
+
+    def __contains__(self, position: Any) -> bool:
+        return self._restarted.isdisjoint(lineage(position))
+
+
+def take_out(agent: AgentState, catalog: Catalog, strict: bool) -> bytes:
+    world = agent.loop
+    check_is_between_steps(world, "pack an agent")
+    agents = sorted(agent.and_nested(), key=lambda each: each.number)
+    with explained(f"pack {agent}"):
+        saver, document = _write(world, agents, catalog, None, leaving=True)
+        if strict:
+            refuse_restarts(saver.restarts)
+        data = seal(document)
+    # Nothing may fail from here on. If leaves clean up, the game's objects are read again after that.
+    again = None
+    if saver.nodes.cleans_up:
+        references, version = contents(catalog)
+        again = Saver(world, agents, references, leaving=True, earlier=saver.findings)
+        document = _heading(world, version, True) | {"cleaned_up": True} | again.write(None)
+    for each in agents:
+        if saver.nodes.keeps(each):
+            each.tied().moved = _Outside(saver.nodes.restarted.get(each, []))
+    fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
+    for each in agents:
+        if saver.nodes.keeps(each):
+            each.cancel()
+    for scope in saver.nodes.shields:
+        scope.set_shield(False)
+    world.host.step_here(partial(run_next_of, world, set(agents)), fibers, saver.nodes.cleanup_may_wait)
+    for restart in saver.restarts:
+        logger.info("packed, but will restart: %s", restart)
+    if again is not None:
+        try:
+            data = seal(again.finish(document))
+        except Unsavable as error:
+            logger.warning("%s was packed as it was before its cleanup, after which %s", agent, error)
+    return data
+
+
+def read_world(world: World, document: Json, catalog: Catalog, strict: bool) -> Report:
+    check_is_between_steps(world, "restore a world")
+    if world.spawned:
+        raise SaveError("cannot restore into a scheduler that has had agents: make a new one")
+    before = _heading(world, 0, False)["world"]
+    try:
+        with without_collector():
+            loader, state = _load(world, document, catalog, strict, arriving=False)
+    except BaseException:
+        _set_clock(world, before)
+        world.set_pace(before["paused"], world.speed)
+        raise
+    world.set_pace(bool(document["world"].get("paused")), world.speed)
+    return Report(state, tuple(loader.restarts), tuple(loader.decoder.lost_fields))
+
+
+def put_in(world: World, document: Json, catalog: Catalog, strict: bool) -> Agent[Any]:
+    check_is_between_steps(world, "unpack an agent")
+    was_paused, world.paused = world.paused, True  # so that the time stays as it is
+    try:
+        loader, _ = _load(world, document, catalog, strict, arriving=True)
+    finally:
+        world.paused = was_paused
+    for restart in loader.restarts:
+        logger.info("unpacked with a restart: %s", restart)
+    for field in loader.decoder.lost_fields:
+        logger.info("unpacked without the field %s", field)
+    face: Agent[Any] = loader.agents[0].face
+    if world.closing:
+        face.cancel()
+    return face
+
+
+def _load(
+    world: World, document: Json, catalog: Catalog, strict: bool, *, arriving: bool
+) -> tuple[Loader, Any]:
+    references, version = contents(catalog)
+    with explained("unpack" if arriving else "restore"), well_formed():
+        if document["holds"] != ("agent" if arriving else "world"):
+            raise Unreadable(
+                "this is a world: use restore()" if arriving else "this is one agent: use unpack()"
+            )
+        if document["version"] > version:
+            raise Unreadable(
+                f"it is of version {document['version']} of the game, and the catalog's is {version}"
+            )
+        if not arriving:
+            _set_clock(world, document["world"])
+        loader = Loader(world, document, references, arriving=arriving)
+        try:
+            state = loader.read()
+            loader.build()
+            if arriving and not loader.agents:
+                raise Damaged("it holds no agent")
+            if strict:
+                refuse_restarts(loader.restarts)
+            loader.commit()
+        except BaseException:
+            loader.take_back()
+            raise
+    return loader, state
+
+
+@contextlib.contextmanager
+def well_formed() -> Iterator[None]:
+    """A document has passed its checksum, so one of the wrong shape was not written by `save`."""
+    try:
+        yield
+    except (SaveError, Unreadable, Damaged, MemoryError):
+        raise
+    except Exception as error:
+        raise Damaged(
+            f"its contents do not fit together ({type(error).__name__}: {str(error)[:200]})"
+        ) from error
+
+
+def _set_clock(world: World, settings: Json) -> None:
+    numbers = {name: settings.get(name, NEVER) for name in (*_CLOCK, *_COUNTS)}
+    resolution, speed, fraction = (float(settings[name]) for name in ("resolution", "speed", "fraction"))
+    is_sound = 0 < resolution < math.inf and 0 < speed < math.inf and -1 < fraction <= 1
+    if (
+        not (is_sound and {*map(type, numbers.values())} == {int} and 0 <= numbers["tick"] < NEVER)
+        or numbers["frame_ticks"] < 1
+    ):
+        raise Damaged("its clock makes no sense")
+    for name, number in numbers.items():
+        setattr(world, name, number)
+    world.timers = Timers(resolution)
+    world.speed, world.host.fraction = speed, fraction
+    world.held = world.paused = True  # a host's clock would run on while the agents are being rebuilt
+    forget_work(world)
+    world.host.set_clock()

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import io
+from bisect import insort
+from collections.abc import Callable
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from .._agents.agent import own_random
+from .._agents.events import Event
+from .._agents.scheduler import Scheduler, world_of
+from .._checks import check_amount, check_plain_function
+from .._kernel.signals import unheard
+from ._differences import first_difference
+from ._stage import LONGEST_RUN, Entry, Stage, record_leaf
+
+if TYPE_CHECKING:
+    from ..saves import Catalog, Report
+
+
+class SavingStage(Stage):
+    """A Stage that checks a game's saves. `state` is the rest of the game, as for `save`.
+
+    It plays each frame twice: in its own world, which is never restored, and in a copy that is saved and
+    restored before every frame. The first restart or difference is an AssertionError.
+    """
+
+    def __init__(
+        self, catalog: Catalog, world: Scheduler | None = None, *, state: Any = None, trace: bool = True
+    ) -> None:
+        from ..saves._catalog import contents  # most tests save nothing
+
+        super().__init__(world, trace=trace)
+        self.state = state
+        self._catalog = catalog
+        self._references = contents(catalog)[0]
+        self._calls: list[tuple[int, Callable[[], object]]] = []  # by tick
+
+    def at(self, time: float, fn: Callable[[], object]) -> None:
+        """Call `fn()` at that game time, between two steps. The copy is then made afresh."""
+        check_plain_function(fn, "the function to call")
+        if check_amount(time, "the time") < self.world.now:
+            raise ValueError(f"it is already {self.world.now:g} s, so nothing can happen at {time:g} s")
+        insort(self._calls, (world_of(self.world).timers.ticks(time), fn), key=itemgetter(0))
+
+    def run(self, seconds: float | None = None) -> None:
+        world = world_of(self.world)
+        span = LONGEST_RUN if seconds is None else check_amount(seconds, "the time to play")
+        end, saved = world.tick + world.timers.ticks(span), None
+        while True:
+            while self._calls and self._calls[0][0] <= world.tick:
+                self._calls.pop(0)[1]()
+                saved = None
+            ticks = min(
+                world.frame_ticks, end - world.tick, *(due - world.tick for due, _ in self._calls[:1])
+            )
+            saved = self._play(ticks / world.timers.per_second, saved or self._save(self.world, self.state))
+            if seconds is None and all(agent.done for agent in self._agents):
+                return
+            if world.tick >= end and not (self._calls and self._calls[0][0] <= end):
+                break
+        if seconds is None:
+            self._check_all_are_done()
+
+    def _save(self, world: Scheduler, state: object) -> bytes:
+        from ..saves import save
+
+        file = io.BytesIO()
+        self._check(save(world, file, self._catalog, state=state, final=world is not self.world))
+        return file.getvalue()
+
+    def _check(self, report: Report) -> None:
+        if report.restarts:
+            raise AssertionError(f"a save at {self.world.now:g} s would restart {report.restarts[0]}")
+
+    def _play(self, seconds: float, saved: bytes) -> bytes:
+        """Gives the copy's save after that time."""
+        from ..saves import restore
+
+        began, logged = self.world.now, len(self.entries)
+        traced = {agent.id for agent in self._agents} if self._trace else set()
+        self.world.advance(seconds)
+
+        def trace(event: Event) -> None:
+            if event.agent.id in traced:
+                record_leaf(event)
+
+        # Its errors show as differences: this world has handled its own, or else the test has ended.
+        with unheard(self._references.signals()), Stage(Scheduler(on_error=lambda *_: None)) as copy:
+            if traced:
+                copy.world.observe(trace)
+            self._check(report := restore(copy.world, io.BytesIO(saved), self._catalog))
+            copy.entries.clear()  # the starts that an observer is told of
+            copy.world.advance(seconds)
+            ours = _view(self.world, self.state, self.entries[logged:])
+            theirs = _view(copy.world, report.state, copy.entries)
+            if difference := first_difference(ours, theirs):
+                raise AssertionError(f"after a save at {began:g} s, {difference}")
+            return self._save(copy.world, report.state)
+
+
+def _view(world: Scheduler, state: object, entries: list[Entry]) -> list[tuple[str, object]]:
+    """What must be the same, with the most telling first."""
+    agents = world.agents
+    return [
+        ("the log", " ".join(map(str, entries))),
+        ("the number of errors", world.statistics().errors),
+        ("the names of the agents", ", ".join(agent.name for agent in agents)),
+        ("state", state),
+        *((f"{agent.name}.subject", agent.subject) for agent in agents),
+        *((f"{agent.name}.random", own_random(agent)) for agent in agents),
+        *((f"{agent.name}.where()", "; ".join(map(str, agent.where()))) for agent in agents),
+    ]

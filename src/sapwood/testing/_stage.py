@@ -1,0 +1,155 @@
+"""A world for a test, with a log of what its leaves did."""
+
+from __future__ import annotations
+
+import contextvars
+import weakref
+from collections.abc import Callable
+from typing import Any, Self
+
+import attrs
+
+from .._agents.agent import Agent
+from .._agents.events import Event, EventKind
+from .._agents.records import VARIABLES, Loader, Saver, savable
+from .._agents.scheduler import Scheduler
+from .._agents.waits import current_agent, now
+from .._checks import as_text, check_amount, check_plain_function
+from .._nodes.leaves import Action
+from .._trees.node import Node
+
+LONGEST_RUN = 3600.0
+_MARKS = {
+    EventKind.START: "+",
+    EventKind.SUCCESS: "=",
+    EventKind.FAILURE: "-",
+    EventKind.INTERRUPT: "x",
+    EventKind.ERROR: "!",
+}
+
+
+@attrs.frozen
+class Entry:
+    """One line of a stage's log. As text: + start, = success, - failure, x interrupt, ! error."""
+
+    kind: EventKind
+    leaf: str
+    time: float
+    agent: str
+
+    def __str__(self) -> str:
+        return f"{_MARKS[self.kind]}{as_text(self.leaf)}@{round(self.time, 9):.12g}"
+
+
+@savable("stage log")
+@attrs.define(eq=False)
+class _Log:
+    """Where an agent's leaves are logged. One that is restored is logged by its new world's stage."""
+
+    entries: list[Entry]
+
+    def _record(self, saver: Saver) -> tuple[()]:
+        return ()
+
+    def _restore(self, loader: Loader) -> None:
+        self.entries = _entries_of.get(loader.world.face, [])
+
+
+_log: contextvars.ContextVar[_Log | None] = contextvars.ContextVar("sapwood_log", default=None)
+_entries_of: weakref.WeakKeyDictionary[Scheduler, list[Entry]] = weakref.WeakKeyDictionary()
+VARIABLES["stage log"] = (_log, lambda log, agent: True)
+
+
+class Stage:
+    """A world for a test, which logs the leaves of the agents that it spawns.
+
+    It makes a stepped scheduler with seed 0 unless it is given one. With `trace=False` it logs only
+    scripted leaves, and the agents run compiled, as they do in production.
+    """
+
+    def __init__(self, world: Scheduler | None = None, *, trace: bool = True) -> None:
+        self.world = Scheduler(seed=0) if world is None else world
+        self.entries: list[Entry] = []
+        _entries_of[self.world] = self.entries
+        self._trace = trace
+        self._agents: weakref.WeakKeyDictionary[Agent[Any], None] = weakref.WeakKeyDictionary()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.world.close()
+
+    @property
+    def log(self) -> str:
+        """Such as "+Patrol@0 xPatrol@3 +Flee@3 =Flee@5"."""
+        return " ".join(map(str, self.entries))
+
+    def log_of(self, agent: Agent[Any]) -> str:
+        return " ".join(str(entry) for entry in self.entries if entry.agent == agent.name)
+
+    def spawn(
+        self, tree: Node[Any], subject: Any = None, *, name: str | None = None, delay: float = 0
+    ) -> Agent[Any]:
+        token = _log.set(_Log(self.entries))
+        try:
+            agent = self.world.spawn(tree, subject, name=name, delay=delay)
+        finally:
+            _log.reset(token)
+        if self._trace:
+            agent.observe(record_leaf)
+        self._agents[agent] = None
+        return agent
+
+    def at(self, time: float, fn: Callable[[], object]) -> None:
+        """Call `fn()` at that game time, as the rest of the game would."""
+        check_plain_function(fn, "the function to call")
+        if check_amount(time, "the time") < self.world.now:
+            raise ValueError(f"it is already {self.world.now:g} s, so nothing can happen at {time:g} s")
+
+        def call(_: None) -> None:
+            fn()
+
+        self.world.spawn(Action(call), name=f"at {time:g}", delay=time - self.world.now)
+
+    def run(self, seconds: float | None = None) -> None:
+        """Play that much game time; or else until the agents are done, which must be within an hour."""
+        if seconds is not None:
+            self.world.advance(seconds)
+            return
+        was_paused = self.world.paused
+        usher = self.world.spawn(Action(self._pause_at_the_end), name="usher")
+        try:
+            self.world.advance(LONGEST_RUN)
+        finally:
+            usher.cancel()
+            if not was_paused:
+                self.world.resume()
+        self.world.advance(0)
+        self._check_all_are_done()
+
+    def _check_all_are_done(self) -> None:
+        for agent in self._agents:
+            if not agent.done:
+                raise AssertionError(
+                    f"{agent!r} is still running after {LONGEST_RUN:g} s, at {agent.where()[0]}; "
+                    "for a tree that never ends, pass the time to play: stage.run(10)"
+                )
+
+    async def _pause_at_the_end(self, _: None) -> None:
+        while running := [agent for agent in self._agents if not agent.done]:
+            for agent in running:
+                await agent.wait()
+        self.world.resume()  # advance() plays a paused world too, and only a change of pace stops it
+        self.world.pause()
+
+
+def record(kind: EventKind, leaf: str) -> None:
+    if (log := _log.get()) is not None:
+        log.entries.append(Entry(kind, leaf, now(), current_agent().name))
+
+
+def record_leaf(event: Event) -> None:
+    node = event.position.node
+    if not event.position.children and not (isinstance(node, Action) and hasattr(node.fn, "_logs_itself")):
+        record(event.kind, node.label)
