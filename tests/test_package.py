@@ -11,11 +11,14 @@ import sapwood
 PACKAGE = Path(sapwood.__file__).parent
 _AGENTS = {"_checks", "_kernel", "_trees", "_diagnostics", "_agents"}
 _CORE = {*_AGENTS, "_nodes", "_compiler", "_hosts", "_wiring", "__init__"}
-_TOOLS = {*_CORE, "xml", "observe", "testing"}
+_TOOLS = {*_CORE, "xml", "observe", "testing", "saves"}
 KNOWS = {  # what each room may import, also for types
     "_checks": set(),
     "_kernel": {"_checks"},
     "_trees": {"_checks"},
+    "_frames": set(),
+    "_objects": {"_checks"},
+    "saves": {*_CORE, "_frames", "_objects"},
     "_diagnostics": {"_checks", "_kernel", "_trees"},
     "_agents": _AGENTS,
     "_nodes": _AGENTS - {"_kernel"},
@@ -25,7 +28,7 @@ KNOWS = {  # what each room may import, also for types
     "__init__": _CORE,
     **dict.fromkeys(["xml", "testing"], _TOOLS),
     "observe": _TOOLS - {"_kernel"},
-    **dict.fromkeys(["inspector", "_demo", "_cli"], frozenset({*_TOOLS, "inspector", "_demo"})),
+    **dict.fromkeys(["inspector", "_demo", "_cli"], frozenset({*_TOOLS, "inspector", "_demo", "_objects"})),
 }
 MODULES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
 

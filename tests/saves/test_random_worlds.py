@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 
 from sapwood import LivelockError, Scheduler
-from sapwood.saves import pack, restore, save, unpack
+from sapwood.saves import restore
 from sapwood.testing import Stage
 from tests.core.recipes import CLOCK, SECONDS, happenings
-from tests.hosts import LIVE_HOSTS, Npc, run_on
+from tests.hosts import Npc
 
 from .leaves import HELPER, Builder, trees
 from .support import catalog_of, saved

@@ -26,7 +26,7 @@ from .._trees.position import Position
 from .._trees.status import Status
 from ._kinds import for_restoring
 from ._node_reader import NodeReader
-from ._references import References
+from ._references import GONE_FROM_TREE, References
 from ._report import Restart
 from ._shapes import Matching, rows_of
 
@@ -191,14 +191,15 @@ class Loader:
                     continue
                 if isinstance(state, ChildIndex) and state.child and position in matching.children:
                     state.child = matching.children[position][state.child] or 0
-        for saved in record.get("agent_states", ()):
+        for saved_key, saved in record.get("agent_states", ()):
+            key = None
             try:
-                key, state = self.values(saved)
-                storage.by_key[key] = state
+                key = self.value(saved_key)
+                storage.by_key[key] = self.value(saved)
             except Unreadable as problem:
-                self.restarts.append(
-                    Restart(str(agent), agent.root.path, f"a ctx.agent_state() is lost: {problem}")
-                )
+                if key is not None or not str(problem).startswith(GONE_FROM_TREE):  # or nothing could ask for it
+                    reason = f"a ctx.agent_state() is lost: {problem}"
+                    self.restarts.append(Restart(str(agent), agent.root.path, reason))
 
     def new_fiber(self, number: int, parent: Fiber | None, nursery: Any) -> Fiber:
         context = copy_context()

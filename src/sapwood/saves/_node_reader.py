@@ -162,7 +162,7 @@ class NodeReader:
             try:
                 function, *values = loader.values(record["values"])
             except Unreadable as problem:
-                raise Unreadable(f"in {qualname} ({file}, line {line}), {problem}") from None
+                raise Unreadable(f"in {qualname} ({file}:{line}), {problem}") from None
             key = (record["call"], function)
             point = self._points.get(key) or self._points.setdefault(
                 key, point_of(function, number, fingerprint)

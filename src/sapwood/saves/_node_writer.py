@@ -123,7 +123,7 @@ class NodeWriter:
                 return calls, Cut(number, str(problem))
             for point, function, _, held in calls[number] if self._saver.leaving else ():
                 if function not in self._routines and _cleans_up(point, held):
-                    reason = f"it has cleaned up in the world that it left ({point.file}, line {point.line})"
+                    reason = f"it has cleaned up in the world that it left ({point.file}:{point.line})"
                     return calls, Cut(number, reason)
         return calls, cut
 
@@ -132,7 +132,7 @@ class NodeWriter:
         if error.path:
             return f"{error.path} cannot be saved: {error.reason}"
         places = (
-            f" ({point.file}, line {point.line})" for point, f, _, _ in calls if f not in self._routines
+            f" ({point.file}:{point.line})" for point, f, _, _ in calls if f not in self._routines
         )
         return error.reason + next(places, "")
 
@@ -192,7 +192,7 @@ class NodeWriter:
             key = (point, tuple(variables))
             record = {"call": self._calls.setdefault(key, len(self._calls))}
             if saver.careful:
-                place = f"in {point.qualname} ({point.file}, line {point.line}), "
+                place = f"in {point.qualname} ({point.file}:{point.line}), "
                 value(function, f"{place}the function")
                 for name, each in variables.items():
                     value(each, place + name)
@@ -264,5 +264,5 @@ def _place_of(coroutines: list[Any]) -> str:
     for coroutine in coroutines:
         if not coroutine.cr_frame.f_globals.get("__name__", "").startswith("sapwood.xml"):
             code = coroutine.cr_code
-            return f" in {code.co_qualname} ({code.co_filename}, line {coroutine.cr_frame.f_lineno})"
+            return f" in {code.co_qualname} ({code.co_filename}:{coroutine.cr_frame.f_lineno})"
     return ""

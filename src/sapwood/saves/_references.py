@@ -26,6 +26,8 @@ from .._objects import Unreadable, Vocabulary
 from .._trees.node import Node
 from .._trees.position import Position, running_node
 
+GONE_FROM_TREE = "the tree no longer has its"
+
 _DEPTH = 8  # steps from a node
 _SEARCH_DEPTH = 4  # steps from the top of a module, or from a fallback of a tree
 _PLACES = 4  # of an object that a tree has in several; any of them may have been edited away
@@ -272,7 +274,7 @@ class References:
                         allowed = id(found) in self._objects or not (found is None or callable(found))
                         if allowed and _type_name(found) in (kind, self.renamed.get(kind)):
                             return found
-                raise Unreadable(f"the tree no longer has its {kind}")
+                raise Unreadable(f"{GONE_FROM_TREE} {kind}")
         raise Unreadable(f"nothing is known as {str(name)[:80]}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from .._agents.agent import own_random
+from .._agents.agent import Agent, own_random
 from .._agents.events import Event
 from .._agents.scheduler import Scheduler, world_of
 from .._checks import check_amount, check_plain_function
@@ -77,7 +77,7 @@ class SavingStage(Stage):
         """Gives the copy's save after that time."""
         from ..saves import restore
 
-        began, logged = self.world.now, len(self.entries)
+        began, logged, agents = self.world.now, len(self.entries), self.world.agents
         traced = {agent.id for agent in self._agents} if self._trace else set()
         self.world.advance(seconds)
 
@@ -91,21 +91,23 @@ class SavingStage(Stage):
                 copy.world.observe(trace)
             self._check(report := restore(copy.world, io.BytesIO(saved), self._catalog))
             copy.entries.clear()  # the starts that an observer is told of
+            copies = copy.world.agents
             copy.world.advance(seconds)
-            ours = _view(self.world, self.state, self.entries[logged:])
-            theirs = _view(copy.world, report.state, copy.entries)
+            ours = _view(self.world, agents, self.state, self.entries[logged:])
+            theirs = _view(copy.world, copies, report.state, copy.entries)
             if difference := first_difference(ours, theirs):
                 raise AssertionError(f"after a save at {began:g} s, {difference}")
             return self._save(copy.world, report.state)
 
 
-def _view(world: Scheduler, state: object, entries: list[Entry]) -> list[tuple[str, object]]:
+def _view(world: Scheduler, earlier: tuple[Agent[Any], ...], state: object, entries: list[Entry]) -> list[tuple[str, object]]:
     """What must be the same, with the most telling first."""
-    agents = world.agents
+    agents = dict.fromkeys(earlier + world.agents)
     return [
         ("the log", " ".join(map(str, entries))),
         ("the number of errors", world.statistics().errors),
-        ("the names of the agents", ", ".join(agent.name for agent in agents)),
+        ("the names of the agents", ", ".join(agent.name for agent in world.agents)),
+        *((f"{agent.name}.status", agent.status) for agent in agents),
         ("state", state),
         *((f"{agent.name}.subject", agent.subject) for agent in agents),
         *((f"{agent.name}.random", own_random(agent)) for agent in agents),

@@ -52,7 +52,7 @@ class Clock:
         try:
             framed = await self.wait_until_due()
         finally:
-            memory.listeners = tuple(other for other in memory.listeners if other is not listener)
+            memory.listeners = tuple(filter(listener.__ne__, memory.listeners))
         self.advances = framed or self.woken or self.yielded
         self._count_from_now()
         self._ticks += 1
