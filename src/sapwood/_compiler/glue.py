@@ -51,7 +51,12 @@ NAMES = {
 _CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 
 
-def write(source: Source, position: Position) -> None:
+def write(source: Source, position: Position, passed_over: bool = True) -> None:
+    with source.unless_passed_over(position, passed_over):
+        _write_node(source, position)
+
+
+def _write_node(source: Source, position: Position) -> None:
     node, outer, source.position = running_node(position), source.position, position
     rule: type[Progress] | None = getattr(type(node).run, "rule", None)
     writer = _WRITERS.get(type(node).run, None if rule is None else functools.partial(_follow_rule, rule))
@@ -91,7 +96,7 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
     """The loop of `run_by`, without the parts that this rule has no use for."""
     make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
     source.line(_CHECKPOINT)
-    progress = source.kept(make, "{}.release()" if rule.scoped else None)
+    progress = source.kept(source.either("{}[1]", make), "{}.release()" if rule.scoped else None)
     source.layout.progress[source.position] = operator.itemgetter(progress)
     if rule.stop is Progress.stop:
         _take_steps(source, rule, progress, children)
@@ -102,13 +107,13 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
 
 
 def _take_steps(source: Source, rule: type[Progress], progress: str, children: Children[Position]) -> None:
-    source.line(f"step = {progress}.start()")
+    source.line(f"step = {source.either('{}[0]', f'{progress}.start()')}")
     with source.block(f"while step >= {REST}:" if rule.loops else "if step == 0:"):
         if rule.go_on is not Progress.go_on:
             with source.block(f"if step == {REST}:"):
                 source.line(f"yield {progress}.request", f"step = {progress}.go_on()", "continue")
         if rule.scoped:
-            source.line(f"{progress}.scope.enter()")
+            source.line(source.either("None", f"{progress}.scope.enter()"))
             with source.block("try:"):
                 _take_step(source, rule, progress, children)
             with source.block("except BaseException as error:"):
@@ -170,13 +175,13 @@ def _chain(go_on: bool, source: Source, node: object, children: Children[Positio
             source.line("ok = yield from step.function(agent)", f"if {'not ' * go_on}ok: break")
     else:
         indent = source.indent
-        write(source, children[0])
+        write(source, children[0], go_on)
         for child in children[1:]:
             if source.indent - indent >= 4:  # nesting skips the rest in one jump, but only so much fits
                 source.indent = indent
             source.line("if ok:" if go_on else "if not ok:")
             source.indent += 1
-            write(source, child)
+            write(source, child, go_on)
         source.indent = indent
 
 
@@ -201,12 +206,14 @@ def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children
     names = {"tick": tick, "wakes": wakes} if loop.times is None else {"done": done}
     source.layout.progress[source.position] = functools.partial(_looping, source.position, names)
     if loop.times is not None:
-        source.line(f"{done} = 0")
-    with source.block(
-        "while True:" if loop.times is None else f"while {done} < {source.constant(loop.times)}:"
-    ):
+        source.line(f"{done} = {source.either('{}[1].done', '0')}")
+    goes_on = (
+        "True" if loop.times is None else source.either("True", f"{done} < {source.constant(loop.times)}")
+    )
+    with source.block(f"while {goes_on}:"):
         if loop.times is None:
-            source.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
+            source.line(f"{tick} = {source.either('{}[1].tick', 'loop.tick')}")
+            source.line(f"{wakes} = {source.either('{}[1].wakes', 'fiber.wakes')}")
         with _unless_traced(source, source.constant(children[0])):
             write(source, children[0])
         source.line(*(f"if {test}: break" for test, stops in zip(("not ok", "ok"), loop.stops) if stops))  # noqa: B905
@@ -228,7 +235,8 @@ def _looping(position: Position, names: dict[str, str], variables: dict[str, Any
 
 
 def _probability(source: Source, node: Probability[Any], children: Children[Position]) -> None:
-    source.line(_CHECKPOINT, f"step = draw({source.constant(node)}, agent.face)")
+    drawn = source.either("{}[0]", f"draw({source.constant(node)}, agent.face)")
+    source.line(_CHECKPOINT, f"step = {drawn}")
     _switch(source, children)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from .._agents.state import AgentState
@@ -30,3 +30,12 @@ def compile_and_start(agent: AgentState, position: Position) -> Coroutine[Any, A
     write(source, position)
     position._code = function = source.function()
     return function(agent)  # type: ignore[no-any-return]
+
+
+def compile_resumable(position: Position) -> tuple[Callable[..., Any], dict[Position, int]] | None:
+    """The piece that begins here, with the nodes at which it can resume. None in a large tree."""
+    if measure(lineage(position)[0].node)[1] > _SMALL_TREE:
+        return None
+    source = Source(position, NAMES, resumable=True)
+    write(source, position)
+    return source.function(), source.numbers

@@ -3,6 +3,10 @@
 Each node writes statements that leave its result in the local `ok`. Functions, numbers and nodes reach
 the code as globals with made-up names, so nothing that a user wrote enters the text. The text is a
 generator's, so that it can yield to the loop itself; its code is then marked as a coroutine's.
+
+A *resumable* function begins in the middle, for an agent that has been restored. It goes straight to the node
+whose number is in `at`, and awaits `running` in its place. `at` is 0 from then on. `path` gives the child and
+the `Progress` of each node on the way.
 """
 
 from __future__ import annotations
@@ -17,7 +21,8 @@ from trio.lowlevel import disable_ki_protection
 
 from .._agents.waits import as_coroutine_code
 from .._diagnostics.frames import LAYOUT, Layout
-from .._trees.position import Position
+from .._trees.node import measure
+from .._trees.position import Position, order_of
 
 FILE_NAME = "<sapwood tree>"
 
@@ -29,7 +34,9 @@ _MAX_LEVELS = 24
 
 
 class Source:
-    def __init__(self, root: Position, names: dict[str, Any]) -> None:
+    def __init__(self, root: Position, names: dict[str, Any], *, resumable: bool = False) -> None:
+        self.resumable = resumable
+        self.numbers: dict[Position, int] = {}  # the nodes at which it can resume
         self.position = self._root = root  # the node that is being written
         self.layout = Layout([root] * (1 + len(_OPENING)), {})  # lines count from 1
         self.indent = 0
@@ -71,6 +78,25 @@ class Source:
         self.line(f"if {name} is None: {name} = {make}")
         return name
 
+    def either(self, resumed: str, otherwise: str) -> str:
+        """An expression. In `resumed`, `{}` stands for the present node's entry in `path`."""
+        if not self.resumable:
+            return otherwise
+        return f"({resumed.format(f'path[{self.constant(self.position)}]')} if at else {otherwise})"
+
+    @contextlib.contextmanager
+    def unless_passed_over(self, child: Position, result: bool) -> Iterator[None]:
+        """For the code of a child. One to the left of `at` gives that result."""
+        if not self.resumable or child is self._root:
+            yield
+            return
+        self.numbers[child] = first = order_of(child) - order_of(self._root)
+        with self.block(f"if at and not {first} < at < {first + measure(child.node)[1]}:"):
+            self.line(f"if at == {first}: at = 0; path = None; ok = yield from running; running = None")
+            self.line(f"else: ok = {result}")
+        with self.block("else:"):
+            yield
+
     def take_room(self, children: int) -> bool:
         """Whether the present node, with that many children, can still be written into this function."""
         levels = self.position.depth - self._root.depth
@@ -83,7 +109,9 @@ class Source:
     def function(self) -> Callable[..., Any]:
         disposals = [f"if {name} is not None: {how.format(name)}" for name, how in self._kept.items() if how]
         opening = "\n".join(_OPENING).format(
-            kept="".join(f"; {name} = None" for name in self._kept), block="try" if disposals else "if True"
+            more=", at, running, path" * self.resumable,
+            kept="".join(f"; {name} = None" for name in self._kept),
+            block="try" if disposals else "if True",
         )
         lines = [" " * (2 + indent) + text for indent, text in self._lines]
         lines.append("  return SUCCESS if ok else FAILURE; yield")
@@ -98,7 +126,7 @@ class Source:
 
 
 _OPENING = (
-    "def sapwood_tree(agent):",
+    "def sapwood_tree(agent{more}):",
     " loop = agent.loop; fiber = loop.current; subject = agent.subject{kept}",
     " {block}:",
 )

@@ -221,7 +221,9 @@ class _Visiting(Progress):
     # Saving
 
     def record(self, saver: Saver) -> Json:
-        record: Json = {"state": self.state, "switches": self.switches.record()}
+        record: Json = {"state": self.state}
+        if (switches := self.switches.record()) != [0, None]:
+            record["switches"] = switches
         if self.target is not None:
             record["leaving_for"] = self.target
         ways: dict[Way, Json] = {}
@@ -251,7 +253,8 @@ class _Visiting(Progress):
         self.target = loader.child(record["leaving_for"]) if "leaving_for" in record else None
         self.exits = chart.exits[number] or chart.exits_of(number)
         self.switches = SwitchLimit(self.scope.fiber, len(chart.states))
-        self.switches.restore(*record["switches"])
+        if "switches" in record:
+            self.switches.restore(*record["switches"])
         self.entered = True
 
         def way_at(owner: int, target: int, cause: str) -> Way | None:

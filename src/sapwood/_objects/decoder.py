@@ -17,7 +17,7 @@ from .hashing import MAX_STEPS, STEPS_PER_KEY, HashMeter, TooCostly
 from .kind import CONTAINERS, Extension, Needs
 from .layout import STATE, Layout
 from .registry import Form, Registry
-from .table import SCALARS, Column, Group, Json, read_groups
+from .table import SCALARS, Column, Group, Json, read_groups, read_number
 from .vocabulary import Vocabulary, is_standard
 
 _MAX_PASSES = 16  # over a cycle whose keys cannot be hashed until other parts of it are done
@@ -78,6 +78,8 @@ class Decoder:
                 return self._objects[number]
         elif type(data) in SCALARS:
             return data
+        elif type(data) is dict:
+            return read_number(data)
         return Column([data], len(self._objects)).all(self._objects)[0]
 
     def values(self, data: list[Json]) -> list[Any]:

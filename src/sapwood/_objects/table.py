@@ -44,12 +44,14 @@ def write_column(values: list[Any], numbers: dict[int, int]) -> Json:
 
 def read_number(data: Json) -> int | complex:
     try:
-        if expect(data, dict).keys() == {"int"}:
-            return int(expect(data["int"], str), 16)
-        real, imag = expect_list(data["complex"], float)
-    except (KeyError, ValueError):
-        raise Damaged("the save is malformed: a value is of no known form") from None
-    return complex(real, imag)
+        if "int" in data:
+            return int(data["int"], 16)
+        real, imag = data["complex"]
+        if type(real) is float and type(imag) is float:
+            return complex(real, imag)
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise Damaged("the save is malformed: a value is of no known form")
 
 
 def _check_numbers(numbers: Json, count: int) -> list[int]:

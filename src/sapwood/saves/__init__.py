@@ -41,8 +41,9 @@ def save(
     The world goes on undisturbed. With `final` it then ends, without Ensure's cleanups or exit hooks.
     With `strict`, a node that would have to restart is a SaveError.
     """
-    write, report = _snapshot(world, file, catalog, state, strict, final)
-    write()
+    with _worlds.without_collector():
+        write, report = _snapshot(world, file, catalog, state, strict, final)
+        write()
     if final:
         _worlds.end_world(world_of(world))
     return report

@@ -51,7 +51,7 @@ class Loader:
         self.agents: list[AgentState] = []
         self.waiters: dict[int, Any] = {}
         self.to_recheck: list[Any] = []
-        self.nodes = NodeReader(self)
+        self.nodes = NodeReader(self, references.pieces)
         self.block, self.child, self.children = self.nodes.block, self.nodes.child, self.nodes.children
         self.context = self.nodes.context
         self._references = references
@@ -197,7 +197,9 @@ class Loader:
                 key = self.value(saved_key)
                 storage.by_key[key] = self.value(saved)
             except Unreadable as problem:
-                if key is not None or not str(problem).startswith(GONE_FROM_TREE):  # or nothing could ask for it
+                if key is not None or not str(problem).startswith(
+                    GONE_FROM_TREE
+                ):  # or nothing could ask for it
                     reason = f"a ctx.agent_state() is lost: {problem}"
                     self.restarts.append(Restart(str(agent), agent.root.path, reason))
 

@@ -11,6 +11,7 @@ from .._agents.progress import Progress, Resumption
 from .._agents.records import ROUTINES, Json
 from .._agents.waits import rest_of_frame, wait_for
 from .._agents.walk import walk
+from .._compiler.pieces import compile_resumable
 from .._frames import AwaitPoint, Unresumable, point_of, resume
 from .._kernel.fiber import FOREVER, Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
@@ -27,9 +28,17 @@ Layer = Callable[[Any], Any]  # makes a coroutine, given the one beneath it
 Step = tuple[Position, "int | None", Any]  # a node, the child that it is in, and its `run`
 
 
+_NO_RECORDS: list[Json] = []
+
+
+def _layer(run: Any, progress: Any, child: int | None) -> Layer:
+    return lambda running: run(progress.node, Resumption(progress, child, running))
+
+
 class NodeReader:
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: Any, pieces: dict[Position, Any]) -> None:
         self._loader = loader
+        self._pieces = pieces
         self._paths: dict[tuple[Position, Position], list[Step]] = {}
         self._points: dict[tuple[int, Any], AwaitPoint] = {}
         self._matching: Matching
@@ -44,41 +53,51 @@ class NodeReader:
         self._matching, self.edited = matching, matching.edited
         root = agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
         innermost = saved[-1][0]
-        records = [(matching.position(number), record) for number, record in reversed(saved)]
+        records: dict[Position | None, list[Json]] = {}
+        for number, record in saved:
+            records.setdefault(matching.position(number), []).append(record)
         path = self._path(root, matching.survivor(innermost))
         layers: list[Layer] = []
+        passed: dict[Position, tuple[int | None, Any]] = {}  # nodes that compiled code may take on
         running = None
         for position, child, run in path:
-            own = []
-            while records and records[-1][0] is position:
-                own.append(records.pop()[1])
-            if not own and child is not None and run in RESTS and not agent.observers:
-                layers.append(partial(RESTS[run], agent, position, child))
+            own = records.get(position, _NO_RECORDS)
+            if child is not None and run in RESTS and not own:
+                passed[position] = (child, None)
                 continue
             self._position = position
             mark, scope, guards, count = loader.mark(), fiber.scope, fiber.guards, len(layers)
             try:
                 if child is None and innermost in matching.gone:
                     raise Unreadable("the node that it was in is gone from the tree")
-                if own and "restart" in own[-1]:
-                    raise Unreadable(str(own[-1]["restart"]))
-                running = self._node(position, child, run, [*own], layers)
+                if "restart" in (last := own[-1] if own else {}):
+                    raise Unreadable(str(last["restart"]))
+                if child is not None and hasattr(run, "rule") and "calls" not in last:
+                    passed[position] = (child, self._progress(position, child, run, last))
+                    continue
+                if passed:
+                    layers += self._pass(passed, position)
+                    passed, count = {}, len(layers)
+                running = self._node(position, child, run, own, layers)
             except (Unreadable, Unresumable) as problem:
                 loader.undo(mark)
                 fiber.scope, fiber.guards = scope, guards
-                del layers[count:]
-                last = own[-1] if own else {}
-                is_acting = "calls" in last and "asking" not in last and isinstance(position.node, Action)
-                fails = "fails" in last or (is_acting and not position.node.restartable)  # type: ignore[attr-defined]
-                running = restart(agent, position, str(problem), fails)
-                loader.restarts.append(Restart(str(agent), position.path, str(problem)))
-                self.restarting[fiber] = None
+                layers[count:] = self._pass(passed, position)
+                running = self._restart(fiber, position, own[-1] if own else {}, str(problem))
                 break
         coroutines = self.coroutines
         coroutines.append(running := running or wait_for(FOREVER))
         for layer in reversed(layers):
             coroutines.append(running := layer(running))
         fiber.coro = running
+
+    def _restart(self, fiber: Fiber, position: Position, record: Json, reason: str) -> Any:
+        node, agent = position.node, self._loader.agent
+        is_acting = "calls" in record and "asking" not in record
+        fails = "fails" in record or (is_acting and isinstance(node, Action) and not node.restartable)
+        self._loader.restarts.append(Restart(str(agent), position.path, reason))
+        self.restarting[fiber] = None
+        return restart(agent, position, reason, fails)
 
     def _path(self, root: Position, innermost: Position) -> list[Step]:
         path = self._paths.get((root, innermost))
@@ -92,59 +111,82 @@ class NodeReader:
             self._paths[root, innermost] = path
         return path
 
+    def _pass(self, passed: dict[Position, tuple[int | None, Any]], end: Position) -> list[Layer]:
+        """The layers for nodes that are each in a child, down to `end`: compiled, unless they are traced."""
+        agent, path, layers = self._loader.agent, [*passed, end], []
+        at = 0
+        while (position := path[at]) is not end:
+            if not agent.observers and position not in self._pieces:
+                self._pieces[position] = compile_resumable(position)
+            function, numbers = (not agent.observers and self._pieces[position]) or (None, {})
+            reach = len(path) - 1
+            while reach > at and path[reach] not in numbers:
+                reach -= 1
+            if reach > at:
+                layers.append(partial(function, agent, numbers[path[reach]], path=passed))
+                at = reach
+                continue
+            (child, progress), run = passed[position], type(position.node).run
+            if agent.observers:
+                layers.append(partial(walk, agent, position))
+            layers.append(
+                _layer(run, progress, child) if progress else partial(RESTS[run], agent, position, child)
+            )
+            at += 1
+        return layers
+
     def _node(
         self, position: Position, child: int | None, run: Any, own: list[Json], layers: list[Layer]
     ) -> Any:
         """Adds its layers. Gives the innermost wait, if that is more than a wait."""
         agent, rest = self._loader.agent, RESTS.get(run)
-        is_asking = bool(own) and "asking" in own[0]
-        calls = own.pop(0) if own and "calls" in own[0] else None
+        first = own[0] if own else {}
+        calls = first.get("calls")
         is_users = rest is None and not hasattr(run, "record")
+        if (calls is None) if is_users else (calls is not None and (position.children or rest is None)):
+            raise Unreadable("it has become another kind of node")
         if agent.observers or is_users:
             layers.append(partial(walk, agent, position))
-        if (is_users and calls is None) or (calls and not is_users and position.children):
-            raise Unreadable("it has become another kind of node")
-        if calls is not None and (position in self._matching.other_target):
-            raise Unreadable("it has been given another function")
         if rest is not None:
-            layers.append(partial(asking if is_asking else rest, agent, position, child))
-        if calls is not None and is_users:
-            first = ROUTINES.get(calls["calls"][0].get("routine"))
-            if first is not None and first.function is not run:
-                raise Unreadable("it has become another kind of node")
-            if position in self._matching.children and not (first and first.follows_edits):
-                raise Unreadable("its children have changed")
-        if calls is not None:
-            layers += map(self._call, calls["calls"])
-        if own and rest is None:
-            # A guard's own `run` may have called that of its base.
+            layers.append(partial(asking if "asking" in first else rest, agent, position, child))
+        if calls is None:
+            if rest is None:
+                layers.append(_layer(run, self._progress(position, child, run, first), child))
+            return None
+        if self.edited or is_users:
+            self._check_calls(position, run if is_users else None, calls)
+        layers += map(self._call, calls)
+        if len(own) > 1:  # a guard's own `run` has called that of its base
             runs = (vars(kind).get("run") for kind in type(position.node).__mro__)
-            run = run if calls is None else next(each for each in runs if hasattr(each, "record"))
-            layers.append(self._progress(position, child, run, own[0]))
-        elif rest is None and calls is None:
-            raise Unreadable("it has become another kind of node")
-        if calls is not None and "frame_began" in calls:
-            return rest_of_frame(agent, self._loader.ticks(calls["frame_began"]))
+            run = next(each for each in runs if hasattr(each, "record"))
+            layers.append(_layer(run, self._progress(position, child, run, own[1]), child))
+        if "frame_began" in first:
+            return rest_of_frame(agent, self._loader.ticks(first["frame_began"]))
         return None
 
-    def _progress(self, position: Position, child: int | None, run: Any, record: Json) -> Layer:
-        loader, node = self._loader, running_node(position)
-        progress = run.record(node, loader.agent, position)
-        if isinstance(progress, Progress):
-            loader.own(progress)
-            progress.restore(record, loader, child)
-            if progress.scoped and (child is not None or progress.waits):
-                self._open(progress.scope, record)
-            if self.edited:
-                self._adapt(progress, position)
-        else:
-            progress.restore(record, loader, child)
-        return lambda running: run(node, Resumption(progress, child, running))
+    def _check_calls(self, position: Position, run: Any, calls: list[Json]) -> None:
+        first = ROUTINES.get(calls[0].get("routine")) if calls and run else None
+        if first is not None and first.function is not run:
+            raise Unreadable("it has become another kind of node")
+        if position in self._matching.other_target:
+            raise Unreadable("it has been given another function")
+        if position in self._matching.children and not (first and first.follows_edits):
+            raise Unreadable("its children have changed")
 
-    def _adapt(self, progress: Progress, position: Position) -> None:
-        kept = self._matching.children.get(position, range(len(position.children)))
-        new_children = [child for number, child in enumerate(position.children) if number not in kept]
-        self._loader.later(partial(self._loader.world.current.context.run, progress.adapt, new_children))
+    def _progress(self, position: Position, child: int | None, run: Any, record: Json) -> Any:
+        loader = self._loader
+        progress = run.record(running_node(position), loader.agent, position)
+        if not isinstance(progress, Progress):
+            progress.restore(record, loader, child)
+            return progress
+        loader.own(progress).restore(record, loader, child)
+        if progress.scoped and (child is not None or progress.waits):
+            self._open(progress.scope, record)
+        if self.edited:
+            kept = self._matching.children.get(position, range(len(position.children)))
+            new_children = [child for number, child in enumerate(position.children) if number not in kept]
+            loader.later(partial(loader.world.current.context.run, progress.adapt, new_children))
+        return progress
 
     def _call(self, record: Json) -> Layer:
         loader = self._loader
@@ -222,6 +264,8 @@ class NodeReader:
         return Context(self._loader.agent, self._position)
 
     def children(self, saved: Iterable[int]) -> list[int]:
+        if not self.edited:
+            return list(map(range(len(self._position.children)).__getitem__, saved))
         places = self._matching.children.get(self._position) or range(len(self._position.children))
         return [place for number in saved if (place := places[number]) is not None]
 

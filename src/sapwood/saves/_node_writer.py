@@ -131,9 +131,7 @@ class NodeWriter:
         """An error's path begins with the label of the variable, which has the place."""
         if error.path:
             return f"{error.path} cannot be saved: {error.reason}"
-        places = (
-            f" ({point.file}:{point.line})" for point, f, _, _ in calls if f not in self._routines
-        )
+        places = (f" ({point.file}:{point.line})" for point, f, _, _ in calls if f not in self._routines)
         return error.reason + next(places, "")
 
     def _write_parts(
@@ -155,6 +153,12 @@ class NodeWriter:
                 record = progress.record(saver)
                 if opened:
                     record |= opened
+                if (
+                    not record
+                    and part is not parts[-1]
+                    and not (nodes and parts[number - 1].position is part.position)
+                ):
+                    continue
             elif part.calls is not None:
                 blamed.append(number)
                 record = {"calls": [self._call(*call) for call in calls[number]]}

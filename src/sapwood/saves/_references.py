@@ -103,6 +103,8 @@ class References:
         self.vocabulary = vocabulary
         self.renamed = {old.rpartition(".")[2]: kind.__name__ for old, kind in renamed.items()}
         self.trees: dict[str, Tree] = {}  # those of the catalog, and others that these hold
+        self.pieces: dict[Position, Any] = {}  # what has been worked out from them, for every save
+        self.rows: dict[Position, list[Json]] = {}
         self.code_modules: set[str] = set()  # of the trees' functions
         self.of_trees: dict[int, Json] = {}  # all by id; `_objects` keeps them alive
         self._tree_fallbacks: dict[int, Json] = {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import hashlib
-import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -19,7 +18,7 @@ from .._checks import function_name
 from .._nodes.states import Transition
 from .._trees.node import Node, given_fields
 from .._trees.position import Position
-from ._references import members
+from ._references import References, members
 
 _MOST_PAIRS = 100_000  # of edited siblings that are compared one by one
 
@@ -175,12 +174,7 @@ def _pair(old: list[_Shape], new: list[_Shape]) -> list[int | None]:
     return places
 
 
-_rows: weakref.WeakKeyDictionary[Any, dict[Position, list[Json]]] = weakref.WeakKeyDictionary()
-
-
-def rows_of(root: Position, references: object) -> list[Json]:
-    """`describe`, once for each catalog."""
-    known = _rows.setdefault(references, {})
-    if root not in known:
-        known[root] = describe(root)
-    return known[root]
+def rows_of(root: Position, references: References) -> list[Json]:
+    if root not in references.rows:
+        references.rows[root] = describe(root)
+    return references.rows[root]

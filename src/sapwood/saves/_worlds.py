@@ -26,6 +26,7 @@ from ._saver import Saver
 
 logger = logging.getLogger("sapwood")
 
+_MANY_OBJECTS = 50_000
 _CLOCK = ("tick", "frame_ticks", "frame_origin", "step_end", "frame_due")
 _COUNTS = ("seed", "spawned", "crashed", "wakeups")
 
@@ -39,6 +40,9 @@ def without_collector() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                gc.freeze()  # with the next line, this makes them old at once, and not in two more passes
+                gc.unfreeze()
             gc.enable()
 
 
