@@ -9,7 +9,8 @@ test: .venvs/test/installed
 	.venvs/test/bin/python -m pytest $(ARGS)
 
 test-3.14: .venvs/3.14/installed
-	.venvs/3.14/bin/python -m pytest tests/core tests/xml tests/servers/test_asyncio.py $(ARGS)
+	.venvs/3.14/bin/python -m pytest tests/core tests/xml tests/frames tests/objects tests/saves \
+		tests/servers/test_asyncio.py $(ARGS)
 	.venvs/3.14/bin/python -W error -m tests.servers.asyncio_cases uvloop
 
 test-uvloop: .venvs/uvloop/installed
@@ -18,7 +19,7 @@ test-uvloop: .venvs/uvloop/installed
 # The core uses only attrs and trio. The other files are there for lark, click, rich and the web extra.
 test-lowest: .venvs/lowest/installed
 	.venvs/lowest/bin/python -m pytest tests/core tests/xml/test_scripts.py tests/xml/test_commands.py \
-		tests/demo/test_command.py $(ARGS)
+		tests/demo/test_command.py tests/saves/test_cases.py tests/saves/test_released.py $(ARGS)
 
 lint: .venvs/test/installed
 	.venvs/test/bin/ruff check .

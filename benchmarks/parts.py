@@ -4,7 +4,19 @@ from functools import partial
 
 import attrs
 
-from . import compiling, crowds, demo, guards, hosted, irregular, overhead, reactive, skirmish, sockets
+from . import (
+    compiling,
+    crowds,
+    demo,
+    guards,
+    hosted,
+    irregular,
+    overhead,
+    reactive,
+    saving,
+    skirmish,
+    sockets,
+)
 from .measure import best_of, in_fresh_process, side_by_side
 
 
@@ -72,6 +84,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "objects": _objects,
     "irregular": lambda s, status: irregular.measure(s.agents, s.game_seconds, s.rounds, status),
     "io": _io,
+    "saves": lambda s, status: saving.measure(s.agents, s.demo_seconds, s.rounds, status),
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],
     "overhead": lambda s, status: overhead.measure(s.repeats, s.rounds, status),
     "guards": lambda s, status: guards.measure(s.repeats, 2 * s.rounds, status),

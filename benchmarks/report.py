@@ -121,6 +121,35 @@ def compiling(trees):
     return table(["Nodes", "Build", "First pass", "Slowest", "Fourth", "Peak memory", "Bytes a node"], rows)
 
 
+def saves(result):
+    small, large = result["sizes"]
+    rows = [
+        [
+            title,
+            f"{small[key]:.2f} s",
+            f"{small[f'pickle_{key}']:.2f} s",
+            ratio(small[key], small[f"pickle_{key}"]),
+            f"{large[key]:.1f} s",
+            ratio(large[key], small[key]),
+        ]
+        for title, key in (("Save", "save"), ("Restore", "restore"))
+    ]
+    sizes = [f"{each['agents']:,} monsters" for each in (small, large)]
+    return table(["CPU", sizes[0], "pickle", "Times pickle", sizes[1], f"Times {sizes[0]}"], rows)
+
+
+def after_saves(result):
+    small = result["sizes"][0]
+    row = [
+        f"{small['bytes'] / small['agents']:,.0f}",
+        f"{result['standstill']:.2f} s",
+        ratio(result["restored_cpu"], result["unsaved_cpu"]),
+    ]
+    return table(
+        ["Bytes an agent", "A hosted world stands still", "CPU after a restore, to never saved"], [row]
+    )
+
+
 def comparison(revision, parts):
     rows = [
         [title, unit, figure(then), figure(now), ratio(now, then)]
@@ -149,6 +178,8 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "objects": ("objects", "The reactive workload: objects for the collector", objects),
     "irregular": ("irregular", "Monsters out of step", irregular),
     "io": ("io", "Agents that all do I/O: CPU for one call", io),
+    "saves": ("saves", "Saving the demo", saves),
+    "after-saves": ("saves", "Saving the demo: size and after-effects", after_saves),
     "cpu": ("crowds", "Monsters in lockstep: CPU against the floor (and for one agent-second)", cpu),
     "memory": ("crowds", "Monsters in lockstep: bytes an agent", memory),
     "overhead": ("overhead", "Overhead", overhead),

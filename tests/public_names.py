@@ -6,7 +6,14 @@ import inspect
 
 import attrs
 
-MODULES = ("sapwood", "sapwood.inspector", "sapwood.observe", "sapwood.testing", "sapwood.xml")
+MODULES = (
+    "sapwood",
+    "sapwood.inspector",
+    "sapwood.observe",
+    "sapwood.saves",
+    "sapwood.testing",
+    "sapwood.xml",
+)
 # Users are given these, and never make one.
 GIVEN = {"Context", "Scope", "Group", "Branch", "Pacer", "Countdown", "Random", "Position", "Explanation"}
 

@@ -133,7 +133,9 @@ def play_in_a_process(path):
         if os.path.exists(path):
             restore(world, path, catalog_of(tree), strict=True)
         else:
-            for number, name in enumerate("the quick brown fox jumps over a lazy dog".split()):
+            for number, name in enumerate(
+                ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog"]
+            ):
                 world.spawn(tree, name, name=name, delay=number * 7 % 5 / 10)
             world.step(1)
             save(world, path, catalog_of(tree))
@@ -200,6 +202,23 @@ def test_after_packing_there_is_one_live_agent_and_after_a_failure_it_is_the_ori
         pack(agent, catalog)
 
 
+INNER = sw.Ensure(sw.Wait(9), scripted("Tidy", 2))
+
+
+async def run_inner(npc):
+    await sw.Agent(INNER).run()
+
+
+def test_a_leaf_that_waits_for_the_cleanup_of_an_agent_that_it_runs():
+    tree = sw.Selector(sw.Timeout(sw.Action(run_inner), 0.5), scripted("Next"))
+    stage, _, _ = started(tree)
+    [restart] = save(stage.world, io.BytesIO(), catalog_of(tree)).restarts
+    assert "'Ensure' is not in the catalog" in restart.reason
+    stage, _ = carried_over(stage, catalog_of(tree, INNER))
+    stage.run(5)
+    assert stage.log == "=Tidy@2.5 +Next@2.5 =Next@2.5"
+
+
 # What cannot be exact
 
 
@@ -218,7 +237,7 @@ def line_of(function, text):
 def test_a_leaf_that_holds_something_unsavable_restarts_alone():
     tree = sw.Timeout(sw.Sequence(scripted("Before", 0), sw.Action(hold_a_lock), scripted("After", 9)), 5)
     stage, agent, catalog = started(tree, Npc(), name="orc")
-    with pytest.raises(SaveError, match="strict=True.*hold_a_lock"):
+    with pytest.raises(SaveError, match=r"strict=True.*hold_a_lock"):
         saved(stage.world, catalog, strict=True)
     [restart] = save(stage.world, file := io.BytesIO(), catalog, state=agent.subject).restarts
     assert (restart.agent, restart.path) == ("orc", "Timeout(5) > Sequence > hold_a_lock")

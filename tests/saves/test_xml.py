@@ -96,6 +96,11 @@ BODIES = {
     "update": wrap('WaitValueUpdate entry="{ok}"', DRIVE),
     "check": wrap('Switch2 variable="{metres}" case_1="0" case_2="1"', DRIVE, DRIVE, DRIVE),
     "empty loop": wrap('LoopInt queue="1" value="{x}" if_empty="RUNNING"', DRIVE),
+    "keep running": wrap("Parallel", wrap("KeepRunningUntilFailure", DRIVE)),
+    "endless": wrap("Parallel", wrap('Repeat num_cycles="-1"', "<AlwaysSuccess/>"), DRIVE),
+    "yields": wrap("Parallel", wrap("AsyncSequence", OK, wrap("SequenceWithMemory", OK, OK, DRIVE))),
+    "second update": wrap('Repeat num_cycles="2"', wrap('WaitValueUpdate entry="{ok}"', "<AlwaysSuccess/>")),
+    "while do": wrap("WhileDoElse", "<Ask/>", DRIVE, DRIVE),
     "paused in a tick": wrap(
         "ReactiveSequence", OK, wrap("Parallel", wrap("Sequence", "<Freeze/>", DRIVE), DRIVE)
     ),

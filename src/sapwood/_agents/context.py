@@ -16,7 +16,7 @@ from .._trees.position import Position, child_at
 from .._trees.status import Status
 from .agent import Agent
 from .groups import Group
-from .records import Json, Loader, Saver, savable
+from .records import Json, Loader, Saver, expect, savable
 from .sources import Lookout, Sources, as_sources
 from .state import AgentState
 from .timing import Countdown, Pacer
@@ -282,6 +282,7 @@ class Scope:
         alarms = [(number, loader.value(callback)) for number, callback in record["alarms"]]
         self._open = _Reusable(scope := loader.own(self._ctx._state.new_scope(self._ctx._position)))
         for arguments, rest in watchers:
+            expect(arguments[2], str, tuple)
             loader.watcher(self._watch(*arguments), rest)
         for number, callback in alarms:
             loader.alarm(number, scope, callback, late=callback is None)

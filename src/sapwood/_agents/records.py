@@ -91,6 +91,13 @@ class Loader(Protocol):
         """Once all is rebuilt."""
 
 
+def expect(value: T, *kinds: type) -> T:
+    """For what a file has chosen, before it is hashed, printed or iterated: any of those may never end."""
+    if type(value) not in kinds:
+        raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
+    return value
+
+
 KINDS: dict[str, type] = {}
 CONSTANTS: dict[str, object] = {"success": SUCCESS, "failure": FAILURE}  # of which there is just one
 # Context variables of ours, each with a test of whether a value concerns that agent.

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from types import MappingProxyType, ModuleType
+from types import ModuleType
 from typing import Any, final
 
 from .._checks import brief, check_count, check_plain_function
@@ -54,10 +54,6 @@ class Catalog:
         for name in {*self._references.modules(), *self._references.code_modules}:
             if name in sys.modules:
                 remember_source(sys.modules[name])
-
-    @property
-    def trees(self) -> Mapping[str, Node[Any]]:
-        return MappingProxyType(self._references.catalog_trees)
 
 
 def contents(catalog: Catalog) -> tuple[References, int]:

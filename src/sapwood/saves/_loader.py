@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar, copy_context
+from types import NoneType
 from typing import Any, TypeVar, cast
 
 from .._agents.agent import Agent, face_over, state_of
 from .._agents.fields import changed
-from .._agents.records import VARIABLES, ChildIndex, Json
+from .._agents.records import VARIABLES, ChildIndex, Json, expect
 from .._agents.signal import Signal
 from .._agents.state import UNSTARTED, AgentState, inherited_agent
 from .._agents.world import World
@@ -113,7 +114,8 @@ class Loader:
 
     def take_back(self) -> None:
         world = self.world
-        outer, local.loop = local.loop, None
+        outer = local.loop, local.dropping
+        local.loop, local.dropping = None, world
         for agent in self.agents:
             agent.tied().moved = Everywhere()
             world.agents.pop(agent, None)
@@ -126,7 +128,7 @@ class Loader:
             except Exception:  # a `finally` of the game's, on objects that are being thrown away
                 continue
         self.undo((0, 0, 0, 0, 0))
-        local.loop = outer
+        local.loop, local.dropping = outer
 
     def mark(self) -> tuple[int, ...]:
         return len(self._owned), len(self._listening), len(self._later), len(self.waiters), len(self._callers)
@@ -195,7 +197,7 @@ class Loader:
             key = None
             try:
                 key = self.value(saved_key)
-                storage.by_key[key] = self.value(saved)
+                storage.by_key |= expect(self.value(saved), dict)  # whose keys are known to be safe to hash
             except Unreadable as problem:
                 if key is not None or not str(problem).startswith(
                     GONE_FROM_TREE
@@ -295,7 +297,7 @@ class Loader:
     # What records call
 
     def bind(self, number: int, waiter: T) -> T:
-        if self.waiters.setdefault(number, waiter) is not waiter:
+        if self.waiters.setdefault(expect(number, int), waiter) is not waiter:
             raise Damaged("two waiters have one number")
         return waiter
 
@@ -348,13 +350,13 @@ class Loader:
             signal, payload, sender = self.values(record)
         except Unreadable:
             return None, None, None
-        return signal, payload, sender
+        return expect(signal, Signal, NoneType), payload, expect(sender, str, NoneType)
 
     def signals(self, record: Json) -> tuple[Any, ...]:
         if self.nodes.edited or "signals" not in record:
             return ()
         try:
-            return tuple(self.values(record["signals"]))
+            return tuple([expect(signal, Signal) for signal in self.values(record["signals"])])
         except Unreadable:
             return ()
 
@@ -372,7 +374,7 @@ class Loader:
 
     def with_fiber(self, number: int | None, then: Callable[[Fiber], object]) -> None:
         def find() -> None:
-            if type(fiber := self.waiters.get(number)) is Fiber:  # type: ignore[arg-type]
+            if type(fiber := self.waiters.get(expect(number, int, NoneType))) is Fiber:  # type: ignore[arg-type]
                 then(fiber)
 
         self._later.append(find)
@@ -397,8 +399,8 @@ class Loader:
         return self._matchings[tree]
 
     def make_position(self, tree: str, number: int, root: object) -> Position:
-        matching = self._matching(tree)
-        position = matching.root if number == 0 else matching.position(number)
+        matching = self._matching(expect(tree, str))
+        position = matching.root if expect(number, int) == 0 else matching.position(number)
         if position is None:
             raise Unreadable("a node that it refers to is gone")
         return position
@@ -407,7 +409,8 @@ class Loader:
         if named is not None:
             return named
         if field is None:
-            return Signal(owner)
+            return Signal(expect(owner, str, NoneType))
+        expect(field, str)
         try:
             return changed(owner, field)
         except TypeError as error:
@@ -431,8 +434,9 @@ class Loader:
         error: BaseException | None,
     ) -> None:
         agent = state_of(face_over(state_of(face), random, face))
-        agent.name, agent.number, agent.subject, agent.status = name, int(number), subject, status
-        agent.root = root or agent.root
+        agent.name, agent.number = expect(name, str, NoneType), expect(number, int)
+        agent.subject, agent.status = subject, expect(status, Status, NoneType)
+        agent.root = expect(root, Position, NoneType) or agent.root
         if number != UNSTARTED:
             agent.loop = self.world
         elif done:
@@ -440,4 +444,4 @@ class Loader:
         if lasting is not None:
             agent.stored().lasting = lasting
         if own_id is not None or error is not None:
-            agent.tied().id, agent.tied().error = own_id, error
+            agent.tied().id, agent.tied().error = expect(own_id, str, NoneType), error

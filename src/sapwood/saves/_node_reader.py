@@ -29,6 +29,7 @@ Step = tuple[Position, "int | None", Any]  # a node, the child that it is in, an
 
 
 _NO_RECORDS: list[Json] = []
+_NO_PIECE: Any = (None, {})
 
 
 def _layer(run: Any, progress: Any, child: int | None) -> Layer:
@@ -113,12 +114,13 @@ class NodeReader:
 
     def _pass(self, passed: dict[Position, tuple[int | None, Any]], end: Position) -> list[Layer]:
         """The layers for nodes that are each in a child, down to `end`: compiled, unless they are traced."""
-        agent, path, layers = self._loader.agent, [*passed, end], []
+        agent, path = self._loader.agent, [*passed, end]
+        layers: list[Layer] = []
         at = 0
         while (position := path[at]) is not end:
             if not agent.observers and position not in self._pieces:
                 self._pieces[position] = compile_resumable(position)
-            function, numbers = (not agent.observers and self._pieces[position]) or (None, {})
+            function, numbers = (None if agent.observers else self._pieces[position]) or _NO_PIECE
             reach = len(path) - 1
             while reach > at and path[reach] not in numbers:
                 reach -= 1
@@ -205,7 +207,7 @@ class NodeReader:
                 function, *values = loader.values(record["values"])
             except Unreadable as problem:
                 raise Unreadable(f"in {qualname} ({file}:{line}), {problem}") from None
-            key = (record["call"], function)
+            key = (record["call"], id(function))
             point = self._points.get(key) or self._points.setdefault(
                 key, point_of(function, number, fingerprint)
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
 from typing import Any
 
 import attrs
@@ -57,7 +58,7 @@ class NodeWriter:
 
     def calls_table(self) -> Json:
         return [
-            [point.fingerprint, point.number, names, point.qualname, point.file, point.line]
+            [point.fingerprint, point.number, names, point.qualname, PurePath(point.file).name, point.line]
             for point, names in self._calls
         ]
 
@@ -143,7 +144,8 @@ class NodeWriter:
         blamed: list[int],
     ) -> list[Json]:
         """`blamed` gets the parts with calls, as they are reached. The last restarts if this fails."""
-        saver, nodes = self._saver, []
+        saver = self._saver
+        nodes: list[Json] = []
         self._scopes, self._written = [*fiber.scopes()], []
         for number, part in enumerate(parts if cut is None else parts[: cut.part]):
             progress = part.progress

@@ -192,7 +192,7 @@ class Saver:
             if self._can_keep(agent, agent.root, key, what) and self._can_keep(
                 agent, agent.root, state, what
             ):
-                record.setdefault("agent_states", []).append([self.value(key), self.value(state)])
+                record.setdefault("agent_states", []).append([self.value(key), self.value({key: state})])
 
     def _fiber(self, agent: AgentState, fiber: Fiber, root: Position) -> Json:
         self.fiber = fiber
@@ -352,7 +352,7 @@ class Saver:
         if field is None and (module := self._references.stray_module_of(signal)):
             raise Unsavable("", f"{signal!r} is at the top of {module!r}: add that to modules=")
         subscriptions = () if field is not None and id(field[0]) in self._names else subscriptions_to(signal)
-        return (signal.name,) if field is None else field, tuple(subscriptions)
+        return (signal.name and str(signal.name),) if field is None else field, tuple(subscriptions)
 
     def _name_if_found(self, obj: object) -> None:
         """What only a coroutine holds may be a part of something that both programs have."""

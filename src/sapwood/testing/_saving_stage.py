@@ -100,7 +100,9 @@ class SavingStage(Stage):
             return self._save(copy.world, report.state)
 
 
-def _view(world: Scheduler, earlier: tuple[Agent[Any], ...], state: object, entries: list[Entry]) -> list[tuple[str, object]]:
+def _view(
+    world: Scheduler, earlier: tuple[Agent[Any], ...], state: object, entries: list[Entry]
+) -> list[tuple[str, object]]:
     """What must be the same, with the most telling first."""
     agents = dict.fromkeys(earlier + world.agents)
     return [

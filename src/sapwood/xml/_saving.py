@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._agents.context import unwrap
-from .._agents.records import CONSTANTS, Loader, Saver, routine
+from .._agents.records import CONSTANTS, Loader, Saver, expect, routine
 from .._trees.position import running_node
 from . import _controls, _decorators, _hooks, _reactive, _ticks
 from ._base import run_child
@@ -79,7 +79,7 @@ def _listen_for_writes(variables: Variables, loader: Loader, held: list[Any]) ->
 
 
 def _count_as_checking(variables: Variables, loader: Loader, held: list[Any]) -> None:
-    for lane in variables["lanes"]:
+    for lane in expect(variables["lanes"], list):
         loader.later(lambda lane=lane: setattr(lane, "checking", lane.checking + 1))  # type: ignore[misc]
 
 

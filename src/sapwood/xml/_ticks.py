@@ -16,7 +16,7 @@ from typing import Any
 from .. import Context, Group, Node, current_agent, next_frame, now
 from .._agents.groups import guard_branches, when_ended
 from .._agents.library import running_fiber
-from .._agents.records import CONSTANTS, VARIABLES, Loader, Saver, savable
+from .._agents.records import CONSTANTS, VARIABLES, Loader, Saver, expect, savable
 from .._kernel.fiber import COMMITTED, Fiber, Park
 from ._blackboard import Memory, memory_of
 from ._clock import Clock
@@ -67,7 +67,7 @@ class WaitList:
         return self.reason, *places
 
     def _restore(self, loader: Loader, reason: str, *places: tuple[int, bool] | None) -> None:
-        self.reason, self.waiting = reason, [Park(loader.world.nobody, reason) for _ in places]
+        self.reason, self.waiting = expect(reason, str), [Park(loader.world.nobody, reason) for _ in places]
 
         def take(place: int, abortable: bool, fiber: Fiber) -> None:
             if not (isinstance(park := fiber.waiting, Park) and park.reason == reason):  # it is being held

@@ -1,0 +1,79 @@
+"""A host may stop between any two jobs, so a save may be made there."""
+
+import io
+import itertools
+
+import pytest
+from hypothesis import given, settings
+
+from sapwood import Ensure, Repeater, Scheduler, Timeout, Wait
+from sapwood._agents.scheduler import world_of
+from sapwood.saves import restore
+from sapwood.xml import blackboard, loads
+from tests.core.recipes import CLOCK
+from tests.hosts import Npc
+from tests.xml.random_trees import LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, leaves
+from tests.xml.support import document
+
+from .leaves import HELPER, Builder, trees
+from .support import catalog_of, saved
+from .test_xml import BODIES, WRITES, Robot, registry
+
+MOST_SAVES = 150
+
+
+def play(tree, subject, ticks, meddle, *, jobs=None, clock=CLOCK):
+    """With `jobs`, it is restored after so many. Gives the agents at each tick, or None for a busy tree."""
+    catalog, world = catalog_of(tree, HELPER), Scheduler(**{**clock, "seed": 1})
+    agents, story, saves = [world.spawn(tree, subject)], [], itertools.count()
+    try:
+        for number, tick in enumerate(ticks):
+            meddle(number, agents[0])
+            world.resume()
+            while not world_of(world).run(tick, jobs or 300):
+                if jobs is None:
+                    return None
+                if next(saves) < MOST_SAVES:
+                    data = saved(world, catalog, state=agents, strict=True, final=True)
+                    agents = restore(world := Scheduler(), io.BytesIO(data), catalog, strict=True).state
+            [agent] = agents
+            log = getattr(agent.subject, "log", None) or getattr(agent.subject, "notes", [])
+            story.append(
+                (world.now, [*log], dict(blackboard(agent)), agent.status, [*map(str, agent.where())])
+            )
+        return story
+    finally:
+        saved(world, catalog, final=True)
+
+
+@settings(max_examples=max(60, settings().max_examples // 2))
+@given(trees)
+def test_random_trees(recipe):
+    def meddle(number, agent):
+        agent.subject.a, agent.subject.b = number % 3 != 2, number % 4 == 1
+
+    tree = Builder().make(recipe)
+    if unbroken := play(tree, Npc(a=True), range(8), meddle):
+        assert play(tree, Npc(a=True), range(8), meddle, jobs=2) == unbroken
+
+
+@pytest.mark.parametrize("kinds", [SEQUENTIAL + TICKING + LOOPS, TICKING + LOOPS], ids=len)
+def test_random_files(kinds):
+    compared = 0
+    for seed in range(settings().max_examples // 10):
+        tree = loads(TreeMaker(seed, kinds, feedback=seed % 2).file(), leaves())
+        if unbroken := play(tree, Plot(seed), range(6), lambda *_: None):
+            compared += 1
+            assert play(tree, Plot(seed), range(6), lambda *_: None, jobs=2 + seed % 3) == unbroken, seed
+    assert compared > 3
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_each_wait_of_a_file(name):
+    def meddle(number, agent):
+        blackboard(agent).update(WRITES.get(number, {}))
+
+    tree = Repeater(Ensure(Timeout(loads(document(BODIES[name]), registry), 1.1), Wait(0.05)))
+    arguments = range(0, 800, 50), meddle
+    unbroken = play(tree, Robot(), *arguments, clock={})
+    assert unbroken and play(tree, Robot(), *arguments, jobs=2, clock={}) == unbroken

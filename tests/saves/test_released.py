@@ -1,0 +1,44 @@
+"""What a release has saved opens whole, on every Python. Format 1 was written by Python 3.11."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import sapwood
+from sapwood import Node, Position, Scheduler
+from sapwood._agents.records import CONSTANTS, KINDS, ROUTINES, VARIABLES
+from sapwood.saves import restore, unpack
+
+from .released import game
+
+FOLDER = Path(game.__file__).parent
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/world*.sav")), ids=lambda path: path.stem)
+def test_a_world_goes_on_as_it_did(path):
+    with Scheduler() as world:
+        report = restore(world, path, game.CATALOG, strict=True)
+        game.play_to(world, game.END)
+        assert game.story(report.state) == json.loads(path.with_name("story.json").read_text())
+        assert report.lost_fields == ()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/agent.sav")), ids=lambda path: path.parent.name)
+def test_an_agent_goes_on_as_it_did(path):
+    with Scheduler() as world:
+        agent = unpack(world, path.read_bytes(), game.CATALOG, strict=True)
+        game.play_to(world, 0.6)
+        assert (agent.name, agent.id) == ("traveller", "1/0")
+        assert [*agent.subject.diary] == ["slipped 0.050@0.05", "slipped 0.050@0.8", "slipped 0.050@0.55"]
+
+
+def test_every_kind_of_node_is_in_them():
+    kinds = {type(position.node) for tree in game.TREES.values() for position in Position.of(tree)}
+    public = [each for each in map(vars(sapwood).get, sapwood.__all__) if isinstance(each, type)]
+    assert {kind for kind in public if issubclass(kind, Node)} - kinds == {Node, sapwood.BaseGuard}
+
+
+def test_all_that_is_stored_by_name_is_documented():
+    page = (FOLDER.parents[2] / "docs" / "save-format.md").read_text("utf-8")
+    assert [name for name in (*KINDS, *CONSTANTS, *VARIABLES, *ROUTINES) if f"`{name}`" not in page] == []
