@@ -182,7 +182,8 @@ def fingerprint(source):
                     try: del a[1:, ::2]
                     except* E as e: raise
                 match a:
-                    case {"k": [1, *_], **r} | A(None, r=r) if r: return {**a, 1: lambda: [i for i in a if i]}
+                    case {"k": [1, *_], **r} | A(None, r=r) if r:
+                        return {**a, 1: lambda: [i for i in a if i]}
             """,
             "5a582543b2a789dd",
         ),
@@ -259,7 +260,14 @@ def test_code_in_a_test_module_is_found_again():
     assert find_code(sys.modules[__name__], *name_code(check.__code__)) == check.__code__
 
 
-GAME = "async def kept(pause):\n    await pause\n    1 / 0\nasync def edited(pause):\n    await pause\n    return 1\n"
+GAME = """\
+async def kept(pause):
+    await pause
+    1 / 0
+async def edited(pause):
+    await pause
+    return 1
+"""
 
 
 def imported(path):

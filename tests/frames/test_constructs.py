@@ -39,7 +39,8 @@ BODIES = {
     "finally, return": ("try: return await Pause()\nfinally:\n with Manager(1): await Pause()", ()),
     "finally, constants": ("try:\n if say(0): return 1\n return -2, 3\nfinally: await Pause()", ("exit",)),
     "finally, jumps": (
-        "for i in Count(4):\n try:\n  if i == 1: continue\n  if i == 3: break\n finally: await Pause()\n say(i)",
+        "for i in Count(4):\n try:\n  if i == 1: continue\n  if i == 3: break\n"
+        " finally: await Pause()\n say(i)",
         ("for", "exit"),
     ),
     "match": ("match await Pause():\n case 0: pass\n case n if say(n): say(n, await Pause())", ()),
@@ -107,6 +108,15 @@ MODULES = {
         @traced
         async def leaf(a=1, /, *, b=2): return a, b, await Pause()
     """,
+    "nonlocal parameter": """
+        async def leaf(n=1):
+            def up():
+                nonlocal n
+                n += 1
+            await Pause()
+            up()
+            return n
+    """,
     "free variables": """
         def leaf():
             n = 0
@@ -149,7 +159,8 @@ REFUSED = {
     "except*": ("try: 1/0\nexcept* Exception: await Pause()", r"except\*"),
     "locals": ("await Pause()\nlocals()", "locals"),
     "static exit": (
-        "class M:\n def __enter__(self): pass\n @staticmethod\n def __exit__(*_): pass\nwith M(): await Pause()",
+        "class M:\n def __enter__(self): pass\n @staticmethod\n def __exit__(*_): pass\n"
+        "with M(): await Pause()",
         "ordinary method|line of its own",
     ),
 }

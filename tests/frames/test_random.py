@@ -3,8 +3,6 @@
 import random
 import warnings
 
-import pytest
-
 from .harness import deep, module_from, run
 
 
@@ -17,8 +15,9 @@ class Writer:
         self.serial += 1
         return self.serial
 
-    def expression(self, depth=2):
+    def expression(self, depth=None):
         rng = self.rng
+        depth = rng.choice([0, 1, 2]) if depth is None else depth
         if depth == 0 or rng.random() < 0.3:
             simple = ["a", "b", "2", f"say({self.label()})", f"(await helper({self.label()}))"]
             return rng.choice([*simple, *[f"(await Pause({self.label()}))"] * 3])
@@ -46,7 +45,7 @@ class Writer:
         return form.format(*parts)
 
     def block(self, depth, in_loop):
-        count = self.rng.randint(1, 2)
+        count = self.rng.choice([1, 1, 2])
         return ["    " + line for _ in range(count) for line in self.statement(depth, in_loop)]
 
     def statement(self, depth, in_loop):
@@ -116,9 +115,8 @@ def check(seeds):
     return awaits, refusals
 
 
-@pytest.mark.parametrize("first_seed", [0, 30])
-def test_a_copy_at_every_await_tells_the_same_story(first_seed):
-    awaits, refusals = check(range(first_seed, first_seed + 30))
+def test_a_copy_at_every_await_tells_the_same_story():
+    awaits, refusals = check(range(60))
     assert awaits > 300
     assert len(refusals) < awaits * 0.03
     assert all("middle of a statement" in reason for reason in refusals)

@@ -19,7 +19,7 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
 """
 
 from .errors import Unresumable
-from .points import AwaitPoint, point_of
+from .points import AwaitPoint, point_of, waits_in_cleanup
 from .reading import read
 from .resuming import resume
 from .sources import find_code, name_code, remember_source
@@ -33,4 +33,5 @@ __all__ = [
     "read",
     "remember_source",
     "resume",
+    "waits_in_cleanup",
 ]

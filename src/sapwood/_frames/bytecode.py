@@ -59,7 +59,10 @@ def suspensions_by_offset(
     """For `code`, which was compiled from `body`. Awaits that a comprehension implies are left out."""
     marking = _Marking()
     marked_body = marking.mark(body, ()).body
-    marked = outline.compile(marked_body, (), code.co_freevars, for_pytest=is_rewritten_by_pytest(code))
+    variables = [name for name in outline.plain + outline.cells if name not in code.co_freevars]
+    marked = outline.compile(
+        marked_body, variables, code.co_freevars, for_pytest=is_rewritten_by_pytest(code)
+    )
     exits = _trace_exits(marked, marking.markers)
     real, models = list(_yields(code, {})), list(_yields(marked, marking.markers))
     if len(real) != len(models) or not all(map(_correspond, real, models)):

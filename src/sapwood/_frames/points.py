@@ -17,6 +17,7 @@ from .slots import IN_COMPREHENSION, Unsupported, slots_at
 from .sources import definition_of
 from .syntax import (
     NESTED_SCOPES,
+    Phase,
     Step,
     Suspension,
     cleans_up,
@@ -202,3 +203,12 @@ def point_of(function: object, number: int, fingerprint: str | None) -> AwaitPoi
     if type(number) is not int or not 0 <= number < len(outline.suspensions):
         raise refusal(outline.code, f"has no await number {number!r}")
     return outline.point(number)
+
+
+def waits_in_cleanup(point: AwaitPoint) -> bool:
+    """Whether the function has an await that a cancellation may lead to."""
+    return any(
+        suspension.phase is Phase.EXIT
+        or any(step.field in ("finalbody", "handlers") for step in suspension.path)
+        for suspension in point.outline.suspensions
+    )

@@ -37,7 +37,7 @@ class Fetching:
 
 
 class Entered:
-    """`__exit__` is a slot, so that the statement keeps the manager's own method and this object is dropped."""
+    """`__exit__` is a slot, so the statement keeps the manager's own method and drops this object."""
 
     __slots__ = ("__exit__",)
 
