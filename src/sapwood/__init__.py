@@ -8,15 +8,18 @@ from ._agents.context import Context, Scope
 from ._agents.events import Cause, Event, EventKind
 from ._agents.fields import changed
 from ._agents.groups import Branch, Group
+from ._agents.mailbox import Mailbox
 from ._agents.rng import Random
 from ._agents.scheduler import Scheduler, Statistics
 from ._agents.signal import Signal
+from ._agents.slots import Slots
 from ._agents.timing import Countdown, Pacer
-from ._agents.waits import current_agent, next_frame, now, shield, sleep
+from ._agents.waits import current_agent, next_frame, now, shield, sleep, sleep_until
 from ._diagnostics.livelock import LivelockError
 from ._diagnostics.where import Activity
 from ._hosts.opening import open_scheduler
 from ._nodes.chance import Probability, RandomSelector
+from ._nodes.choice import Dynamic, Utility
 from ._nodes.cleanup import Ensure, Uninterruptible
 from ._nodes.concurrent import Parallel, Race
 from ._nodes.guard import BaseGuard, Guard
@@ -27,6 +30,7 @@ from ._nodes.priority import Priority
 from ._nodes.results import ForceFailure, ForceSuccess, Inverter
 from ._nodes.sequential import ResumingSequence, Selector, Sequence
 from ._nodes.service import Service
+from ._nodes.sharing import Receive, Reserve
 from ._nodes.states import State, Transition
 from ._nodes.timing import Cooldown, Timeout
 from ._nodes.waiting import Wait, WaitForSignal, WaitUntil
@@ -50,6 +54,7 @@ __all__ = [
     "LivelockError",
     # For leaves
     "sleep",
+    "sleep_until",
     "next_frame",
     "now",
     "current_agent",
@@ -59,18 +64,23 @@ __all__ = [
     "Signal",
     "watched",
     "changed",
+    "Mailbox",
+    "Slots",
     # Nodes
     "Action",
     "Condition",
     "Wait",
     "WaitUntil",
     "WaitForSignal",
+    "Receive",
     "Sequence",
     "ResumingSequence",
     "Selector",
     "RandomSelector",
     "Probability",
     "Priority",
+    "Utility",
+    "Dynamic",
     "Parallel",
     "Race",
     "Inverter",
@@ -81,6 +91,7 @@ __all__ = [
     "Timeout",
     "Cooldown",
     "Guard",
+    "Reserve",
     "Service",
     "Ensure",
     "Uninterruptible",

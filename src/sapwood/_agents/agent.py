@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from .._checks import brief, check_plain_function
@@ -9,9 +10,10 @@ from .._trees.node import Node
 from .._trees.position import Position
 from .._trees.status import Status
 from .library import Waker, current_library, make_waker, running_fiber
+from .mailbox import Mailbox
 from .records import Loader, Saver, routine
 from .rng import Random
-from .state import UNSTARTED, AgentState, inherited_agent
+from .state import COOLDOWN, UNSTARTED, AgentState, inherited_agent
 from .wiring import wiring
 
 if TYPE_CHECKING:
@@ -94,6 +96,36 @@ class Agent(Generic[T]):
         if self._random is None:
             self._random = Random(self._started().id)
         return self._random
+
+    @property
+    def clock(self) -> float:
+        """Game time in seconds, less the time for which this agent has been paused."""
+        state = self._started()
+        state.loop.present()
+        return state.clock() / state.loop.timers.per_second
+
+    @property
+    def inbox(self) -> Mailbox[Any]:
+        """Its own mailbox, which is made on first use."""
+        storage = self._state.stored()
+        if storage.inbox is None:
+            storage.inbox = Mailbox()
+        return storage.inbox
+
+    @property
+    def last_failure(self) -> Exception | None:
+        """What the last of its Actions with `fail_on` has caught; None if that one caught nothing."""
+        failure = self._state.storage and self._state.storage.failure
+        return failure[0] if failure else None
+
+    def clear_cooldown(self, key: Hashable) -> None:
+        """Make the Cooldowns with that `key` ready."""
+        state = self._state
+        recharge = ((state.storage and state.storage.by_key) or {}).get((COOLDOWN, key))
+        if recharge is not None and recharge.ready_at > state.clock():
+            state.check_thread()
+            recharge.ready_at = state.clock()
+            state.check_again()
 
     async def run(self, scheduler: Scheduler | None = None) -> Status | None:
         """Run the tree and give its result, or None if `cancel()` ended it. Its error is raised here."""

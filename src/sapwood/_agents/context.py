@@ -12,7 +12,7 @@ from .._checks import check_amount, check_positive
 from .._kernel.scope import Alarm, CancelScope
 from .._kernel.watcher import OFF, ON, Watcher
 from .._trees.node import Node
-from .._trees.position import Position, child_at
+from .._trees.position import Position, attached_at, child_at
 from .._trees.status import Status
 from .agent import Agent
 from .groups import Group
@@ -48,12 +48,21 @@ class Context(Generic[S_co]):
         self._lent = False  # whether `retire_context` is still to come
         self._spare: _Reusable | None = None
 
-    def run(self, child: Node[S_co]) -> Coroutine[Any, Any, Status]:
-        """Run one of this node's children to its end: `status = await ctx.run(child)`."""
+    def run(self, child: Node[S_co], *, attach: bool = False) -> Coroutine[Any, Any, Status]:
+        """Run one of this node's children to its end: `status = await ctx.run(child)`.
+
+        With `attach`, it may be any tree, which then runs beneath this node as a child would.
+        """
         state = self._state
-        position = self._position._by_node.get(id(child)) or child_at(self._position, child)
+        position = self._position._by_node.get(id(child)) or self._find(child, attach)
         code = position._code
         return code(state) if callable(code) and not state.observers else state.start(position)
+
+    def _find(self, child: Node[Any], attach: bool) -> Position:
+        if not attach:
+            return child_at(self._position, child)
+        self._state.drop_forgotten_states()
+        return attached_at(self._position, child)
 
     def at(self, child: Node[S_co]) -> Context[S_co]:
         """The context that a child gets, for a look at its state."""

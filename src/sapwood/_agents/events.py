@@ -54,7 +54,7 @@ class Event:
     position: Position
     time: float
     cause: Cause | None = None  # of an INTERRUPT
-    error: BaseException | None = None  # of an ERROR
+    error: BaseException | None = None  # of an ERROR, or of a FAILURE by `fail_on`
     branch: Branch | None = None  # the innermost parallel branch that the node is in
 
 

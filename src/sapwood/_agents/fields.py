@@ -171,6 +171,8 @@ def field_of(signal: Signal[Any]) -> tuple[object, str] | None:
     owner = getattr(signal, "_owner", None)
     if owner is None or (obj := owner()) is None:
         return None
+    if type(owner) is not _Owner:  # it is one of a mailbox's
+        return obj, next(name for name, each in obj._signals.items() if each is signal)
     return obj, next(name for name, table in _changes.items() if table.get(owner.key) is signal)
 
 
@@ -200,8 +202,8 @@ def _announce_writes(kind: type, name: str) -> _Announcing:
         write = _writer(found.__get__, found.__set__, _changes[name])
         announcing = _Announcing(found.__get__, write, found.__delete__)
     else:
-        read, store, delete = _dict_accessors(name, found)
-        announcing = _AnnouncingInDict(read, _writer(read, store, _changes[name]), delete)
+        read, delete = _dict_accessors(name, found)
+        announcing = _AnnouncingInDict(read, _dict_writer(name, read, _changes[name]), delete)
     announcing.label = f"{kind.__name__}.{name}"
     announcing.tables = _tables_of.setdefault(kind, [])
     announcing.tables.append(_changes[name])
@@ -209,7 +211,7 @@ def _announce_writes(kind: type, name: str) -> _Announcing:
     return announcing
 
 
-def _dict_accessors(name: str, default: Any) -> tuple[Any, Any, Any]:
+def _dict_accessors(name: str, default: Any) -> tuple[Any, Any]:
     def read(instance: Any) -> Any:
         if instance is not None and name in instance.__dict__:
             return instance.__dict__[name]
@@ -217,10 +219,29 @@ def _dict_accessors(name: str, default: Any) -> tuple[Any, Any, Any]:
             raise AttributeError(f"the field {name!r} has no value")
         return default.__get__(instance) if type(default) is _Mark else default
 
-    def store(instance: Any, value: Any) -> None:
-        instance.__dict__[name] = value
+    return read, lambda instance: instance.__dict__.pop(name)
 
-    return read, store, lambda instance: instance.__dict__.pop(name)
+
+def _dict_writer(name: str, read: Any, signals: dict[int, Signal[Any]]) -> Callable[[Any, Any], None]:
+    """`_writer`, with the dict's reading and storing spelt out: as calls they would double the cost."""
+
+    def write(instance: Any, value: Any) -> None:
+        fields = instance.__dict__
+        signal = signals.get(id(instance))
+        if signal is None:
+            fields[name] = value
+            return
+        try:
+            old = fields[name] if name in fields else read(instance)
+        except AttributeError:
+            old = _MISSING
+        fields[name] = value
+        if old is value and type(value) in _SIMPLEST:
+            return
+        if type(value) is bool or type(old) is not type(value) or not _same(old, value):
+            signal.fire(value)
+
+    return write
 
 
 def _writer(read: Any, store: Any, signals: dict[int, Signal[Any]]) -> Callable[[Any, Any], None]:

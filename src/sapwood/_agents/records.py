@@ -41,6 +41,9 @@ class Saver(Protocol):
     def block(self, manager: object) -> Json:
         """The open scope, group or shield that comes next on the fiber."""
 
+    def count(self, obj: object) -> int:
+        """How often this was asked about `obj` before, for the present fiber."""
+
     def face_of(self, agent: Any) -> Any: ...
     def refusal(self, reason: str) -> Exception: ...
 
@@ -50,6 +53,7 @@ class Loader(Protocol):
 
     world: Any
     agent: Any
+    last_block: Any  # left by a `_restore_block`, for the routine that is entering that block
 
     def value(self, record: Json) -> Any: ...
     def error(self, record: Json) -> BaseException: ...
@@ -62,8 +66,10 @@ class Loader(Protocol):
         """Empty if the function has to be asked again."""
 
     def block(self, manager: T, record: Json) -> T: ...
-    def context(self) -> Any:
-        """That of the node which is being rebuilt."""
+    def node(self) -> Any:
+        """That which is being rebuilt."""
+
+    def context(self) -> Any: ...
 
     def state_of(self, agent: Any) -> Any: ...
     def ticks(self, saved: int) -> int:
@@ -80,6 +86,17 @@ class Loader(Protocol):
 
     def nest(self, agent: Any) -> None:
         """The fiber runs that agent."""
+
+    def count(self, obj: object) -> int:
+        """How often this was asked about `obj` before, by nodes that have not restarted."""
+
+    def refusal(self, reason: str) -> Exception:
+        """To raise, so that the node restarts."""
+
+    def rejoin(
+        self, queue: object, serial: int, come_back: Callable[[], None], serve: Callable[[], None]
+    ) -> None:
+        """Once all is rebuilt: each `come_back` by its serial, and last of all the queue's `serve`."""
 
     def own(self, scope: CancelScope) -> CancelScope:
         """Have it released if the restore fails."""
@@ -99,20 +116,25 @@ def expect(value: T, *kinds: type) -> T:
 
 
 KINDS: dict[str, type] = {}
+# Those at which agents meet, as they do at a signal. One that belongs to a tree or a module is never copied.
+MEETING_PLACES: set[type] = set()
 CONSTANTS: dict[str, object] = {"success": SUCCESS, "failure": FAILURE}  # of which there is just one
 # Context variables of ours, each with a test of whether a value concerns that agent.
 VARIABLES: dict[str, tuple[ContextVar[Any], Callable[[Any, Any], bool]]] = {}
 
 
-def savable(name: str) -> Callable[[type[T]], type[T]]:
+def savable(name: str, *, is_meeting_place: bool = False) -> Callable[[type[T]], type[T]]:
     """For a class with `_record(saver)`, which gives values, and `_restore(loader, *values)`.
 
     An attrs class that has neither is saved as its fields. While one is being restored, the objects that it
     refers to may be empty yet. A class that opens a scope also has `_record_block` and `_restore_block`.
+    A meeting place has `_set_aside`, and `_refill` if it holds anything but those who wait.
     """
 
     def register(kind: type[T]) -> type[T]:
         KINDS[name] = kind
+        if is_meeting_place:
+            MEETING_PLACES.add(kind)
         return kind
 
     return register
@@ -139,6 +161,7 @@ class Routine:
     restore: Callable[[dict[str, Any], Loader, list[Any]], dict[str, Any]]  # also given what the step holds
     blocks: Sequence[str] = ()  # fields with a manager whose block is open, though no `with` holds it
     follows_edits: bool = False  # as a node's `run`, it can go on when the node's children have changed
+    cleans_up: bool = False  # it holds something that a packed agent must give up
 
 
 ROUTINES: dict[str, Routine] = {}
@@ -146,3 +169,36 @@ ROUTINES: dict[str, Routine] = {}
 
 def routine(name: str, function: Any, steps: Sequence[str], **rest: Any) -> None:
     ROUTINES[name] = Routine(name, function, steps, **rest)
+
+
+Variables: TypeAlias = dict[str, Any]
+
+
+def node_routine(
+    name: str,
+    function: Any,
+    steps: str,
+    fields: str = "",
+    then: Callable[[Variables, Loader, list[Any]], object] | None = None,
+    **options: bool,
+) -> None:
+    """A routine whose fields are variables, and `of` for `self`. The node and its context are not stored.
+
+    `steps` has a word for each await, and "-" for one that never waits. `then` adjusts what was restored.
+    """
+    names = {field: "self" if field == "of" else field for field in fields.split()}
+
+    def record(variables: Variables, saver: Saver) -> Variables:
+        return {field: variables[name] for field, name in names.items() if name in variables}
+
+    def restore(saved: Variables, loader: Loader, held: list[Any]) -> Variables:
+        known = {"self": loader.node(), "ctx": loader.context()}
+        variables = {name: value for name, value in known.items() if name in function.__code__.co_varnames}
+        variables |= {names[field]: value for field, value in saved.items()}
+        if then is not None:
+            then(variables, loader, held)
+        return variables
+
+    routine(
+        name, function, [step.strip("-") for step in steps.split()], record=record, restore=restore, **options
+    )

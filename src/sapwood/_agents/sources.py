@@ -10,12 +10,14 @@ from .._checks import brief, call_user, check_plain_function, function_name
 from .._kernel.scope import CancelScope
 from .._kernel.timers import FRAME
 from .._kernel.watcher import Watcher
-from .._trees.position import Position, order_of
+from .._trees.position import Position, rank_of
 from .fields import changed
+from .mailbox import CHANGE, Mailbox, signal_of
 from .signal import Signal
 
 Signals: TypeAlias = tuple[Signal[Any], ...]
-Watchable: TypeAlias = str | Signal[Any] | Callable[[Any], Signal[Any] | Iterable[Signal[Any]]]
+_Given: TypeAlias = Signal[Any] | Mailbox[Any]
+Watchable: TypeAlias = str | _Given | Callable[[Any], _Given | Iterable[_Given]]
 Sources: TypeAlias = Watchable | Iterable[Watchable]
 
 
@@ -24,33 +26,35 @@ def as_sources(watch: Sources) -> tuple[Watchable, ...]:
         return (watch,)
     sources: tuple[Any, ...] = tuple(watch) if isinstance(watch, Iterable) else (watch,)
     for source in sources:
-        if not isinstance(source, str | Signal):
+        if not isinstance(source, str | Signal | Mailbox):
             if not callable(source):
                 raise TypeError(
-                    "watch= takes names of watched() fields, Signals, "
+                    "watch= takes names of watched() fields, Signals, Mailboxes, "
                     f"or functions of the subject that give Signals; got {brief(source)}"
                 )
             check_plain_function(source, "a function in watch=")
     return sources
 
 
-def signals_of(sources: tuple[Watchable, ...], subject: Any) -> Signals:
+def signals_of(sources: tuple[Watchable, ...], subject: Any, of_mailboxes: str = CHANGE) -> Signals:
     signals: Signals = ()
     for source in sources:
         if isinstance(source, str):
             signals += (changed(subject, source),)
         elif isinstance(source, Signal):
             signals += (source,)
-        elif isinstance(given := call_user(source, subject), Signal):
+        elif isinstance(given := source if type(source) is Mailbox else call_user(source, subject), Signal):
             signals += (given,)
         else:
             found: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) else (given,)
-            if isinstance(given, str) or not all(isinstance(signal, Signal) for signal in found):
+            if isinstance(given, str) or not all(isinstance(each, Signal | Mailbox) for each in found):
                 raise TypeError(
                     f"{function_name(source)} in watch= must give Signals, "
                     f'such as changed(squad, "alarm"); it gave {brief(given)}'
                 )
-            signals += found
+            signals += tuple(
+                [signal_of(each, of_mailboxes) if type(each) is Mailbox else each for each in found]
+            )
     return signals
 
 
@@ -63,7 +67,7 @@ class Lookout:
         self.sources = sources
         self.every = every
         self.polls = every is not None or not sources
-        fixed = all(isinstance(source, str | Signal) for source in sources)
+        fixed = all(isinstance(source, str | Signal | Mailbox) for source in sources)
         self.find_signals = None if fixed else partial(signals_of, sources)
         self.steady = fixed and not self.polls  # so its watcher needs no arming for each entry
 
@@ -76,7 +80,7 @@ class Lookout:
         place: int = 0,
     ) -> Watcher:
         """`place` orders the watchers of one position."""
-        watcher = Watcher(scope, condition, trips_on, by, order_of(by) << 24 | place)
+        watcher = Watcher(scope, condition, trips_on, by, rank_of(by), place)
         watcher.find_signals = self.find_signals
         if self.find_signals is None:
             watcher.listen_to(signals_of(self.sources, watcher.process.subject))

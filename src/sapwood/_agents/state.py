@@ -12,16 +12,18 @@ from .._kernel.loop import local
 from .._kernel.process import Pause, Process
 from .._kernel.scope import CancelScope
 from .._trees.node import MAX_DEPTH
-from .._trees.position import Position
+from .._trees.position import Position, graft_of
 from .._trees.status import Status
 from .wiring import wiring
 
 if TYPE_CHECKING:
+    from .mailbox import Mailbox
     from .world import World
 
 T = TypeVar("T")
 
 UNSTARTED = -1  # in place of a number
+COOLDOWN = "sapwood cooldown"  # with a Cooldown's key, the key of its state
 
 # The `Agent` whose leaf started this task. It says whose the task is, never who is running.
 inherited_agent: ContextVar[Any] = ContextVar("sapwood_agent", default=None)
@@ -47,12 +49,15 @@ class Ties:
 class Storage:
     """What nodes keep for an agent between their runs."""
 
-    __slots__ = ("by_key", "by_position", "lasting")
+    __slots__ = ("by_key", "by_position", "failure", "inbox", "lasting", "wake_times")
 
     def __init__(self) -> None:
         self.by_position: dict[Position, Any] | None = None  # until a swap
         self.by_key: dict[Hashable, Any] | None = None  # until the agent is done
         self.lasting: Any = None  # a blackboard, which is there before the start and after the end
+        self.inbox: Mailbox[Any] | None = None
+        self.failure: tuple[Exception, Position | None] | None = None  # the last that `fail_on` has caught
+        self.wake_times: dict[Fiber, int] | None = None  # sleeps that a pause does not put off
 
 
 class AgentState(Process):
@@ -108,6 +113,23 @@ class AgentState(Process):
         if position not in states:
             states[position] = factory()
         return states[position]  # type: ignore[no-any-return]
+
+    def drop_forgotten_states(self) -> None:
+        """Those of attached trees that no longer exist."""
+        states = self.storage and self.storage.by_position
+        for position in [at for at in states or () if (graft := graft_of(at)) and graft.is_forgotten]:
+            del states[position]  # type: ignore[union-attr]
+
+    def note_failure(self, error: Exception | None, position: Position | None = None) -> None:
+        if error is not None or self.storage is not None:
+            self.stored().failure = None if error is None else (error, position)
+
+    def check_again(self) -> None:
+        """Have all of its conditions checked."""
+        for fiber in () if self.fiber is None else self.fiber.family():
+            for scope in fiber.scopes():
+                for watcher in scope.watchers:
+                    watcher.notify()
 
     def new_scope(self, position: Position) -> CancelScope:
         """On the running fiber. A nested agent counts as deeper than any node of the one that runs it."""
@@ -227,6 +249,9 @@ class AgentState(Process):
     def release(self, *, cancelled: bool = False) -> None:
         for agent in self.and_nested():
             if agent.pause is not None:
+                for fiber, tick in ((agent.storage and agent.storage.wake_times) or {}).items():
+                    if fiber.waiting is agent.pause:
+                        agent.pause.freeze(fiber, max(0, tick - self.loop.present()))
                 agent.pause.end(urgently=cancelled and agent is self)
 
     def and_nested(self) -> Iterator[AgentState]:

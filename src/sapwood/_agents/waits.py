@@ -1,4 +1,4 @@
-"""What leaves call: sleep, next_frame, now, current_agent and shield."""
+"""What leaves call: sleep, sleep_until, next_frame, now, current_agent and shield."""
 
 from __future__ import annotations
 
@@ -6,18 +6,19 @@ import contextlib
 import inspect
 import math
 from collections.abc import Callable, Coroutine, Generator
+from numbers import Real
 from types import CodeType, FunctionType, TracebackType
 from typing import Any, ParamSpec, TypeVar
 
-from .._checks import check_amount
+from .._checks import brief, check_amount
 from .._kernel.fiber import NEXT_FRAME
 from .._kernel.host import without
 from .._kernel.loop import local
 from .._kernel.scope import CancelScope
-from .._kernel.timers import FRAME
+from .._kernel.timers import FRAME, ROUNDING
 from .agent import Agent, calling_agent
 from .library import current_library, running_fiber
-from .records import Json, Loader, Saver, savable
+from .records import Json, Loader, Saver, routine, savable
 from .scheduler import DEFAULT_FRAME
 from .state import AgentState, inherited_agent
 from .world import NOBODY
@@ -69,6 +70,44 @@ async def _sleep_in_task(seconds: float) -> None:
         await library.sleep(seconds)
     else:
         await agent.loop.host.sleep_in_task(agent, agent.loop.timers.ticks(seconds) or 1)
+
+
+async def sleep_until(time: float) -> None:
+    """Wait until `now()` is that time, or for one step if it has passed. A pause does not put it off."""
+    if isinstance(time, bool) or not isinstance(time, Real) or time != time:
+        raise TypeError(f"the time to sleep until must be a number, such as now() + 1.5; got {brief(time)}")
+    seconds, fiber = max(0.0, float(time) - now()), running_fiber()
+    if fiber is None or seconds == math.inf:
+        await sleep(seconds)
+        return
+    world, storage = fiber.process.loop, fiber.process.stored()  # type: ignore[attr-defined]
+    ticks = max(1, math.ceil(float(time) * world.timers.per_second - ROUNDING) - world.tick) if seconds else 1
+    wake_times = storage.wake_times = storage.wake_times or {}
+    wake_times[fiber] = world.tick + ticks
+    try:
+        await sleep(ticks / world.timers.per_second)
+    finally:
+        del wake_times[fiber]
+
+
+def _record_sleep(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
+    return (
+        {"ticks": variables["wake_times"][saver.fiber] - saver.world.tick}
+        if "wake_times" in variables
+        else {}
+    )
+
+
+def _restore_sleep(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
+    if not fields:
+        return {}
+    fiber, storage = loader.world.current, loader.agent.stored()
+    wake_times = storage.wake_times = storage.wake_times or {}
+    wake_times[fiber] = loader.world.tick + loader.ticks(fields["ticks"])
+    return {"fiber": fiber, "wake_times": wake_times}
+
+
+routine("sleep until", sleep_until, ["never", "time"], record=_record_sleep, restore=_restore_sleep)
 
 
 @_coroutine

@@ -41,6 +41,7 @@ async def walk(agent: AgentState, position: Position, running: Any = None) -> St
         fiber.checkpoint()
     observers = agent.observers  # who saw the start, and so is owed the ending
     branch = branch_of(fiber) if observers else None
+    earlier = agent.storage and agent.storage.failure
     ctx: Context[Any] = lend_context(agent, position)
     try:
         _emit(agent, observers, EventKind.START, position, branch)
@@ -60,7 +61,11 @@ async def walk(agent: AgentState, position: Position, running: Any = None) -> St
         raise
     finally:
         retire_context(ctx)
-    _emit(agent, observers, EventKind.SUCCESS if status else EventKind.FAILURE, position, branch)
+    failure = agent.storage and agent.storage.failure
+    caught = failure[0] if failure and failure is not earlier and failure[1] is position else None
+    _emit(
+        agent, observers, EventKind.SUCCESS if status else EventKind.FAILURE, position, branch, None, caught
+    )
     return status
 
 

@@ -23,7 +23,7 @@ from .._checks import is_awaitable
 from .._nodes.chance import Probability, draw
 from .._nodes.fields import amount_for
 from .._nodes.leaves import Action, Condition, awaited_answer, succeeded
-from .._nodes.loops import Looping, Repeater, Retry, loop_of
+from .._nodes.loops import Looping, Repeater, loop_of
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
 from .._nodes.sequential import Selector, Sequence
 from .._nodes.states import State, results_of
@@ -198,7 +198,7 @@ class _Part:
         return source.function()
 
 
-def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children[Position]) -> None:
+def _repeat(source: Source, node: Repeater[Any], children: Children[Position]) -> None:
     loop = loop_of(node)
     tick, wakes, done = source.local("tick"), source.local("wakes"), source.local("done")
     if loop.times == 0:
@@ -303,7 +303,8 @@ def _act(source: Source, node: Action[Any]) -> None:
     if node.fail_on:
         with source.block("try:"):
             source.line(*call)
-        source.line(f"except {source.constant(node.fail_on)}: ok = False")
+        source.line(f"except {source.constant(node.fail_on)} as error: ok = False; agent.note_failure(error)")
+        source.line("else: agent.note_failure(None)")
     else:
         source.line(*call)
     source.line(
@@ -321,7 +322,7 @@ _WRITERS: dict[object, Callable[[Source, Any, Any], None]] = {
     Inverter.run: functools.partial(_mapped, "not ok"),
     ForceSuccess.run: functools.partial(_mapped, "True"),
     ForceFailure.run: functools.partial(_mapped, "False"),
-    Repeater.run: _repeat,  # which is also that of Retry
+    Repeater.run: _repeat,
     Probability.run: _probability,
     State.run: _state,
 }

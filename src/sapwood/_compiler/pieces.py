@@ -8,7 +8,7 @@ from typing import Any
 from .._agents.state import AgentState
 from .._agents.walk import walk
 from .._trees.node import measure
-from .._trees.position import Position, lineage
+from .._trees.position import Position, graft_of, lineage
 from .._trees.status import Status
 from .glue import NAMES, write
 from .source import NODES_PER_PIECE, Source
@@ -19,7 +19,8 @@ _WALKS_FIRST = 2  # in a larger tree, a position is walked so many times before 
 
 def compile_and_start(agent: AgentState, position: Position) -> Coroutine[Any, Any, Status]:
     """For a position that has no function yet. Until it has, `_code` counts its walks."""
-    if measure(lineage(position)[0].node)[1] > _SMALL_TREE:
+    # An attached tree may have been made for one run.
+    if graft_of(position) is not None or measure(lineage(position)[0].node)[1] > _SMALL_TREE:
         walks, parent = position._code or 0, position.parent
         # A function for each of so many leaves would weigh several times as much as the tree.
         one_of_many = parent is not None and len(parent.children) > NODES_PER_PIECE and not position.children

@@ -1,6 +1,6 @@
 """A fiber is one coroutine, with its own context variables and its own stack of cancel scopes.
 
-It waits by yielding: a float of seconds, `NEXT_FRAME`, or a `Park`. Anything else is for the host.
+It waits by yielding: a float of seconds, `NEXT_FRAME`, `READY`, `FOREVER`, or a `Park`. Anything else is for the host.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ Throwable: TypeAlias = BaseException | Callable[[], BaseException]
 
 NEXT_FRAME = "next frame"
 FOREVER = "for ever"  # a request, and the state that it leads to: only a cancellation ends it
-READY = "ready"  # queued to run; a cancellation may still overtake it
+READY = "ready"  # queued to run, though a cancellation may still overtake it; also a request for that
 COMMITTED = "committed"  # queued to run, and what it resumes with is settled
 
 _FROM_QUEUE = object()
@@ -170,6 +170,9 @@ class Fiber(_HotSlots):
             loop.schedule(self, FRAME)
             if process.pause is None:
                 loop.cache[request] = loop.timers.frame
+        elif request is READY:
+            self.waiting = READY
+            loop.call_soon(self.step)
         elif type(request) is not float:
             self.waiting = None
             loop.host.wait_on(self, request)
@@ -319,6 +322,11 @@ class Fiber(_HotSlots):
             loop.call_soon(self.step)
         else:
             loop.call_next(self.step)
+
+
+@types.coroutine
+def take_turn() -> Generator[str, None, None]:
+    yield READY
 
 
 class Park:

@@ -11,7 +11,7 @@ from .scope import CancelScope
 
 T = TypeVar("T")
 
-_RANK = attrgetter("rank")
+_RANK = attrgetter("process.number", "rank", "place")
 
 
 class Listener(Protocol):
@@ -21,7 +21,8 @@ class Listener(Protocol):
 class RankedListener(Listener, Protocol):
     """Hears only while its level is below its scope's, so it can stay on from one entry to the next."""
 
-    rank: int
+    rank: float
+    place: int
     level: int
     scope: CancelScope
 

@@ -25,11 +25,17 @@ class Watcher(Link):
 
     __slots__ = (
         *("argument", "condition", "find_signals", "fired", "jobs", "latched", "level", "more_links"),
-        *("payload", "period", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
+        *("payload", "period", "place", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
     )
 
     def __init__(
-        self, scope: CancelScope, condition: Callable[[Any], object], trips_on: bool, tag: Any, rank: int
+        self,
+        scope: CancelScope,
+        condition: Callable[[Any], object],
+        trips_on: bool,
+        tag: Any,
+        rank: float,
+        place: int,
     ) -> None:
         self.scope = scope
         self.process = process = scope.fiber.process
@@ -37,7 +43,7 @@ class Watcher(Link):
         self.argument = process.subject  # what the condition is asked about
         self.trips_on = trips_on
         self.tag = tag  # named as the cause
-        self.rank = process.number << 48 | rank  # of those that one signal reaches, the lowest is first
+        self.rank, self.place = rank, place  # of a process's that one signal reaches, the lowest is first
         self.level = ON
         self.latched = False  # it trips only after it has seen the condition the other way
         self.signal = None

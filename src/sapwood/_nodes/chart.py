@@ -69,7 +69,7 @@ class Exits:
 class Chart:
     def __init__(self, states: tuple[State[Any], ...], shared: tuple[Transition[Any], ...]) -> None:
         _check_wiring(states, shared)
-        numbers = {state.key: number for number, state in enumerate(states)}
+        self.numbers_of_states = numbers = {state.key: number for number, state in enumerate(states)}
         self.states = states
         self.shared = [Way(each, numbers[each.to]) for each in shared]
         self.own = [[Way(each, numbers[each.to]) for each in state.transitions] for state in states]
@@ -85,6 +85,7 @@ class Chart:
         self.numbers = {way: number for number, way in enumerate(self.ways)}
         self.by_event = [way for way in self.ways if way.on_event]
         self.changeable = [way for way in self.by_event if any(map(callable, way.sources))]
+        self.keeps_payloads = any(way.transition.receive for way in self.by_event)
         self.following = [way for way in self.changeable if len(way.sources) > 1]
         self.exits: list[Exits | None] = [None] * len(states)  # worked out on first entry
 

@@ -8,6 +8,7 @@ from typing import Any, final
 import attrs
 
 from .._agents.context import Context
+from .._agents.mailbox import Mailbox
 from .._agents.progress import FAILED, Progress, Watcher, run_by
 from .._agents.records import Json, Loader, Saver
 from .._agents.signal import Signal
@@ -77,7 +78,9 @@ class BaseGuard(Node[S]):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in ("watch", "every"):
-            given = isinstance(vars(cls).get(name), str | tuple | list | Signal | int | float | property)
+            given = isinstance(
+                vars(cls).get(name), str | tuple | list | Signal | Mailbox | int | float | property
+            )
             with contextlib.suppress(NameError):  # of another annotation
                 if given and name not in inspect.get_annotations(cls):
                     raise TypeError(

@@ -9,9 +9,11 @@ from typing import Any, TypeAlias, final
 
 import attrs
 
-from .._agents.context import Context
+from .._agents.context import Context, unwrap
+from .._agents.state import AgentState
 from .._checks import brief, check_function, function_name, is_awaitable, truth_of
 from .._trees.node import Node, S
+from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import checked_by, is_function
 
@@ -47,16 +49,20 @@ class Action(Node[S]):
     async def run(self, ctx: Context[S]) -> Status:
         if self.precondition is not None and not await ask(self.precondition, ctx.subject):
             return FAILURE
-        return await act(self, ctx.subject)
+        return await act(self, *unwrap(ctx))
 
 
-async def act(action: Action[S], subject: S) -> Status:
+async def act(action: Action[Any], agent: AgentState, position: Position, running: Any = None) -> Status:
+    """`running` is a call that has been restored."""
     try:
-        result: Any = action.fn(subject)
+        result: Any = running or action.fn(agent.subject)
         if is_awaitable(result):
             result = await result
-    except action.fail_on:
+    except action.fail_on as error:
+        agent.note_failure(error, position)
         return FAILURE
+    if action.fail_on:
+        agent.note_failure(None)
     return SUCCESS if succeeded(result, action.fn) else FAILURE
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, final
 
 import attrs
@@ -10,11 +11,11 @@ from .._agents.pacing import pause_after_pass, record_pace, restore_pace
 from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
-from .._checks import check_count
+from .._checks import check_amount, check_count, check_positive
 from .._trees.node import S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
-from .fields import Decorator, checked_by
+from .fields import Amount, Decorator, amount_for, checked_by, is_amount, maybe_interval
 
 
 def _none_for_ever(count: int | None) -> int | None:
@@ -89,7 +90,34 @@ class Looping(Progress):
         return 0
 
 
-_repeat = run_by(Looping)
+class _Retrying(Looping):
+    __slots__ = ()
+
+    def record(self, saver: Saver) -> Json:
+        return super().record(saver) | {"done": self.done}
+
+    def advance(self, result: object) -> int:
+        node, waits = self.node, self.done
+        if result or (node.delay == 0 and not node.jitter) or waits + 1 == node.attempts:
+            return super().advance(result)
+        self.done += 1
+        longest = math.inf if node.max_delay is None else node.max_delay
+        delay = amount_for(self.agent.subject, node.delay, "Retry's `delay`")
+        try:
+            delay = min(delay and delay * float(node.backoff) ** waits, longest)
+        except OverflowError:
+            delay = longest
+        if node.jitter and delay < math.inf:
+            delay = self.agent.face.random.uniform(
+                max(0, delay - node.jitter), min(delay + node.jitter, longest)
+            )
+        self.request = float(delay)
+        return REST
+
+
+def _check_backoff(value: Any, what: str) -> None:
+    if check_positive(value, what) < 1:
+        raise ValueError(f"{what} multiplies each wait, so it must be 1 or more, such as 2; got {value!r}")
 
 
 @final
@@ -101,14 +129,29 @@ class Repeater(Decorator[S]):
     stop_on_success: bool = attrs.field(default=False, kw_only=True, converter=bool)
     stop_on_failure: bool = attrs.field(default=False, kw_only=True, converter=bool)
 
-    run = _repeat
+    run = run_by(Looping)
 
 
 @final
 @attrs.frozen
 class Retry(Decorator[S]):
-    """Succeeds at its child's first success, and fails after `attempts` runs in all."""
+    """Succeeds at its child's first success, and fails after `attempts` runs in all.
+
+    It waits `delay` after the first failure, and `backoff` times as long after each further one, up to
+    `max_delay`. Each wait is drawn from within `jitter` seconds of that.
+    """
 
     attempts: int | None = attrs.field(default=None, converter=_none_for_ever, validator=_is_count)
+    delay: Amount[S] = attrs.field(default=0, kw_only=True, validator=is_amount)
+    backoff: float = attrs.field(default=1, kw_only=True, validator=checked_by(_check_backoff))
+    max_delay: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
+    jitter: float = attrs.field(default=0, kw_only=True, validator=checked_by(check_amount))
 
-    run = _repeat
+    def __attrs_post_init__(self) -> None:
+        if self.delay == 0 and self.backoff != 1:
+            raise ValueError(
+                "Retry's `backoff` multiplies its `delay`, which is 0: give a first wait, as delay=0.5"
+            )
+        super().__attrs_post_init__()
+
+    run = run_by(_Retrying)

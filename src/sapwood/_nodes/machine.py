@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from enum import Enum
 from functools import partial
 from typing import Any, final
 
@@ -18,30 +18,28 @@ from .._agents.progress import (
     Progress,
     Watcher,
     alarms_with_argument,
-    listen,
     run_by,
-    stop_listening,
 )
-from .._agents.records import Json, Loader, Saver
-from .._agents.signal import Signal
-from .._agents.sources import NO_SOURCES, signals_of
+from .._agents.records import ChildIndex, Json, Loader, Saver, savable
 from .._agents.state import AgentState
 from .._checks import brief, call_plain, holds
 from .._trees.node import Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS
 from .chart import Chart, Exits, Way
+from .events import Events
 from .fields import amount_for
 from .states import State, Transition
 
 
-class _Visiting(Progress):
-    """Events are queued for as long as the machine runs, so that none is lost while it changes state."""
+@savable("last state")
+@attrs.define
+class _LastState(ChildIndex):
+    has_ended: bool = False  # the machine has, in that state
 
-    __slots__ = (
-        *("chart", "entered", "events", "exits", "heard", "request", "state", "switches", "target"),
-        *("triggers", "watchers"),
-    )
+
+class _Visiting(Progress):
+    __slots__ = ("chart", "entered", "events", "exits", "request", "state", "switches", "target", "watchers")
     scoped = loops = True
     state: int
     exits: Exits
@@ -51,10 +49,8 @@ class _Visiting(Progress):
         super().__init__(node, agent, position)
         self.chart = node._chart
         self.entered = False  # so the state's `exit` is owed
-        self.events: deque[Signal[Any]] | None = None
-        self.triggers: dict[Way, tuple[Signal[Any], ...]] = {}
-        self.heard: tuple[Signal[Any], ...] = ()  # all of those
-        self.watchers: dict[Way | None, Watcher] = {}  # under None, that of the events
+        self.events = Events(self.chart, agent) if self.chart.by_event else None
+        self.watchers: dict[Way, Watcher] = {}
 
     def start(self) -> int:
         subject, field = self.agent.subject, self.node.field
@@ -64,13 +60,26 @@ class _Visiting(Progress):
                 f'declare it as `{field}: str = sapwood.watched("")`'
             )
         self.switches = SwitchLimit(self.scope.fiber, len(self.chart.states))
-        if self.chart.by_event:
-            self._listen_for(self.chart.by_event)
-        return self._enter(0)
+        if self.events is not None:
+            self.events.begin(self.scope, self._take_event, self.position)
+        return self._enter(self._first_state() if self.node.resume else 0)
+
+    def _first_state(self) -> int:
+        last = self.agent.state_at(self.position, _LastState)
+        key = None if self.node.field is None else getattr(self.agent.subject, self.node.field, None)
+        named = self.chart.numbers_of_states.get(key) if isinstance(key, str | Enum) else None
+        number = last.child if named is None else named
+        return 0 if last.has_ended and number == last.child else number
+
+    def _take_event(self, subject: Any) -> bool:
+        assert self.events is not None
+        return self.events.take(self.exits.by_event, self._try)
 
     def advance(self, result: object) -> int:
         if self.target is None:
             if self.chart.states[self.state].result is not None:
+                if self.node.resume:
+                    self.agent.state_at(self.position, _LastState).has_ended = True
                 return SUCCEEDED if result else FAILED
             self.target = self.exits.by_result[SUCCESS if result else FAILURE].target
         self.request = self.switches.count()
@@ -81,18 +90,19 @@ class _Visiting(Progress):
         return self._enter(self._leave())
 
     def stop(self) -> None:
-        for signal in self.heard:
-            stop_listening(signal, self)
-        self.events, self.heard = None, ()
-        for way, watcher in self.watchers.items():  # compiled code keeps them for the next run
-            watcher.level = ON if way is None else OFF
-        if self.entered and not self.agent.has_moved(self.position):
+        has_moved = self.agent.has_moved(self.position)
+        if self.events is not None:
+            self.events.end(has_moved)
+        for watcher in self.watchers.values():  # compiled code keeps them for the next run
+            watcher.level = OFF
+        if self.entered and not has_moved:
             self.entered = False
             if (hook := self.chart.states[self.state].exit) is not None:
                 call_plain(hook, self.agent.subject)
 
     def release(self) -> None:
         self.watchers.clear()
+        self.events = None
         self.scope.release()
 
     def _enter(self, number: int) -> int:
@@ -101,6 +111,9 @@ class _Visiting(Progress):
         while True:
             state = chart.states[number]
             self.state, self.target = number, None
+            if self.node.resume:
+                last = self.agent.state_at(self.position, _LastState)
+                last.child, last.has_ended = number, False
             if self.node.field is not None:
                 setattr(subject, self.node.field, state.key)
             if state.enter is not None:
@@ -111,7 +124,7 @@ class _Visiting(Progress):
                 if self._try(way, subject):
                     break
             else:
-                if not (self.events and self._take_event(subject)):
+                if not (self.events and self.events.offer(exits.by_event) and self._take_event(subject)):
                     self.scope.guards = ()
                     self._arm(exits.armed)
                     return number
@@ -130,6 +143,8 @@ class _Visiting(Progress):
                 self.watchers[way].level = OFF
         if self.scope.fiber.cancelled:
             self.scope.fiber.checkpoint()
+        if self.events is not None and self.events.delivery is not None:
+            self.events.deliver()
         return self.target
 
     # Conditions and timers
@@ -177,47 +192,6 @@ class _Visiting(Progress):
         self.target = way.target
         return True
 
-    # Events
-
-    def _signals_of(self, way: Way) -> tuple[Signal[Any], ...]:
-        return signals_of(way.transition.on, self.agent.subject)  # type: ignore[arg-type]
-
-    def _listen_for(self, ways: list[Way]) -> None:
-        for way in ways:
-            self.triggers[way] = self._signals_of(way)
-        signals = dict.fromkeys([signal for each in self.triggers.values() for signal in each])
-        for signal in self.heard:
-            if signal not in signals:
-                stop_listening(signal, self)
-        self.heard = tuple(signals)
-        for signal in signals:
-            listen(signal, self)
-        watcher = self.watchers.get(None)
-        if watcher is None:
-            watcher = self.watchers[None] = NO_SOURCES.watcher(
-                self.scope, self._take_event, True, self.position
-            )
-        watcher.listen_to(self.heard)
-
-    def notify(self, signal: Any, payload: object) -> None:
-        if self.events is None:
-            self.events = deque()
-        self.events.append(signal)
-
-    def _take_event(self, subject: Any) -> bool:
-        while self.events:
-            signal = self.events.popleft()
-            taken = any(
-                signal in self.triggers[way] and self._try(way, subject) for way in self.exits.by_event
-            )
-            # A function among several sources may give other signals now.
-            if following := [way for way in self.chart.following if signal in self.triggers[way]]:
-                self._listen_for(following)
-            if taken:
-                return True
-        self.events = None
-        return False
-
     # Saving
 
     def record(self, saver: Saver) -> Json:
@@ -235,16 +209,10 @@ class _Visiting(Progress):
                         ways[way] = found
             for alarm, way in alarms_with_argument(self.scope):
                 ways[way] = {"timer": saver.number(alarm)}
-        if self.triggers:
-            for way in self.chart.changeable:
-                ways[way] = saver.signals(self.triggers[way])
-            record["listener"] = saver.listener(self, self.heard)
-            record |= saver.watcher(self.watchers[None])
+        if self.events is not None:
+            record |= self.events.record(saver, ways)
         if ways:
             record["transitions"] = [[*way.key, found] for way, found in ways.items()]
-        if self.events:
-            places = {s: [*way.key, n] for way, each in self.triggers.items() for n, s in enumerate(each)}
-            record["events"] = [places[signal] for signal in self.events if signal in places]
         return record
 
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
@@ -261,15 +229,10 @@ class _Visiting(Progress):
             return chart.by_key.get((*loader.children([owner, target]), cause))
 
         ways = {way_at(*key): found for *key, found in record.get("transitions", ())}
-        if chart.by_event:
-            for way in chart.by_event:
-                self.triggers[way] = loader.signals(ways.get(way, {})) or self._signals_of(way)
-            self._listen_for([])
-            loader.listener(record.get("listener"), self, self.heard)
-            loader.watcher(self.watchers[None], record)
-            for *key, place in record.get("events", ()):
-                for signal in self.triggers.get(way_at(*key), ())[place : place + 1]:  # type: ignore[arg-type]
-                    self.notify(signal, None)
+        if self.events is not None:
+            known = {way: loader.signals(ways.get(way, {})) for way in chart.changeable}
+            self.events.begin(self.scope, self._take_event, self.position, known)
+            self.events.restore(record, loader, way_at)
         for way in self.exits.armed if child is not None else ():
             found = ways.get(way)
             if found is not None and "timer" in found:
@@ -285,16 +248,22 @@ class _Visiting(Progress):
 class StateMachine(Node[S]):
     """Starts in its first State. A Transition given here, beside the states, leads out of any of them.
 
-    The key of the present state is written to the subject's attribute `field`, for guards to watch.
+    The key of the present state is written to the subject's attribute `field`, for guards to watch. With
+    `resume`, it starts in the state that `field` names, or else in the one that it was interrupted in.
     """
 
     states: tuple[State[S], ...]
     transitions: tuple[Transition[S], ...] = attrs.field(repr=False)
     field: str | None = attrs.field(default=None, kw_only=True)
+    resume: bool = attrs.field(default=False, kw_only=True, converter=bool)
     _chart: Chart = attrs.field(init=False, repr=False, eq=False)
 
     def __init__(
-        self, *parts: State[S] | Transition[S], field: str | None = None, name: str | None = None
+        self,
+        *parts: State[S] | Transition[S],
+        field: str | None = None,
+        resume: bool = False,
+        name: str | None = None,
     ) -> None:
         for part in parts:
             if not isinstance(part, State | Transition):
@@ -307,6 +276,6 @@ class StateMachine(Node[S]):
         states = tuple(part for part in parts if isinstance(part, State))
         transitions = tuple(part for part in parts if isinstance(part, Transition))
         object.__setattr__(self, "_chart", Chart(states, transitions))
-        self.__attrs_init__(states, transitions, field=field, name=name)
+        self.__attrs_init__(states, transitions, field=field, resume=resume, name=name)
 
     run = run_by(_Visiting)

@@ -29,15 +29,20 @@ Test: TypeAlias = Callable[[Any], object]  # of the subject: whether a child is 
 class _Asking:
     """A guard whose test needs its context. A Cooldown directly beneath counts as part of that test."""
 
-    __slots__ = ("cools", "ctx", "guard")
+    __slots__ = ("cools", "ctx", "guard", "on_cooling")
 
     def __init__(self, agent: AgentState, position: Position) -> None:
         self.guard: BaseGuard[Any] = running_node(position)
         self.ctx: Context[Any] = Context(agent, position)
         self.cools = [type(child.node) for child in position.children] == [Cooldown]
+        self.on_cooling: Callable[[], None] | None = None
 
     def __call__(self, subject: object) -> object:
-        return not (self.cools and cooldown_left(self.ctx)) and self.guard.is_ready(self.ctx)
+        if not (self.cools and cooldown_left(self.ctx)):
+            return self.guard.is_ready(self.ctx)
+        if self.on_cooling is not None:
+            self.on_cooling()
+        return False
 
     def ready_in(self) -> float:
         cooling = cooldown_left(self.ctx) if self.cools else 0.0
@@ -75,7 +80,9 @@ class _Prioritising(Progress):
         self.lineup = lineup = node._lineup
         self.options = lineup.options.copy() if lineup.need_context else lineup.options
         for number in lineup.need_context:
-            self.options[number] = number, _Asking(agent, position.children[number])
+            self.options[number] = number, (test := _Asking(agent, child := position.children[number]))
+            if test.cools and running_node(child.children[0]).key is not None:
+                test.on_cooling = partial(self._mind_cooldown, number)
         self.known = 0  # the guards before this child have their watchers
         self.armed = -1  # up to this child, those need nothing on entry
         self.switches: SwitchLimit | None = None  # None until the first switch of a run
@@ -166,6 +173,16 @@ class _Prioritising(Progress):
             self.scope.set_alarm(
                 self.agent.loop.timers.ticks(seconds), partial(self._ask_again, watcher), False
             )
+
+    def _mind_cooldown(self, child: int) -> None:
+        """One with a key may have been started by another node, after this guard was armed."""
+        scope = self.scope
+        if child < scope.level and all(asked.level != child for _, asked in alarms_with_argument(scope)):
+            self._ask_later(scope.watchers[bisect_left(scope.watchers, child, key=_LEVEL)])
+
+    def release(self) -> None:
+        self.options = self.lineup.options  # its own point back here
+        self.scope.release()
 
     def _ask_again(self, watcher: Any) -> None:
         watcher.notify()

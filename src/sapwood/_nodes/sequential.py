@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from typing import final
 
 import attrs
@@ -9,9 +10,10 @@ import attrs
 from .._agents.context import Context
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
 from .._agents.records import ChildIndex, Json, Loader, savable
-from .._trees.node import S
+from .._checks import refuse_awaitable
+from .._trees.node import Node, S
 from .._trees.status import FAILURE, SUCCESS, Status
-from .fields import Composite
+from .fields import Composite, maybe_plain_function
 
 
 @final
@@ -41,7 +43,14 @@ class Selector(Composite[S]):
 @savable("bookmark")
 @attrs.define
 class _Bookmark(ChildIndex):
-    pass
+    job: object = None  # as it was when that child began
+
+
+def _is_same_job(old: object, new: object) -> bool:
+    """Two targets that compare equal are still two, unless they are values, which are hashable."""
+    if type(old) is tuple and type(new) is tuple:
+        return len(old) == len(new) and all(map(_is_same_job, old, new))
+    return old is new or (isinstance(old, Hashable) and type(old) is type(new) and bool(old == new))
 
 
 class _Resuming(Progress):
@@ -53,20 +62,41 @@ class _Resuming(Progress):
         self.bookmark.child = child or 0
 
     def start(self) -> int:
-        self.bookmark = self.agent.state_at(self.position, _Bookmark)
-        return self.bookmark.child if self.node.children else SUCCEEDED
+        self.bookmark = bookmark = self.agent.state_at(self.position, _Bookmark)
+        if self.node.job is not None:
+            old, bookmark.job = bookmark.job, self._job()
+            if not _is_same_job(old, bookmark.job):
+                bookmark.child = 0
+        return bookmark.child if self.node.children else SUCCEEDED
 
     def advance(self, result: object) -> int:
         self.bookmark.child += 1
         if result and self.bookmark.child < len(self.node.children):
+            self.bookmark.job = self.node.job and self._job()
             return self.bookmark.child
-        self.bookmark.child = 0
+        self.bookmark.child, self.bookmark.job = 0, None
         return SUCCEEDED if result else FAILED
+
+    def _job(self) -> object:
+        refuse_awaitable(job := self.node.job(self.agent.subject), self.node.job)
+        return job
 
 
 @final
 @attrs.frozen(init=False)
 class ResumingSequence(Composite[S]):
-    """A Sequence that, after an interrupt, begins with the child that was interrupted."""
+    """A Sequence that, after an interrupt, begins with the child that was interrupted.
+
+    It starts afresh if `job(subject)` now gives something else than when that child began.
+    """
+
+    job: Callable[[S], object] | None = attrs.field(
+        default=None, kw_only=True, validator=maybe_plain_function
+    )
+
+    def __init__(
+        self, *children: Node[S], job: Callable[[S], object] | None = None, name: str | None = None
+    ) -> None:
+        self.__attrs_init__(children, job=job, name=name)
 
     run = run_by(_Resuming)

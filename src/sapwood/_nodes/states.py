@@ -43,7 +43,8 @@ def key_text(key: str | Enum) -> str:
 class Transition(Generic[S]):
     """A way into the state `to`: `on` an event or the tree's result, `when` a test holds, or `after` a time.
 
-    Beside `on` or `after`, `when` must hold as well.
+    Beside `on` or `after`, `when` must hold as well. `receive(subject, payload)` is called between the old
+    state's `exit` and the new one's `enter`. With it, a message is taken out of its mailbox.
     """
 
     to: str | Enum = attrs.field(validator=checked_by(_check_key))
@@ -54,6 +55,9 @@ class Transition(Generic[S]):
     watch: tuple[Watchable, ...] = attrs.field(default=(), kw_only=True, converter=as_sources)
     every: float | None = attrs.field(default=None, kw_only=True, validator=maybe_interval)
     after: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
+    receive: Callable[[S, Any], object] | None = attrs.field(
+        default=None, kw_only=True, validator=maybe_plain_function
+    )
 
     def __attrs_post_init__(self) -> None:
         this = f"the Transition to {key_text(self.to)!r}"
@@ -64,6 +68,8 @@ class Transition(Generic[S]):
             raise ValueError(f"{this} has on=, so it takes no after=, watch= or every=: make two Transitions")
         if isinstance(self.on, Status) and self.when is not None:
             raise ValueError(f"{this} follows the tree's result, so it takes no when=: test that in the tree")
+        if self.receive is not None and (not has_event or isinstance(self.on, Status)):
+            raise ValueError(f"{this} has no event for receive=: give it on= with a signal, field or mailbox")
         if looks and self.when is None:
             raise ValueError(f"{this} has nothing to check: add when=, or use on= for an event")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, final
 
 import attrs
@@ -9,10 +10,11 @@ import attrs
 from .._agents.context import Context, unwrap
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver, savable
-from .._agents.state import AgentState
+from .._agents.state import COOLDOWN, AgentState
+from .._checks import brief
 from .._trees.node import S
-from .._trees.position import Position
-from .fields import Amount, Decorator, amount_for, is_amount
+from .._trees.position import Position, running_node
+from .fields import Amount, Decorator, amount_for, checked_by, is_amount
 
 
 class _Deadline(Progress):
@@ -56,12 +58,24 @@ class _Recharge:
         self.ready_at = loader.ticks(ready_at)
 
 
+def _recharge_at(agent: AgentState, position: Position) -> _Recharge:
+    key = running_node(position).key
+    if key is None:
+        return agent.state_at(position, _Recharge)
+    return Context(agent, position).agent_state((COOLDOWN, key), _Recharge)
+
+
+def _check_key(key: object, what: str) -> None:
+    if not isinstance(key, Hashable):
+        raise TypeError(f'{what} must be hashable, such as "fireball"; got {brief(key)}')
+
+
 class _Cooling(Progress):
     __slots__ = ("recharge", "seconds")
 
     def __init__(self, node: Cooldown[Any], agent: AgentState, position: Position) -> None:
         super().__init__(node, agent, position)
-        self.recharge = agent.state_at(position, _Recharge)
+        self.recharge = _recharge_at(agent, position)
 
     def record(self, saver: Saver) -> Json:
         return {"seconds": saver.value(float(self.seconds))}
@@ -78,16 +92,18 @@ class _Cooling(Progress):
     def advance(self, result: object) -> int:
         if not result:
             return FAILED
-        self.recharge.ready_at = self.agent.clock() + self.agent.loop.timers.ticks(self.seconds)
+        end = self.agent.clock() + self.agent.loop.timers.ticks(self.seconds)
+        self.recharge.ready_at = max(end, self.recharge.ready_at)  # another with its key may have begun
         return SUCCEEDED
 
 
 @final
 @attrs.frozen
 class Cooldown(Decorator[S]):
-    """Fails at once for that long after its child's success."""
+    """Fails at once for that long after its child's success. An agent's Cooldowns with one `key` are one."""
 
     seconds: Amount[S] = attrs.field(validator=is_amount)
+    key: Hashable = attrs.field(default=None, kw_only=True, validator=checked_by(_check_key))
 
     run = run_by(_Cooling)
 
@@ -95,5 +111,5 @@ class Cooldown(Decorator[S]):
 def cooldown_left(ctx: Context[Any]) -> float:
     """Seconds until the Cooldown that is the only child of the node of `ctx` is ready."""
     agent, position = unwrap(ctx)
-    left = agent.state_at(position.children[0], _Recharge).ready_at - agent.clock()
+    left = _recharge_at(agent, position.children[0]).ready_at - agent.clock()
     return left / agent.loop.timers.per_second if left > 0 else 0.0

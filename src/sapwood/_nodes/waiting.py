@@ -8,6 +8,7 @@ from typing import Any, final
 import attrs
 
 from .._agents.context import Context
+from .._agents.mailbox import Mailbox
 from .._agents.progress import FOREVER, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._agents.signal import Signal
@@ -82,6 +83,8 @@ class WaitUntil(Node[S]):
 
 
 def _one_source(node: object, field: object, signal: Any) -> None:
+    if isinstance(signal, Mailbox):
+        raise TypeError("to take a message from a Mailbox, use Receive(mailbox, receive=...)")
     if as_sources(signal) != (signal,):
         raise TypeError(
             "WaitForSignal takes one signal; to wait for any of several, put one for each in a Race"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 from .._checks import as_text, brief
-from .node import Node, check_node, children_of, given_fields, measure, replace_nodes
+from .node import MAX_DEPTH, Node, check_node, children_of, given_fields, measure, replace_nodes
 
 _NO_CHILDREN: dict[int, Position] = {}
 
@@ -15,7 +16,18 @@ _NO_CHILDREN: dict[int, Position] = {}
 class Position:
     """A place in a tree. `Position.of(tree)` is the root, and iterating gives all beneath it too."""
 
-    __slots__ = ("_by_node", "_code", "_index", "_order", "_runs", "children", "depth", "node", "parent")
+    __slots__ = (
+        "_by_node",
+        "_code",
+        "_graft",
+        "_index",
+        "_order",
+        "_runs",
+        "children",
+        "depth",
+        "node",
+        "parent",
+    )
 
     def __init__(self, node: Node[Any], parent: Position | None, index: int) -> None:
         self.node = self._runs = node
@@ -23,7 +35,8 @@ class Position:
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.children: tuple[Position, ...] = ()
         self._index = index
-        self._order = 0
+        self._order = 0  # its number in a walk of its own tree
+        self._graft: Graft | None = None if parent is None else parent._graft
         self._by_node = _NO_CHILDREN
         self._code: Any = None  # a place for whoever runs the tree to keep what it has made of this subtree
 
@@ -76,6 +89,73 @@ class Position:
             self._by_node = dict(zip(map(id, running), self.children, strict=True))
 
 
+class Graft(Position):
+    """The root of a tree that a node has attached beneath itself as it ran. It is none of its `children`.
+
+    It lasts as long as that tree, and must not keep it alive, as a game may make a tree for each job.
+    """
+
+    __slots__ = ("_tree", "rank", "rank_step")
+
+    def __init__(self, tree: Node[Any], parent: Position) -> None:
+        depth, size = measure(tree)
+        if parent.depth + 1 + depth > MAX_DEPTH:
+            raise ValueError(
+                f"attaching {brief(tree.label)} makes the tree more than {MAX_DEPTH} levels deep; "
+                "if it attaches itself, let it end, and put a Repeater round the node that attaches it"
+            )
+        # Its nodes rank between the parent and whatever follows that.
+        self.rank_step: float = (1 if parent._graft is None else parent._graft.rank_step) / (size + 1)
+        self.rank: float = rank_of(parent) + self.rank_step
+        self._tree = weakref.ref(tree, lambda _, key=id(tree): parent._by_node.pop(key, None))  # type: ignore[misc]
+        model = Position.of(tree)
+        super().__init__(tree, parent, len(parent.children))
+        self._graft = self
+        for position, like in zip(self, model, strict=True):
+            position._order, position._runs = like._order, like._runs
+            if like.children:
+                position.children = tuple(
+                    Position(each.node, position, each._index) for each in like.children
+                )
+                position._by_node = dict(zip(like._by_node, position.children, strict=True))
+        self._runs = copy.copy(model._runs)
+
+    @property
+    def node(self) -> Node[Any]:
+        tree = self._tree()
+        return self._runs if tree is None else tree
+
+    @node.setter
+    def node(self, tree: Node[Any]) -> None:
+        pass
+
+    @property
+    def is_forgotten(self) -> bool:
+        """Nothing can run it again."""
+        return self._tree() is None or (self.parent._graft is not None and self.parent._graft.is_forgotten)  # type: ignore[union-attr]
+
+
+def attached_at(position: Position, tree: Node[Any]) -> Position:
+    found = position._by_node.get(id(tree))
+    if found is None:
+        check_node(tree, "a tree")
+        if position._by_node is _NO_CHILDREN:
+            position._by_node = {}
+        found = position._by_node[id(tree)] = Graft(tree, position)
+    return found
+
+
+def graft_of(position: Position) -> Graft | None:
+    """The root of the attached tree that it is in, if any."""
+    return position._graft
+
+
+def rank_of(position: Position) -> float:
+    """Orders all positions that can be running at once, as a walk would."""
+    graft = position._graft
+    return position._order if graft is None else graft.rank + position._order * graft.rank_step
+
+
 def lineage(position: Position) -> list[Position]:
     """From the root down to this position."""
     found = [position]
@@ -101,7 +181,7 @@ def running_node(position: Position) -> Any:
 
 
 def order_of(position: Position) -> int:
-    """Its number in a walk of the whole tree."""
+    """Its number in a walk of its own tree, which may be an attached one."""
     return position._order
 
 

@@ -14,7 +14,7 @@ from .._checks import refuse_awaitable
 from .._diagnostics.frames import walks
 from .._kernel.fiber import FOREVER
 from .._nodes.chance import Probability
-from .._nodes.leaves import Action, Condition, act, awaited_answer, succeeded
+from .._nodes.leaves import Action, Condition, act, awaited_answer
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
 from .._nodes.sequential import Selector, Sequence
 from .._nodes.states import State, results_of
@@ -62,12 +62,7 @@ async def _wait(agent: AgentState, position: Position, child: None, running: Run
 
 @walks
 async def _action(agent: AgentState, position: Position, child: None, running: Running) -> Status:
-    node = running_node(position)
-    try:
-        result = await running
-    except node.fail_on:
-        return FAILURE
-    return SUCCESS if succeeded(result, node.fn) else FAILURE
+    return await act(running_node(position), agent, position, running)
 
 
 @walks
@@ -76,7 +71,7 @@ async def asking(agent: AgentState, position: Position, child: object, running: 
     node = running_node(position)
     if isinstance(node, Condition):
         return SUCCESS if await awaited_answer(running, node.fn) else FAILURE
-    return await act(node, agent.subject) if await awaited_answer(running, node.precondition) else FAILURE
+    return await act(node, agent, position) if await awaited_answer(running, node.precondition) else FAILURE
 
 
 @walks

@@ -13,12 +13,12 @@ from .._agents.walk import Steps
 from .._compiler.glue import awaited
 from .._compiler.source import FILE_NAME
 from .._diagnostics.frames import LAYOUT, walkers
-from .._kernel.fiber import Fiber, Park
+from .._kernel.fiber import Fiber, Park, take_turn
 from .._nodes.leaves import act, ask, awaited_answer
 from .._trees.position import Position
 from ._plain_nodes import RESTS, restart
 
-_WAITS = {id(function.__code__) for function in (sleep, wait_for, Park.wait, Park.wait_shielded)}
+_WAITS = {id(function.__code__) for function in (sleep, wait_for, take_turn, Park.wait, Park.wait_shielded)}
 _FRAME_WAITS = {id(function.__code__) for function in (next_frame, rest_of_frame)}
 _NODE_CODE = {id(function.__code__) for function in (*RESTS, act, ask, awaited, awaited_answer)}
 

@@ -151,5 +151,6 @@ def record(kind: EventKind, leaf: str) -> None:
 
 def record_leaf(event: Event) -> None:
     node = event.position.node
-    if not event.position.children and not (isinstance(node, Action) and hasattr(node.fn, "_logs_itself")):
+    is_leaf = not event.position.children and not hasattr(node, "_is_no_leaf")
+    if is_leaf and not (isinstance(node, Action) and hasattr(node.fn, "_logs_itself")):
         record(event.kind, node.label)

@@ -6,9 +6,7 @@ These names are stored in users' files. When the code changes, they stay, and ar
 from collections.abc import Callable
 from typing import Any
 
-from .._agents.context import unwrap
-from .._agents.records import CONSTANTS, Loader, Saver, expect, routine
-from .._trees.position import running_node
+from .._agents.records import CONSTANTS, Loader, Variables, expect, node_routine
 from . import _controls, _decorators, _hooks, _reactive, _ticks
 from ._base import run_child
 from ._blackboard import Recording, memory_of
@@ -21,8 +19,6 @@ CONSTANTS.update(
     {"xml skipped": SKIPPED, "xml running": RUNNING, "xml unset": UNSET, "xml placeholder": PLACEHOLDER}
 )
 
-Variables = dict[str, Any]
-
 
 def _declare(
     name: str,
@@ -31,31 +27,18 @@ def _declare(
     fields: str = "",
     then: Callable[[Variables, Loader, list[Any]], object] | None = None,
 ) -> None:
-    """`steps` has a word for each await, and "-" for one that never waits. The field `of` is `self`.
+    """The blackboard is not stored either. `then` puts back what the wait had set up."""
 
-    The node, its context and the blackboard are not stored. `then` puts back what the wait had set up.
-    """
-    names = {field: "self" if field == "of" else field for field in fields.split()}
-
-    def record(variables: Variables, saver: Saver) -> Variables:
-        return {field: variables[name] for field, name in names.items() if name in variables}
-
-    def restore(saved: Variables, loader: Loader, held: list[Any]) -> Variables:
-        ctx = loader.context()
-        known = {"self": running_node(unwrap(ctx)[1]), "ctx": ctx, "memory": memory_of(ctx.agent)}
-        variables = {name: value for name, value in known.items() if name in function.__code__.co_varnames}
-        variables |= {names[field]: value for field, value in saved.items()}
+    def finish(variables: Variables, loader: Loader, held: list[Any]) -> None:
+        if "memory" in function.__code__.co_varnames:
+            variables["memory"] = memory_of(loader.agent.face)
         for each in held:
             if type(each) is Recording:
                 loader.later(each.__enter__)
         if then is not None:
             then(variables, loader, held)
-        return variables
 
-    words = [step.strip("-") for step in steps.split()]
-    routine(
-        f"xml {name}", function, words, record=record, restore=restore, follows_edits=then is _rest_of_chain
-    )
+    node_routine(f"xml {name}", function, steps, fields, finish, follows_edits=then is _rest_of_chain)
 
 
 def _rest_of_chain(variables: Variables, loader: Loader, held: list[Any]) -> None:

@@ -88,6 +88,12 @@ def _repeater(node: Repeater[Any], child: Element) -> Element:
     )
 
 
+def _retry(node: Retry[Any], child: Element) -> Element:
+    if node.delay != 0 or node.jitter:
+        raise _Unsayable("RetryUntilSuccessful cannot wait between attempts; put a Wait into its child")
+    return _element("RetryUntilSuccessful", child, num_attempts=_count(node.attempts))
+
+
 def _timeout(node: Timeout[Any], child: Element) -> Element:
     if not (msec := _milliseconds(node.seconds)):
         raise _Unsayable("a Timeout of 0 means no limit in XML")
@@ -105,7 +111,7 @@ _SPELLINGS: dict[type, Callable[..., Element]] = {
     Inverter: lambda node, child: _element("Inverter", child),
     ForceSuccess: lambda node, child: _element("ForceSuccess", child),
     ForceFailure: lambda node, child: _element("ForceFailure", child),
-    Retry: lambda node, child: _element("RetryUntilSuccessful", child, num_attempts=_count(node.attempts)),
+    Retry: _retry,
     Wait: lambda node: _element("Sleep", msec=_milliseconds(node.seconds)),
     Repeater: _repeater,
     Timeout: _timeout,

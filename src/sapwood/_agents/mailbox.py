@@ -1,0 +1,199 @@
+from __future__ import annotations
+
+import contextlib
+import queue
+import weakref
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, final
+
+from .._checks import check_count
+from .._kernel.fiber import take_turn
+from .._kernel.signals import unheard
+from .library import Waker, current_library, make_waker, running_fiber
+from .records import Loader, Saver, expect, routine, savable
+from .signal import Signal
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    T = typing_extensions.TypeVar("T", default=Any)
+else:
+    T = TypeVar("T")
+
+_REASON = "a message"
+PUT, CHANGE = "put", "change"  # its two signals: for `on=`, and for `watch=`
+
+
+class _Receiver:
+    __slots__ = ("serial", "waker")
+
+    def __init__(self, waker: Waker, serial: int) -> None:
+        self.waker = waker
+        self.serial = serial
+
+
+@final
+@savable("mailbox", is_meeting_place=True)
+class Mailbox(Generic[T]):
+    """Keeps messages until they are taken. Each goes to one receiver, first come, first served."""
+
+    # A message leaves only in the step of the receiver that returns it, so an interrupt cannot lose one.
+    # One message is kept back for each receiver that has been woken.
+    __slots__ = ("__weakref__", "_limit", "_messages", "_serial", "_signals", "_taken", "_waiting", "_woken")
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._limit = None if limit is None else check_count(limit, "a Mailbox's limit", 1)
+        self._messages: deque[T] = deque()
+        self._taken = 0  # in all, so this is the number of the first message
+        self._serial = 0  # of the last receiver
+        self._waiting: OrderedDict[_Receiver, None] = OrderedDict()
+        self._woken: dict[_Receiver, None] = {}
+        self._signals: dict[str, Signal[Any]] = getattr(self, "_signals", {})  # a restore may have begun it
+
+    def __repr__(self) -> str:
+        return f"<Mailbox with {len(self._messages)}>"
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def put(self, message: T) -> None:
+        """It never waits: a full mailbox raises `queue.Full`. The receiver runs after the caller."""
+        if self._limit is not None and len(self._messages) >= self._limit:
+            raise queue.Full(
+                f"this Mailbox is full, with {self._limit} messages: test len() before you put, "
+                "give it a higher limit, or catch queue.Full, as Action(fn, fail_on=queue.Full) does"
+            )
+        self._messages.append(message)
+        if self._signals:
+            self._fire(CHANGE, message)
+            self._fire(PUT, message)
+        if self._waiting:
+            self._wake()
+
+    async def get(self) -> T:
+        """Wait, in an agent or in any task, for the oldest message, and take it."""
+        fiber = running_fiber()
+        if fiber is None:
+            await current_library("mailbox.get()").check_cancelled()
+        self._serial += 1
+        receiver = _Receiver(waker := make_waker(_REASON), self._serial)
+        if len(self._messages) <= len(self._woken):
+            self._waiting[receiver] = None
+        elif fiber is None:
+            return self._take()
+        else:  # it still takes a turn, so that guards get theirs, and a loop over these counts as woken
+            self._woken[receiver] = None
+            fiber.note_wake()
+        try:
+            await (take_turn() if receiver in self._woken else waker.wait())
+        except BaseException:
+            self._leave(receiver)
+            raise
+        del self._woken[receiver]
+        return self._take()
+
+    def _wake(self) -> None:
+        while self._waiting and len(self._messages) > len(self._woken):
+            receiver = self._waiting.popitem(last=False)[0]
+            self._woken[receiver] = None
+            receiver.waker.wake()
+
+    def _leave(self, receiver: _Receiver) -> None:
+        self._waiting.pop(receiver, None)
+        self._woken.pop(receiver, None)
+        self._wake()
+
+    def _take(self) -> T:
+        message = self._messages.popleft()
+        self._taken += 1
+        if self._signals:
+            self._fire(CHANGE, message)
+        return message
+
+    def _fire(self, name: str, message: T) -> None:
+        if name in self._signals:
+            self._signals[name].fire(message)
+
+    def _signal_named(self, name: str) -> Signal[Any]:
+        signals = self._signals = getattr(self, "_signals", {})
+        if name not in signals:
+            signals[name] = signal = Signal(_REASON)
+            signal._owner = weakref.ref(self)
+        return signals[name]
+
+    # Saving. Each receiver that goes on from a save takes its place again.
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self._limit, self._taken, *self._messages
+
+    def _restore(self, loader: Loader, limit: int | None, taken: int, *messages: T) -> None:
+        Mailbox.__init__(self, expect(limit, int, type(None)))
+        self._refill(limit, taken, *messages)
+
+    def _refill(self, limit: object, taken: int, *messages: T) -> None:
+        self._messages, self._taken = deque(messages), expect(taken, int)
+        while len(self._woken) > len(self._messages):  # of another world, which waits on
+            self._waiting[self._woken.popitem()[0]] = None
+
+    @contextlib.contextmanager
+    def _set_aside(self) -> Iterator[None]:
+        before = self._messages, self._taken, self._waiting, self._woken
+        self._messages, self._waiting, self._woken = deque(), OrderedDict(), {}
+        try:
+            with unheard([self._signal_named(PUT), self._signal_named(CHANGE)]):
+                yield
+        finally:
+            self._messages, self._taken, self._waiting, self._woken = before
+
+
+def _record_get(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
+    mailbox, receiver = variables["self"], variables["receiver"]
+    return {"mailbox": mailbox, "serial": receiver.serial, "woken": receiver in mailbox._woken}
+
+
+def _restore_get(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
+    mailbox = expect(fields["mailbox"], Mailbox)
+    receiver = _Receiver(loader.park(_REASON), expect(fields["serial"], int))
+
+    def come_back() -> None:
+        mailbox._serial = receiver.serial = mailbox._serial + 1
+        (mailbox._woken if fields["woken"] else mailbox._waiting)[receiver] = None
+
+    loader.rejoin(mailbox, receiver.serial, come_back, mailbox._wake)
+    return {"self": mailbox, "receiver": receiver}
+
+
+routine("mailbox", Mailbox.get, ["", "message"], record=_record_get, restore=_restore_get)
+
+
+# For state machines, which take a message without waiting for it.
+
+
+def signal_of(mailbox: Mailbox[Any], name: str) -> Signal[Any]:
+    return mailbox._signal_named(name)
+
+
+def mailbox_of(signal: Signal[Any]) -> Mailbox[Any] | None:
+    owner = signal._owner() if hasattr(signal, "_owner") else None
+    return owner if type(owner) is Mailbox and owner._signals.get(PUT) is signal else None
+
+
+def first_unclaimed(mailbox: Mailbox[T], after: int) -> tuple[int, T] | None:
+    """The number and the message, of those numbered above `after` that no receiver has been woken for."""
+    place = max(0, after + 1 - mailbox._taken)
+    if place >= len(mailbox._messages) - len(mailbox._woken):
+        return None
+    return mailbox._taken + place, mailbox._messages[place]
+
+
+def take_first(mailbox: Mailbox[T]) -> T:
+    return mailbox._take()
+
+
+def put_back(mailbox: Mailbox[T], message: T) -> None:
+    mailbox._messages.appendleft(message)
+    mailbox._taken -= 1
+    mailbox._fire(CHANGE, message)
+    mailbox._fire(PUT, message)
+    mailbox._wake()

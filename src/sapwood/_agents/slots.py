@@ -1,0 +1,174 @@
+from __future__ import annotations
+
+import contextlib
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any, final
+
+from .._checks import check_count
+from .._kernel.fiber import Fiber
+from .._kernel.loop import local
+from .agent import Agent
+from .library import Waker, current_library, make_waker, running_fiber
+from .records import Json, Loader, Saver, expect, routine, savable
+from .state import inherited_agent
+
+_REASON = "a slot"
+
+
+class _Claim:
+    """One `async with`, from its request to its end."""
+
+    __slots__ = ("agent", "serial", "waker")
+
+    def __init__(self, agent: Agent[Any] | None, serial: int) -> None:
+        self.agent = agent
+        self.serial = serial
+        self.waker: Waker | None = None
+
+
+@final
+@savable("slots", is_meeting_place=True)
+class Slots:
+    """Room for `n` at a time, first come, first served: `async with slots:`, or a Reserve node."""
+
+    # A slot that is given up goes straight to the first who waits, so nobody waits while one is free.
+    __slots__ = ("_claims", "_holding", "_serial", "_size", "_waiting")
+    _cleans_up = True
+
+    def __init__(self, n: int) -> None:
+        self._size = check_count(n, "the number of Slots", 1)
+        self._serial = 0  # of the last claim
+        self._holding: dict[_Claim, None] = {}
+        self._waiting: OrderedDict[_Claim, None] = OrderedDict()
+        # The outermost first, for each fiber; for tasks, by the agent that started them.
+        self._claims: dict[Fiber | Agent[Any] | None, list[_Claim]] = {}
+
+    def __repr__(self) -> str:
+        return f"<Slots: {len(self._holding)} of {self._size} held, {len(self._waiting)} waiting>"
+
+    @property
+    def holders(self) -> tuple[Agent[Any], ...]:
+        """In the order in which they came. A task that belongs to no agent is left out."""
+        return tuple([claim.agent for claim in self._holding if claim.agent is not None])
+
+    @property
+    def waiting(self) -> tuple[Agent[Any], ...]:
+        """In the order in which they will be served."""
+        return tuple([claim.agent for claim in self._waiting if claim.agent is not None])
+
+    def __enter__(self) -> None:
+        raise TypeError("a slot may have to be waited for: write `async with slots:`")
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    async def __aenter__(self) -> None:
+        fiber: Any = running_fiber()
+        if fiber is None:
+            await current_library("`async with slots`").check_cancelled()
+        elif is_full(self):
+            self._check_may_wait(fiber)
+        owner = fiber or inherited_agent.get()
+        self._serial += 1
+        claim = _Claim(owner if fiber is None else fiber.process.face, self._serial)
+        self._claims.setdefault(owner, []).append(claim)
+        if not is_full(self):
+            self._holding[claim] = None
+            return
+        claim.waker = waker = make_waker(_REASON)
+        self._waiting[claim] = None
+        try:
+            await waker.wait()
+        except BaseException:
+            self._end(owner, claim)
+            raise
+
+    async def __aexit__(self, *exception: object) -> None:
+        owner = running_fiber() or inherited_agent.get()
+        if owner not in self._claims or local.dropping is not None:  # its coroutine is being closed
+            owner = next((key for key, claims in self._claims.items() if claims[0].agent is owner), owner)
+        for claim in reversed(self._claims.get(owner, ())):
+            if claim in self._holding:
+                self._end(owner, claim)
+                return
+
+    def _check_may_wait(self, fiber: Fiber) -> None:
+        own = sum(claim in self._holding for each in fiber.lineage() for claim in self._claims.get(each, ()))
+        if own >= self._size:
+            raise RuntimeError(
+                "this branch holds all of these Slots already, so it would wait for itself: "
+                "reserve them once, further out, or give the inner use Slots of its own"
+            )
+
+    def _end(self, owner: Any, claim: _Claim) -> None:
+        claims = self._claims[owner]
+        claims.remove(claim)
+        if not claims:
+            del self._claims[owner]
+        self._waiting.pop(claim, None)
+        self._holding.pop(claim, None)
+        self._serve()
+
+    def _serve(self) -> None:
+        while self._waiting and len(self._holding) < self._size:
+            claim = self._waiting.popitem(last=False)[0]
+            self._holding[claim] = None
+            assert claim.waker is not None
+            claim.waker.wake()
+
+    # Saving. A claim belongs to the block that made it, so one whose leaf restarts leaves nothing behind.
+
+    def _record(self, saver: Saver) -> tuple[int]:
+        return (self._size,)
+
+    def _restore(self, loader: Loader, size: int) -> None:
+        Slots.__init__(self, expect(size, int))
+
+    def _record_block(self, saver: Saver) -> tuple[None, Json]:
+        claims = self._claims.get(saver.fiber, [])
+        if (place := saver.count(self)) >= len(claims):
+            raise saver.refusal("it is in the block of Slots that another branch has entered")
+        return None, {"serial": claims[place].serial, "held": claims[place] in self._holding}
+
+    def _restore_block(self, record: Json, loader: Loader) -> None:
+        fiber, claim = loader.world.current, _Claim(loader.agent.face, expect(record["serial"], int))
+        if not record["held"]:
+            claim.waker = loader.park(_REASON)
+        elif len(self._holding) + loader.count(self) >= self._size:
+            raise loader.refusal("its slot has been taken by another")
+
+        def come_back() -> None:
+            self._serial = claim.serial = self._serial + 1
+            self._claims.setdefault(fiber, []).append(claim)
+            (self._holding if record["held"] else self._waiting)[claim] = None
+
+        loader.rejoin(self, claim.serial, come_back, self._serve)
+        loader.last_block = claim
+
+    @contextlib.contextmanager
+    def _set_aside(self) -> Iterator[None]:
+        before = self._holding, self._waiting, self._claims
+        self._holding, self._waiting, self._claims = {}, OrderedDict(), {}
+        try:
+            yield
+        finally:
+            self._holding, self._waiting, self._claims = before
+
+
+def is_full(slots: Slots) -> bool:
+    return len(slots._holding) >= slots._size
+
+
+routine(
+    "slot",
+    Slots.__aenter__,
+    ["", "turn"],
+    record=lambda variables, saver: {"slots": variables["self"]},
+    restore=lambda fields, loader, held: {
+        "self": fields["slots"],
+        "owner": loader.world.current,
+        "claim": expect(loader.last_block, _Claim),
+    },
+    cleans_up=True,
+)
