@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -40,10 +41,11 @@ class Visit:
         expect(self.page.locator("#name")).to_have_text(name)
 
     def step(self):
-        after = self.call(lambda: self.world.now) + 1
+        after = round(self.call(lambda: self.world.now) + 1, 3)
         self.page.select_option("#step-size", "1")
         self.page.click("#step")
-        expect(self.page.locator("#now")).to_have_text(f"{after:.2f} s")
+        shown = Decimal(after).quantize(Decimal("0.01"), ROUND_HALF_UP)  # as JavaScript rounds
+        expect(self.page.locator("#now")).to_have_text(f"{shown} s")
 
     def sees_running(self, *names):
         expect(self.page.locator(".node.running .name")).to_have_text(["Repeater", "Priority", *names])

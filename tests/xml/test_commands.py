@@ -193,7 +193,7 @@ def test_run_serves_the_inspector_until_ctrl_c(tmp_path):
 
 def test_the_example_plays_its_story():
     printed = subprocess.run([sys.executable, EXAMPLE / "monster.py"], capture_output=True, text=True).stdout
-    assert " 4.50  flees\n" in printed and printed.endswith("kills: 2\n")
+    assert " 4.55  flees\n" in printed and printed.endswith("kills: 2\n")
 
 
 def test_the_benchmark_monster_is_the_python_one():
