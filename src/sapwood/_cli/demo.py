@@ -1,21 +1,44 @@
 """`sapwood demo`."""
 
 import contextlib
+import errno
 import json
 import math
+import os
+import tempfile
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
+
+from .._checks import as_text
 
 _MOST_AGENTS = 200_000
 _TRACED_AGENTS = 20
 _SECONDS, _SECONDS_TO_INSPECT = 15, 600
+_SAVE_FILE = click.Path(readable=False, path_type=Path)  # a bad file is no usage error
 
 
 def _length(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"expected a finite number above 0, got {value:g}")
     return value
+
+
+def _check_can_save(file: Path) -> None:
+    """Before the match, which would otherwise be played for nothing."""
+    target = Path(os.path.realpath(file))
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            target.stat()  # a name that is too long, or a loop of links
+        if target.is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if target.is_file() or not target.exists():
+            tempfile.TemporaryFile(dir=target.parent).close()  # a save is written beside the old one
+    except OSError as error:
+        raise click.ClickException(f"cannot write {str(file)!r}: {error.strerror}") from None
 
 
 @click.command(context_settings={"show_default": True})
@@ -35,7 +58,11 @@ def _length(ctx: click.Context, parameter: click.Parameter, value: float | None)
     help=f"Write a Chrome trace of {_TRACED_AGENTS} monsters on the front line.",
 )
 @click.option("--inspect", is_flag=True, help="Serve the live inspector while the monsters play.")
+@click.option("--save", type=_SAVE_FILE, metavar="FILE", help="Save the match at its end, also after Ctrl-C.")
+@click.option("--resume", type=_SAVE_FILE, metavar="FILE", help="Play --seconds more of a saved match.")
+@click.pass_context
 def demo(
+    ctx: click.Context,
     agents: int,
     seconds: float | None,
     seed: int,
@@ -43,6 +70,8 @@ def demo(
     as_json: bool,
     trace: Path | None,
     inspect: bool,
+    save: Path | None,
+    resume: Path | None,
 ) -> None:
     """Watch two clans of monsters patrol, loot and fight.
 
@@ -53,9 +82,19 @@ def demo(
     from .._demo.play import Demo
     from .._demo.screens import describe
     from ..observe import ChromeTrace
+    from ..saves import SaveError
 
     if fast and inspect:
         raise click.UsageError("--inspect needs real time; leave out --fast")
+    for option in ("agents", "seed"):
+        if resume and ctx.get_parameter_source(option) is not ParameterSource.DEFAULT:
+            raise click.UsageError(
+                f"--resume takes the monsters and the seed from the save; leave out --{option}"
+            )
+    if trace and os.path.realpath(trace) in [os.path.realpath(file) for file in (save, resume) if file]:
+        raise click.UsageError("the trace would overwrite the save; choose another --trace")
+    if save:
+        _check_can_save(save)
     try:
         with ChromeTrace(trace) if trace else contextlib.nullcontext() as observer:
             play = Demo(
@@ -66,10 +105,12 @@ def demo(
                 observer=observer,
                 observed=_TRACED_AGENTS,
                 inspect=inspect,
+                resume=resume,
+                save=save,
             )
             summary = play.play_fast() if fast else play.play_in_real_time()
-    except (OSError, ModuleNotFoundError) as error:
-        raise click.ClickException(str(error)) from None
+    except (OSError, ModuleNotFoundError, SaveError) as error:
+        raise click.ClickException(as_text(str(error))) from None
     click.echo(json.dumps(summary, indent=2) if as_json else describe(summary, fast))
     if not summary["completed"]:
         raise SystemExit(130)

@@ -85,8 +85,8 @@ class Arena:
     def __init__(self, population: int, seed: int) -> None:
         self.height = max(4 * SIGHT, math.sqrt(population * _ROOM / 1.25))
         self.width = 1.25 * self.height
-        self.living = tuple(Grid[Monster](SIGHT) for _ in CLANS)
-        self.loot = Grid[Loot](SIGHT)
+        self.living: tuple[Grid[Monster], ...] = tuple(Grid(SIGHT) for _ in CLANS)
+        self.loot: Grid[Loot] = Grid(SIGHT)
         self.deeds = Counter(dict.fromkeys(_DEEDS, 0))
         self.monsters: list[Monster] = []
         self._drops: deque[Loot] = deque()

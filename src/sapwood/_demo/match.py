@@ -1,37 +1,61 @@
-"""One match: its agents, its end, and its summary."""
+"""One match: its agents, its end, its save, and its summary."""
 
 from __future__ import annotations
 
 import time
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from .. import Action, Agent, Scheduler
+from ..saves import Catalog, SaveError, restore, save
+from . import actions, arena, grid
 from .arena import Arena, Monster
 from .brain import BRAIN
 
+# A save holds the monsters and, as its state, the Arena. The referee and the screens are not allowed in.
+CATALOG = Catalog({"monster": BRAIN}, modules=[actions, arena, grid])
+
+_TICK = 0.001  # the scheduler's resolution
+
 
 class Match:
-    """The monsters, spawned into `world`, which stays paused until `start()`."""
+    """That many new monsters, or those of a save, in `world`, which stays paused until `start()`.
 
-    def __init__(self, world: Scheduler, agents: int, seconds: float) -> None:
+    A match that ends at time T plays every instant before T. So its referee stops the clock one tick
+    earlier, and `stop()` completes that instant. At T itself, the referee of a resumed match would wake
+    behind monsters that were asleep in the save, and that of an unbroken one ahead of them.
+    """
+
+    def __init__(self, world: Scheduler, monsters: int | Path, seconds: float) -> None:
         world.pause()  # or real time would stagger the spawns, and no two runs would be alike
         self.world = world
-        self.seconds = seconds
-        self.arena = Arena(agents, world.seed)
-        self.agents: list[Agent[Monster]] = [world.spawn(BRAIN, m, name=m.name) for m in self.arena.monsters]
+        self._history: dict[str, float] = {}  # what saving and resuming add to the summary
+        self.arena = self._spawn(monsters) if isinstance(monsters, int) else self._restore(monsters)
+        self.agents: tuple[Agent[Monster], ...] = world.agents
+        self.seconds = world.now + seconds
         # The end is an agent's doing, so it comes at the same point of the history on any clock.
-        self.referee = world.spawn(Action(self._blow_whistle), name="referee", delay=seconds)
+        self.referee = world.spawn(Action(self._blow_whistle), name="referee", delay=max(0, seconds - _TICK))
         self.lag = self.worst_lag = 0.0
-        self._kickoff = world.now
+
+    def _spawn(self, population: int) -> Arena:
+        new = Arena(population, self.world.seed)
+        for monster in new.monsters:
+            self.world.spawn(BRAIN, monster, name=monster.name)
+        return new
+
+    def _restore(self, file: Path) -> Arena:
+        report = restore(self.world, file, CATALOG)
+        if not isinstance(report.state, Arena):
+            raise SaveError(f"cannot restore {file}: it is not a save of the demo")
+        self.world.pause()
+        self._history = {"resumed_at": self.world.now, "restarts": len(report.restarts)}
+        return report.state
 
     def start(self) -> None:
         self._began = time.perf_counter(), time.process_time()
-        self.world.resume()
-
-    @property
-    def elapsed(self) -> float:
-        return self.world.now - self._kickoff
+        if not self.referee.done:  # a match of one tick ends in its set-up
+            self.world.resume()
 
     @property
     def clock(self) -> int:
@@ -45,23 +69,44 @@ class Match:
     def doings(self) -> Counter[str]:
         return Counter([monster.doing for monster in self.arena.monsters])
 
-    def finish(self) -> dict[str, Any]:
-        """Stop the world, and give the summary."""
+    def stop(self) -> None:
+        """Complete the present instant, without the referee. Under an event loop, let the world settle."""
         self.world.pause()
+        self.referee.cancel()
+        self.world.advance(0)
+
+    def summary(self) -> dict[str, Any]:
+        """Comes after `stop()`."""
         wall, cpu = time.perf_counter() - self._began[0], time.process_time() - self._began[1]
+        end = self.clock + (1 if self._is_complete else 0)
         return {
             "agents": len(self.agents),
-            "seconds": round(self.elapsed, 3),
+            "seconds": end / 1000,
             "seed": self.world.seed,
-            "completed": self.referee.status is not None,
-            "checksum": self.arena.checksum(self.clock),
+            "completed": self._is_complete,
+            "checksum": self.arena.checksum(end),
             "deeds": dict(self.arena.deeds),
             "doing": dict(self.doings().most_common()),
             "wakeups": self.world.statistics().wakeups,
             "wall_seconds": round(wall, 3),
             "cpu_seconds": round(cpu, 3),
             "worst_lag": round(self.worst_lag, 4),
+            **self._history,
         }
+
+    def play_last_tick(self) -> None:
+        """Bring the world to the summary's time, for a save. Under an event loop, let the world settle."""
+        if self._is_complete:
+            self.world.advance(_TICK)
+
+    def save(self, file: Path) -> dict[str, float]:
+        """Gives what this changes in the summary."""
+        report = save(self.world, file, CATALOG, state=self.arena)
+        return {"restarts": self._history.get("restarts", 0) + len(report.restarts)}
+
+    @property
+    def _is_complete(self) -> bool:
+        return self.referee.status is not None
 
     def _blow_whistle(self, _: None) -> None:
         self.world.pause()

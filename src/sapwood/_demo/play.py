@@ -6,6 +6,7 @@ import contextlib
 import gc
 import signal
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -30,6 +31,8 @@ class Demo:
     observer: Callable[[Event], object] | None = None
     observed: int = 0  # how many monsters, from the front line outwards
     inspect: bool = False
+    resume: Path | None = None  # which then decides the monsters and the seed
+    save: Path | None = None
     _stopping: bool = attrs.field(default=False, init=False)
 
     def play_fast(self) -> dict[str, Any]:
@@ -44,7 +47,12 @@ class Demo:
                 while not (match.referee.done or self._stopping):
                     world.step(_STEP)
                     update()
-                return match.finish()
+                match.stop()
+                summary = match.summary()
+                if self.save:
+                    match.play_last_tick()
+                    summary |= match.save(self.save)
+                return summary
 
     def play_in_real_time(self) -> dict[str, Any]:
         return trio.run(self._play_in_real_time)
@@ -74,14 +82,21 @@ class Demo:
                     await match.referee.wait()
                 update()
                 match.measure_lag()  # just after drawing is when the agents have waited longest
-            return match.finish()
+            match.stop()
+            await world.settle()
+            summary = match.summary()
+            if self.save:
+                match.play_last_tick()
+                await world.settle()
+                summary |= match.save(self.save)
+            return summary
 
     @property
     def _is_interactive(self) -> bool:
         return self.console.is_terminal and not self.console.is_dumb_terminal
 
     def _set_up(self, world: Scheduler) -> Match:
-        match = Match(world, self.agents, self.seconds)
+        match = Match(world, self.resume or self.agents, self.seconds)
         if self.observer is not None:
             centre = front_line(match.arena).origin
             by_distance = sorted(match.agents, key=lambda agent: abs(agent.subject.origin - centre))

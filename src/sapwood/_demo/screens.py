@@ -40,7 +40,7 @@ class _Pulse:
         wall, cpu, wakeups = (b - a for a, b in zip(self._readings[0], self._readings[-1], strict=True))
         match, wall = self._match, max(wall, 0.001)
         return (
-            f"{match.elapsed:4.1f} of {match.seconds:g} s  {wakeups / wall:6,.0f} wake-ups/s  "
+            f"{match.world.now:4.1f} of {match.seconds:g} s  {wakeups / wall:6,.0f} wake-ups/s  "
             f"lag {match.lag * 1000:2.0f} ms  CPU {cpu / wall:3.0%}"
         )
 
@@ -98,7 +98,7 @@ def progress_bar(match: Match, console: Console) -> Iterator[Update]:
     columns = (TextColumn("{task.description}"), BarColumn(), played, TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True) as progress:
         task = progress.add_task(f"{len(match.agents):,} agents", total=match.seconds)
-        yield lambda: progress.update(task, completed=match.elapsed)
+        yield lambda: progress.update(task, completed=match.world.now)
 
 
 @contextlib.contextmanager
@@ -119,8 +119,9 @@ def plain_lines(match: Match, console: Console) -> Iterator[Update]:
 
 def describe(summary: dict[str, Any], fast: bool) -> str:
     wall = max(summary["wall_seconds"], 0.001)
+    played = summary["seconds"] - summary.get("resumed_at", 0)
     if fast:
-        pace = f"{summary['seconds'] / wall:,.1f} times real time"
+        pace = f"{played / wall:,.1f} times real time"
     else:
         pace = (
             f"{summary['cpu_seconds'] / wall:.0%} of one core, worst lag {summary['worst_lag'] * 1000:.0f} ms"
@@ -128,6 +129,10 @@ def describe(summary: dict[str, Any], fast: bool) -> str:
     ending = "" if summary["completed"] else ", stopped early"
     rows = {name.replace("_", " "): f"{count:,}" for name, count in summary["deeds"].items()}
     rows |= {"wake-ups": f"{summary['wakeups']:,}", "seed": summary["seed"], "checksum": summary["checksum"]}
+    if "restarts" in summary:
+        rows["restarts"] = f"{summary['restarts']:,}"
+    if "resumed_at" in summary:
+        ending = f", from {summary['resumed_at']:g} s to {summary['seconds']:g} s{ending}"
     agents = f"{summary['agents']:,} agent{'s' * (summary['agents'] != 1)}"
-    title = f"{agents} played {summary['seconds']:g} s in {wall:.1f} s{ending}"
+    title = f"{agents} played {played:g} s in {wall:.1f} s{ending}"
     return "\n".join([title, pace, *(f"  {name:20}{value:>16}" for name, value in rows.items())])
