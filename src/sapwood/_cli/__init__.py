@@ -9,6 +9,7 @@ import click
 from .check import check
 from .demo import demo
 from .run import run
+from .saves import saves
 from .show import show
 
 
@@ -30,4 +31,5 @@ def main() -> None:
 main.add_command(check)
 main.add_command(demo)
 main.add_command(run)
+main.add_command(saves)
 main.add_command(show)

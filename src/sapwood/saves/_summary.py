@@ -1,0 +1,148 @@
+"""What a save holds, read from its document alone: nothing that it names is imported."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from types import NoneType
+
+from .._objects import Json, census, unseal
+from .._objects.envelope import MAGIC
+from .._objects.errors import expect, expect_list, require
+from .._objects.table import Group, read_groups
+from ._worlds import well_formed
+
+NOT_STARTED = "(not started)"
+
+_FIRST_AGENTS = 5
+
+
+def summarise(data: bytes) -> Json:
+    """As JSON, with the commonest first in each list. Raises Damaged."""
+    document = unseal(data)
+    with well_formed():
+        require(document["holds"] in ("world", "agent"), "it holds neither a world nor an agent")
+        return {
+            "holds": document["holds"],
+            "format": int.from_bytes(data[len(MAGIC) : len(MAGIC) + 2]),
+            "version": expect(document["version"], int),
+            "bytes": len(data),
+            **(_clock(document["world"]) if document["holds"] == "world" else {}),
+            **_agents(document),
+            "objects": census(document["objects"]),
+        }
+
+
+def _clock(world: Json) -> Json:
+    seconds, speed = expect(world["tick"], int) * world["resolution"], expect(world["speed"], float, int)
+    require(0 <= seconds < float("inf") and 0 < speed < float("inf"), "its clock makes no sense")
+    return {
+        "seconds": round(seconds, 9),
+        "seed": expect(world["seed"], int),
+        "paused": expect(world["paused"], bool),
+        "speed": speed,
+    }
+
+
+class _Tree:
+    def __init__(self, rows: Json) -> None:
+        self._labels: list[str] = []
+        self._parents: list[int | None] = []
+        unfinished: list[list[int]] = []  # each parent, with the number of children that it still lacks
+        for number, (kind, name, _, _, children) in enumerate(rows):
+            self._labels.append(expect(name or kind, str))
+            self._parents.append(unfinished[-1][0] if unfinished else None)
+            if unfinished:
+                unfinished[-1][1] -= 1
+                if not unfinished[-1][1]:
+                    unfinished.pop()
+            if children:
+                unfinished.append([number, children])
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def path(self, node: int | None) -> str:
+        labels = []
+        while node is not None:
+            labels.append(self._labels[node])
+            node = self._parents[node]
+        return " > ".join(reversed(labels)) or NOT_STARTED
+
+
+def _agents(document: Json) -> Json:
+    trees = {name: _Tree(tree["nodes"]) for name, tree in document["trees"].items()}
+    identities = dict(_identities(read_groups(document["objects"])))
+    by_tree: Counter[str] = Counter()
+    by_node: Counter[tuple[str, int | None]] = Counter()
+    calls: Counter[int] = Counter()
+    restarts: defaultdict[tuple[str, int, str, bool], list[str]] = defaultdict(list)
+    first: list[Json] = []
+    for agent in expect_list(document["agents"], dict):
+        name, tree = identities[agent["agent"][0]]
+        paths = [fiber["nodes"] for fiber in agent["fibers"] if "nodes" in fiber]
+        innermost: list[int | None] = [*dict.fromkeys(path[-1][0] for path in paths)] or [None]
+        by_tree[tree] += 1
+        by_node.update((tree, node) for node in innermost)
+        for node, record in (part for path in paths for part in path):
+            require(0 <= expect(node, int) < len(trees[tree]), "an agent is at a node that its tree lacks")
+            calls.update(call["call"] for call in record.get("calls", ()) if "call" in call)
+            if "restart" in record:
+                restarts[tree, node, expect(record["restart"], str), "fails" in record].append(name)
+        if len(first) < _FIRST_AGENTS:
+            at = [*map(trees[tree].path, innermost)]
+            first.append({"name": name, "tree": tree, "paused": "paused" in agent, "at": at})
+    by_reason: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    for (tree, node, reason, fails), names in restarts.items():
+        by_reason[trees[tree].path(node), reason, fails] += names
+    for name, path, reason in (expect_list(lost, str) for lost in document["lost"]):
+        by_reason[path, reason, False].append(name)
+    return {
+        "agents": len(document["agents"]),
+        "trees": [
+            {"name": name, "nodes": len(trees[name]), "agents": by_tree[name]}
+            for name in sorted(trees, key=lambda name: -by_tree[name])
+        ],
+        "nodes": [
+            {"tree": tree, "path": trees[tree].path(node), "agents": count}
+            for (tree, node), count in by_node.most_common()
+        ],
+        "first_agents": first,
+        "suspended": _suspended(document["calls"], calls),
+        "restarts": [
+            {"path": path, "reason": reason, "fails": fails, "count": len(names), "first_agent": names[0]}
+            for (path, reason, fails), names in sorted(by_reason.items(), key=lambda item: -len(item[1]))
+        ],
+    }
+
+
+def _identities(groups: list[Group]) -> Iterator[tuple[int, tuple[str, str]]]:
+    """The number of each agent's object, with its name and its tree."""
+    numbers = [*range(sum(len(group.numbers) for group in groups))]  # these stand in for the objects
+    extensions = [group for group in groups if group.kind == "extension"]
+    tree_of = {
+        number: arguments[0]
+        for group in extensions
+        if group.class_name == "position"
+        for number, arguments in zip(group.numbers, group.arguments.all(numbers), strict=True)
+    }
+    for group in extensions:
+        if group.class_name == "agent":
+            for number, (name, spawned, _, root, *_) in zip(
+                group.numbers, group.state.all(numbers), strict=True
+            ):
+                if root is not None:  # an agent that is done need not have a tree
+                    name = f"agent-{spawned}" if expect(name, str, NoneType) is None else name
+                    yield number, (name, tree_of[root])
+
+
+def _suspended(table: Json, calls: Counter[int]) -> Json:
+    """The table has a row for each await and each set of variables that are bound there."""
+    places: Counter[tuple[str, str, int]] = Counter()
+    for row, count in calls.items():
+        function, file, line = table[row][3:6]
+        places[expect(function, str), expect(file, str), expect(line, int)] += count
+    return [
+        {"function": function, "file": file, "line": line, "count": count}
+        for (function, file, line), count in places.most_common()
+    ]
