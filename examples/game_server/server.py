@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import httpx
+import trio
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -24,6 +25,7 @@ from .hosting import serve
 from .monsters import populate
 from .prices import price_service
 from .realm import Player, Realm
+from .saving import SaveFile
 from .shop import Shop
 
 logger = logging.getLogger("game")
@@ -34,6 +36,7 @@ class Game:
     url: str
     realm: Realm
     shop: Shop
+    resumed: bool  # from a save
 
     @property
     def socket_url(self) -> str:
@@ -55,16 +58,33 @@ async def open_game(
     idle_timeout: float = 120.0,
     prices: ASGIApp = price_service,
     on_error: Callable[[Agent[Any], Exception], None] = log_crash,
+    save: Path | None = None,
+    save_every: float = 60.0,
 ) -> AsyncIterator[Game]:
-    """Serves the game on loopback while the block lasts."""
-    async with open_scheduler(seed=seed, on_error=on_error) as world, serve(prices, 0) as prices_url:
-        realm = Realm(world, monsters)
-        populate(realm, monsters)
+    """Serves the game on loopback while the block lasts. With `save`, it goes on from that file."""
+    async with (
+        open_scheduler(seed=seed, on_error=on_error) as world,
+        serve(prices, 0) as prices_url,
         # The dialogue has its own Timeout, and a proxy from the environment has no place on loopback.
-        async with httpx.AsyncClient(base_url=prices_url, timeout=None, trust_env=False) as client:
-            shop = Shop(client, patience, price_timeout)
-            async with serve(_make_app(realm, shop, idle_timeout), port) as url:
-                yield Game(url, realm, shop)
+        httpx.AsyncClient(base_url=prices_url, timeout=None, trust_env=False) as client,
+    ):
+        file = SaveFile(save, world, client) if save else None
+        if saved := file and file.load():
+            realm, shop = saved
+            shop.patience, shop.price_timeout = patience, price_timeout
+        else:
+            realm, shop = Realm(world, monsters), Shop(client, patience, price_timeout)
+            populate(realm, monsters)
+        async with serve(_make_app(realm, shop, idle_timeout), port) as url, trio.open_nursery() as nursery:
+            if file:
+                if not saved:
+                    await file.write((realm, shop))  # so that a bad path is found now
+                nursery.start_soon(file.write_every, save_every, (realm, shop))
+            yield Game(url, realm, shop, resumed=bool(saved))
+            nursery.cancel_scope.cancel()
+        # The players have left, so nothing is bought after this save. An error skips it, and keeps the last.
+        if file:
+            await file.write((realm, shop), final=True)
 
 
 def _make_app(realm: Realm, shop: Shop, idle_timeout: float) -> Starlette:
