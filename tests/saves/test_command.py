@@ -82,7 +82,7 @@ def test_json_tells_what_a_world_holds(file):
     ]
     assert summary["objects"][f"{__name__}.Orc"] == 6
     assert summary["suspended"] == [
-        {"function": f.__name__, "file": __file__, "line": f.__code__.co_firstlineno + 1, "count": 2}
+        {"function": f.__name__, "file": "test_command.py", "line": f.__code__.co_firstlineno + 1, "count": 2}
         for f in (guard, nap)
     ]
     (restart,) = summary["restarts"]
