@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+import operator
 from collections.abc import Awaitable, Callable
 from collections.abc import Sequence as Children
 from types import CoroutineType
@@ -18,11 +19,11 @@ from .._agents.context import lend_context, retire_context
 from .._agents.pacing import pause_after_pass
 from .._agents.progress import FOREVER, REST, SUCCEEDED, Progress
 from .._agents.walk import node_result, walk
-from .._checks import is_awaitable, truth_of
+from .._checks import is_awaitable
 from .._nodes.chance import Probability, draw
 from .._nodes.fields import amount_for
-from .._nodes.leaves import Action, Condition, succeeded
-from .._nodes.loops import Passes, Repeater, Retry, loop_of
+from .._nodes.leaves import Action, Condition, awaited_answer, succeeded
+from .._nodes.loops import Looping, Repeater, Retry, loop_of
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
 from .._nodes.sequential import Selector, Sequence
 from .._nodes.states import State, results_of
@@ -39,7 +40,7 @@ async def awaited(awaitable: Awaitable[object]) -> object:
 
 _HELPERS = (amount_for, awaited, draw, is_awaitable, lend_context, node_result, pause_after_pass)
 NAMES = {
-    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, truth_of, walk)},
+    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, awaited_answer, walk)},
     "SUCCESS": SUCCESS,
     "FAILURE": FAILURE,
     "FOREVER": FOREVER,
@@ -50,10 +51,15 @@ NAMES = {
 _CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 
 
-def write(source: Source, position: Position) -> None:
+def write(source: Source, position: Position, passed_over: bool = True) -> None:
+    with source.unless_passed_over(position, passed_over):
+        _write_node(source, position)
+
+
+def _write_node(source: Source, position: Position) -> None:
     node, outer, source.position = running_node(position), source.position, position
     rule: type[Progress] | None = getattr(type(node).run, "rule", None)
-    writer = _WRITERS.get(type(node).run) if rule is None else functools.partial(_follow_rule, rule)
+    writer = _WRITERS.get(type(node).run, None if rule is None else functools.partial(_follow_rule, rule))
     in_line = len(position.children) if writer and not (rule and rule.waits) else 0
     if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
         source.line(f"ok = yield from agent.start({source.constant(position)})")
@@ -90,8 +96,8 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
     """The loop of `run_by`, without the parts that this rule has no use for."""
     make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
     source.line(_CHECKPOINT)
-    progress = source.kept(make, "{}.release()" if rule.scoped else None)
-    source.layout.progress[source.position] = (progress, None)
+    progress = source.kept(source.either("{}[1]", make), "{}.release()" if rule.scoped else None)
+    source.layout.progress[source.position] = operator.itemgetter(progress)
     if rule.stop is Progress.stop:
         _take_steps(source, rule, progress, children)
     else:
@@ -101,13 +107,13 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
 
 
 def _take_steps(source: Source, rule: type[Progress], progress: str, children: Children[Position]) -> None:
-    source.line(f"step = {progress}.start()")
+    source.line(f"step = {source.either('{}[0]', f'{progress}.start()')}")
     with source.block(f"while step >= {REST}:" if rule.loops else "if step == 0:"):
         if rule.go_on is not Progress.go_on:
             with source.block(f"if step == {REST}:"):
                 source.line(f"yield {progress}.request", f"step = {progress}.go_on()", "continue")
         if rule.scoped:
-            source.line(f"{progress}.scope.enter()")
+            source.line(source.either("None", f"{progress}.scope.enter()"))
             with source.block("try:"):
                 _take_step(source, rule, progress, children)
             with source.block("except BaseException as error:"):
@@ -169,13 +175,13 @@ def _chain(go_on: bool, source: Source, node: object, children: Children[Positio
             source.line("ok = yield from step.function(agent)", f"if {'not ' * go_on}ok: break")
     else:
         indent = source.indent
-        write(source, children[0])
+        write(source, children[0], go_on)
         for child in children[1:]:
             if source.indent - indent >= 4:  # nesting skips the rest in one jump, but only so much fits
                 source.indent = indent
             source.line("if ok:" if go_on else "if not ok:")
             source.indent += 1
-            write(source, child)
+            write(source, child, go_on)
         source.indent = indent
 
 
@@ -197,14 +203,17 @@ def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children
     tick, wakes, done = source.local("tick"), source.local("wakes"), source.local("done")
     if loop.times == 0:
         source.line(_CHECKPOINT)
+    names = {"tick": tick, "wakes": wakes} if loop.times is None else {"done": done}
+    source.layout.progress[source.position] = functools.partial(_looping, source.position, names)
     if loop.times is not None:
-        source.layout.progress[source.position] = (done, lambda done: Passes(done).record())
-        source.line(f"{done} = 0")
-    with source.block(
-        "while True:" if loop.times is None else f"while {done} < {source.constant(loop.times)}:"
-    ):
+        source.line(f"{done} = {source.either('{}[1].done', '0')}")
+    goes_on = (
+        "True" if loop.times is None else source.either("True", f"{done} < {source.constant(loop.times)}")
+    )
+    with source.block(f"while {goes_on}:"):
         if loop.times is None:
-            source.line(f"{tick} = loop.tick", f"{wakes} = fiber.wakes")
+            source.line(f"{tick} = {source.either('{}[1].tick', 'loop.tick')}")
+            source.line(f"{wakes} = {source.either('{}[1].wakes', 'fiber.wakes')}")
         with _unless_traced(source, source.constant(children[0])):
             write(source, children[0])
         source.line(*(f"if {test}: break" for test, stops in zip(("not ok", "ok"), loop.stops) if stops))  # noqa: B905
@@ -218,8 +227,16 @@ def _repeat(source: Source, node: Repeater[Any] | Retry[Any], children: Children
         source.line(f"else: ok = {bool(loop.exhausted)}")
 
 
+def _looping(position: Position, names: dict[str, str], variables: dict[str, Any]) -> Looping:
+    progress = Looping(running_node(position), variables["agent"], position)
+    for field, name in names.items():
+        setattr(progress, field, variables[name])
+    return progress
+
+
 def _probability(source: Source, node: Probability[Any], children: Children[Position]) -> None:
-    source.line(_CHECKPOINT, f"step = draw({source.constant(node)}, agent.face)")
+    drawn = source.either("{}[0]", f"draw({source.constant(node)}, agent.face)")
+    source.line(_CHECKPOINT, f"step = {drawn}")
     _switch(source, children)
 
 
@@ -253,7 +270,7 @@ def _ask(source: Source, fn: Callable[[Any], object]) -> None:
     source.line(f"ok = {name}(subject)")
     with source.block("if ok is not False and ok is not True:"):
         source.line(
-            f"if ok is not None and is_awaitable(ok): ok = truth_of((yield from awaited(ok)), {name})",
+            f"if ok is not None and is_awaitable(ok): ok = yield from awaited_answer(ok, {name})",
             "else: ok = not not ok",
         )
 
