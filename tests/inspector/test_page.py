@@ -11,6 +11,7 @@ from sapwood import Wait, open_scheduler
 from sapwood.inspector import open_inspector
 from sapwood.testing import scripted
 from tests.inspector.support import Sheep, gather_flock
+from tests.observe.support import haul, job_after_job
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -133,6 +134,36 @@ def test_following_an_agent_through_an_interrupt_and_back_in_time(visit):
     page.click("#crowd")
     expect(page.locator("#timeline")).to_be_hidden()
     assert not sheep._state.observers
+
+
+def test_following_an_agent_from_job_to_job_and_back_in_time(visit):
+    page, running = visit.page, visit.page.locator(".node.running .name")
+    tree = job_after_job(lambda n: Wait(2, name="<b>Nap") if n == 2 else haul(n))
+    visit.call(lambda: visit.world.spawn(tree, name="porter"))
+    page.fill("#search", "porter")
+    visit.follow("porter")
+    visit.step()
+    expect(running).to_have_text(["Repeater", "work", "haul 0", "Carry"])
+    page.click("#zoom-in")
+    size = visit.node("Dynamic work").locator(".box").bounding_box()["width"]
+    for job in ["haul 1", "Lift"], ["haul 1", "Carry"], ["<b>Nap"]:
+        visit.step()
+        expect(running).to_have_text(["Repeater", "work", *job])
+    expect(page.locator(".node")).to_have_count(3)
+    assert visit.node("Dynamic work").locator(".box").bounding_box()["width"] == pytest.approx(size, abs=1)
+
+    page.locator("#scrub").fill("625")
+    expect(running).to_have_text(["Repeater", "work", "haul 1", "Lift"])
+    page.click("#later")
+    expect(page.locator("#moment")).to_contain_text("Lift succeeds")
+    page.click("#live")
+    expect(running).to_have_text(["Repeater", "work", "<b>Nap"])
+
+    page.fill("#search", "")
+    page.click("#crowd")
+    expect(page.locator("#shares")).to_contain_text("<b>Nap in work")
+    visit.node("Wait <b>Nap").click()
+    expect(page.locator(".row .who")).to_have_text(["porter"])
 
 
 def test_names_values_and_errors_stay_text(visit):

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from .._agents.agent import Agent
-from .._trees.position import Position
+from .._trees.position import Position, graft_of
+from ..observe._outline import lineage
+from ..observe._stand_ins import StandIns
 from ._drawings import Drawing
 
 BUDGET = 0.004  # real seconds for one batch
@@ -17,6 +19,8 @@ PAUSED_BUDGET = 0.025
 _FEWEST = 32  # agents in a batch, so that a busy machine still gets an answer
 _BATCHES = 8  # that are pooled, to steady the counts
 _SHELF_LIFE = 2.0  # real seconds
+_MOST_ATTACHED = 24
+_LINGER = 30.0  # real seconds for which an empty attached tree stays drawn, so that the picture holds still
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 _Place: TypeAlias = tuple[Position, ...]  # an agent's root, and then the ends of its active paths
@@ -30,6 +34,9 @@ class Census:
         self._cursor = 0
         self._moment: object = None
         self._still: Counter[_Place] = Counter()  # all who were asked since the world last moved
+        self.stand_ins = StandIns(_MOST_ATTACHED)
+        self._visited: set[Position] = set()  # since the last sweep
+        self._swept = time.perf_counter()
 
     @property
     def exact(self) -> bool:
@@ -51,6 +58,7 @@ class Census:
         )
         self._places = self._still if self.exact or self._still.total() >= pooled.total() else pooled
         self.sampled = self._places.total()
+        self._sweep(now)
 
     def trees(self) -> list[tuple[Position, int]]:
         """Each root and how many run it, the most first."""
@@ -59,14 +67,26 @@ class Census:
             roots[place[0]] += count
         return [(root, self._scaled(count)) for root, count in roots.most_common()]
 
-    def counts(self, drawing: Drawing) -> dict[int, int]:
-        """How many agents are in or beneath each node. Parallel branches count once where they join."""
+    def counts(self, drawing: Drawing, *, innermost: bool = False) -> dict[int, int]:
+        """How many agents are in or beneath each node. Parallel branches count once where they join.
+
+        With `innermost`, only those who are in no node that is drawn beneath it.
+        """
         counts: Counter[int] = Counter()
+        levels = 1 if innermost else None
         for (root, *ends), count in self._places.items():
             if root is drawing.root:
-                for index in {index for end in ends for index in drawing.path_to(end)}:
+                for index in {index for end in ends for index in drawing.path_to(end)[:levels]}:
                     counts[index] += count
         return {index: self._scaled(count) for index, count in counts.items()}
+
+    def _sweep(self, now: float) -> None:
+        """Let go of the attached trees in which nobody has been seen for a while."""
+        ends = {end for place in self._places for end in place if graft_of(end) is not None}
+        self._visited.update(above for end in ends for above in lineage(end))
+        if now - self._swept >= _LINGER:
+            self.stand_ins.keep_only(self._visited)
+            self._visited, self._swept = set(), now
 
     def _scaled(self, count: int) -> int:
         return round(count * self.population / self.sampled)
@@ -83,5 +103,6 @@ class Census:
                 break
             self._cursor = (self._cursor + stride) % len(agents)
             agent = agents[self._cursor]
-            batch[(Position.of(agent.tree), *(activity.position for activity in agent.where()))] += 1
+            ends = (self.stand_ins.find(activity.position)[0] for activity in agent.where())
+            batch[(Position.of(agent.tree), *ends)] += 1
         return batch

@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import deque
+from collections.abc import Mapping, Sequence
 
-from .._trees.position import Position
+from .._trees.node import measure
+from .._trees.position import Position, graft_of
 from ..observe._layout import BOX_HEIGHT, lay_out, link
-from ..observe._outline import Row, lineage
+from ..observe._likeness import digest
+from ..observe._outline import Row, by_parent, lineage
 from ..observe._values import clip
+from ._keys import Key, key_of
 from ._question import BadQuestion
 
 MOST_NODES = 1000
@@ -18,35 +22,72 @@ _COUNT_ROOM = 70
 
 
 class Drawing:
-    def __init__(self, number: int, root: Position) -> None:
+    def __init__(
+        self,
+        number: int,
+        root: Position,
+        attached: Sequence[Position] = (),
+        labels: Mapping[Position, str] = {},
+    ) -> None:
         self.number = number
         self.root = root
         self.title = clip(Row(root).title, 40)
+        self._attached, self._labels = attached, labels
+
+    def with_attached(self, roots: Sequence[Position], labels: Mapping[Position, str] = {}) -> Drawing:
+        """Another edition, with those of the attached trees that are beneath this one."""
+        roots = [root for root in roots if self.holds(root)]
+        return Drawing(self.number, self.root, roots, labels) if roots else self
+
+    @functools.cached_property
+    def edition(self) -> str:
+        """Changes when the attached trees look different. Empty if there are none."""
+        looks = [(key_of(root), list(map(self._labels.get, root))) for root in self._attached]
+        return digest(self.number, looks) if looks else ""
 
     @functools.cached_property
     def positions(self) -> list[Position]:
         """Those that are drawn, parents first. Of a huge tree, the ones nearest to the root."""
-        drawn, waiting = {self.root}, deque([self.root])
+        attached = by_parent(self._attached)
+        drawn: dict[Position, list[Position]] = {}
+        waiting, room = deque([self.root]), MOST_NODES - 1
         while waiting:
-            children = waiting.popleft().children[: MOST_NODES - len(drawn)]
-            drawn.update(children)
-            waiting += children
+            position = waiting.popleft()
+            drawn[position] = [*position.children[:room], *attached.get(position, ())][:room]
+            room -= len(drawn[position])
+            waiting += drawn[position]
         ordered, stack = [], [self.root]
         while stack:
             ordered.append(position := stack.pop())
-            stack += reversed(list(itertools.takewhile(drawn.__contains__, position.children)))
+            stack += reversed(drawn[position])
         return ordered
 
     @functools.cached_property
     def indexes(self) -> dict[Position, int]:
         return {position: index for index, position in enumerate(self.positions)}
 
+    @functools.cached_property
+    def _places(self) -> dict[Key, int]:
+        return {key_of(position, loose=True): index for position, index in self.indexes.items()}
+
+    def holds(self, position: Position) -> bool:
+        """Whether it is in this tree, drawn or not."""
+        return self.root in lineage(position)
+
     def path_to(self, position: Position) -> list[int]:
-        """The drawn nodes from there up to the root; none if it is in another tree."""
-        return [self.indexes[above] for above in lineage(position) if above in self.indexes]
+        """The drawn nodes from there, or from its like in another attached tree, up to the root."""
+        found = (
+            self.indexes.get(above)
+            if graft_of(above) is None
+            else self._places.get(key_of(above, loose=True))
+            for above in lineage(position)
+        )
+        return [index for index in found if index is not None]
 
     def as_json(self) -> dict[str, object]:
-        boxes = lay_out([Row(position) for position in self.positions], _COUNT_ROOM)
+        attaching = by_parent(self._attached)
+        rows = [Row(at, attaches=at in attaching, shared_label=self._labels.get(at)) for at in self.positions]
+        boxes = lay_out(rows, _COUNT_ROOM)
         nodes = []
         for box in boxes:
             position = box.row.position
@@ -55,7 +96,10 @@ class Drawing:
                 {
                     "parent": parent,
                     "link": None if parent is None else link(boxes[parent], box),
-                    "leaf": not position.children,
+                    "key": key_of(position),
+                    "place": key_of(position, loose=True),
+                    "leaf": box.row.is_leaf,
+                    "childless": not position.children,
                     "title": clip(box.row.title, 300),
                     "label": clip(box.row.label, 60),
                     "named": box.name != box.row.kind,
@@ -66,9 +110,10 @@ class Drawing:
                     "width": box.width,
                 }
             )
-        hidden = self.root.node._extent[1] - len(nodes)
+        hidden = sum(measure(root.node)[1] for root in (self.root, *self._attached)) - len(nodes)
         return {
             "id": self.number,
+            "edition": self.edition,
             "nodes": nodes,
             "boxHeight": BOX_HEIGHT,
             "width": max(box.x + box.width for box in boxes) + _COUNT_ROOM,

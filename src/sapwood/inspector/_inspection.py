@@ -11,6 +11,7 @@ import trio
 
 from .._agents.agent import Agent
 from .._agents.scheduler import Scheduler
+from .._trees.node import measure
 from .._trees.position import Position
 from . import _roster
 from ._census import Census
@@ -50,9 +51,12 @@ class Inspection:
         drawing = self._drawings.find(question.index("tree"))
         trees = self._census.trees()[:_TREES_LISTED]
         if watch is not None:
-            drawing = self._drawings.of(Position.of(watch.agent.tree))
+            drawing = self._drawings.of(Position.of(watch.agent.tree)).with_attached(watch.attached())
         elif drawing is not None or trees:
             drawing = self._drawings.of(trees[0][0] if drawing is None else drawing.root)
+            stand_ins = self._census.stand_ins
+            drawing = drawing.with_attached(stand_ins.roots(), stand_ins.labels())
+        edition = "" if drawing is None else drawing.edition
         listed = [(self._drawings.of(root), count) for root, count in trees]
         rows = (_roster.find(agents, number) for number in question.indexes("rows"))
         return {
@@ -67,9 +71,15 @@ class Inspection:
                 "speed": world.speed,
             },
             "tree": None if drawing is None else drawing.number,
+            "edition": edition,
+            # By the time of another question, other trees might be attached.
+            "drawing": drawing.as_json()
+            if drawing and edition not in ("", question.text("edition"))
+            else None,
             "crowd": {
                 "trees": [{"id": each.number, "title": each.title, "count": count} for each, count in listed],
                 "counts": {} if drawing is None else self._census.counts(drawing),
+                "ends": {} if drawing is None else self._census.counts(drawing, innermost=True),
                 "sampled": self._census.sampled,
                 "exact": self._census.exact,
             },
@@ -82,11 +92,11 @@ class Inspection:
 
     async def search(self, question: Question) -> object:
         inside = None
-        if (node := question.index("node")) is not None:
-            positions = self._drawings.get(question.index("tree")).positions
-            if node >= len(positions):
+        if (node := question.key("node")) is not None:
+            root = self._drawings.get(question.index("tree")).root
+            if isinstance(node, int) and node >= measure(root.node)[1]:
                 raise BadQuestion(f"this tree has no node {node}")
-            inside = positions[node]
+            inside = (root, node)
         start = question.index("start") or 0
         return await _roster.search(self._world.agents, question.text("text"), inside, start)
 

@@ -34,6 +34,10 @@ class Question:
             return value
         raise _wrong(name, "a whole number of zero or more", value)
 
+    def key(self, name: str) -> int | str | None:
+        value = self._values.get(name)
+        return value if isinstance(value, str) else self.index(name)
+
     def indexes(self, name: str) -> list[int]:
         values = self._values.get(name, [])
         if type(values) is not list or len(values) > MOST_ROWS or any(type(v) is not int for v in values):

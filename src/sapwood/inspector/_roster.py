@@ -11,9 +11,9 @@ import trio
 
 from .._agents.agent import Agent
 from .._checks import as_text
-from .._trees.position import Position
-from ..observe._outline import lineage
+from .._trees.position import Position, lineage
 from ..observe._values import clip
+from ._keys import Key, key_of
 
 PAGE = 50
 _SLICE = 0.002  # real seconds of searching before the agents get a turn
@@ -39,16 +39,19 @@ def row_of(agent: Agent[Any]) -> dict[str, object]:
 
 
 async def search(
-    agents: Sequence[Agent[Any]], text: str, inside: Position | None, start: int
+    agents: Sequence[Agent[Any]], text: str, inside: tuple[Position, Key] | None, start: int
 ) -> dict[str, object]:
-    """One page of those, from number `start` on, whose name holds `text` and who are `inside` a node."""
+    """One page of those, from number `start` on, whose name holds `text` and who are `inside` a node.
+
+    That node is given by the root of its tree and its loose key.
+    """
     text, rows = text.casefold(), list[dict[str, object]]()
     slices, deadline = 0, time.perf_counter() + _SLICE
     for index in range(bisect.bisect_left(agents, start, key=_number), len(agents)):
         agent = agents[index]
         if len(rows) == PAGE or slices == _SLICES:
             return {"rows": rows, "next": agent.number}
-        if text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, inside)):
+        if text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, *inside)):
             rows.append(row_of(agent))
         if time.perf_counter() > deadline:
             await trio.lowlevel.checkpoint()
@@ -56,5 +59,6 @@ async def search(
     return {"rows": rows, "next": None}
 
 
-def _is_in(agent: Agent[Any], position: Position) -> bool:
-    return any(position in lineage(activity.position) for activity in agent.where())
+def _is_in(agent: Agent[Any], root: Position, key: Key) -> bool:
+    paths = (lineage(activity.position) for activity in agent.where())
+    return any(key_of(above, loose=True) == key for path in paths if path[0] is root for above in path)

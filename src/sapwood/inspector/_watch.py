@@ -9,10 +9,14 @@ from typing import Any
 
 from .._agents.agent import Agent, state_of
 from .._agents.events import Event
+from .._checks import as_text
+from .._trees.position import Position, graft_of
 from ..observe._interrupts import Explanation, Log
-from ..observe._outline import ending_of, wait_text
+from ..observe._likeness import without_numbers
+from ..observe._outline import attached_now, ending_of, last_endings, lineage, wait_text
 from ..observe._values import clip, error_text, fields_of, preview
 from ._drawings import Drawing
+from ._keys import key_of
 from ._roster import name_of
 
 LEASE = 90.0  # real seconds; a tab in the background may ask only once a minute
@@ -46,12 +50,19 @@ class Watch:
     def close(self) -> None:
         self.agent.unobserve(self)
 
+    def attached(self) -> list[Position]:
+        """The roots of the attached trees to draw."""
+        events = self._log.events
+        any_attached = any(graft_of(event.position) for event in events)
+        return attached_now(self.agent.where(), last_endings(events) if any_attached else ())
+
     def report(self, drawing: Drawing, since: int) -> dict[str, object]:
         """The agent now, and its events after the first `since`."""
         self._ends = time.monotonic() + LEASE
         agent, events = self.agent, self._log.events
         dropped = self._seen - len(events)
         activities = agent.where()
+        active = {above for each in activities for above in lineage(each.position)}
         return {
             "watch": self.number,
             "number": agent.number,
@@ -59,20 +70,37 @@ class Watch:
             "state": ending_of(agent) if agent.done else "paused" if agent.paused else "running",
             "done": agent.done,
             "error": None if agent.error is None else error_text(agent.error),
-            "active": sorted({index for each in activities for index in drawing.path_to(each.position)}),
+            "active": [key_of(position) for position in drawing.positions if position in active],
             "waits": [[clip(a.position.node.label, 60), wait_text(a)] for a in activities[:_MOST_LINES]],
             "fields": _fields(agent),
             "seen": self._seen,
             "gap": since < dropped,
             "events": [
-                [event.time, drawing.indexes[event.position], event.kind.value]
+                _event(event)
                 for event in islice(events, min(max(0, since - dropped), len(events)), None)
                 if event.position in drawing.indexes
+                or (graft_of(event.position) and drawing.holds(event.position))
             ],
             "interrupts": [
                 _interrupt(case.explanation()) for case in islice(reversed(self._log.cases), _MOST_INTERRUPTS)
             ],
         }
+
+
+def _event(event: Event) -> list[object]:
+    position = event.position
+    told: list[object] = [event.time, key_of(position), event.kind.value]
+    if graft_of(position) is None:
+        return told
+    # Its tree may have come and gone between two updates, and so be in no drawing.
+    label = as_text(clip(position.node.label, 60))
+    node = {
+        "label": label,
+        "lane": without_numbers(label),
+        "place": key_of(position, loose=True),
+        "childless": not position.children,
+    }
+    return [*told, node]
 
 
 def _fields(agent: Agent[Any]) -> list[list[str]]:

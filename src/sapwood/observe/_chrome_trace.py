@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, Self, final
+from typing import Any, Self, TypeAlias, final
 
 import attrs
 
@@ -12,7 +12,7 @@ from .._agents.agent import Agent
 from .._agents.events import Event, EventKind
 from .._agents.groups import Branch
 from .._checks import as_text
-from .._trees.position import Position
+from .._trees.position import Position, graft_of
 from ._values import error_text, trigger_text
 
 
@@ -21,6 +21,10 @@ class _Track:
     process: int
     number: int
     open: list[Position] = attrs.Factory(list)
+    last: EventKind | None = None
+
+
+_Tracks: TypeAlias = dict[Position | str | None, list[_Track]]  # one agent's, by branch
 
 
 @final
@@ -37,7 +41,7 @@ class ChromeTrace:
         self._failure: OSError | None = None
         # A branch runs one node at a time, so the slices of its track nest, as the format demands.
         self._open: dict[tuple[Agent[Any], Branch | None], _Track] = {}
-        self._tracks: dict[Agent[Any], dict[Position | None, list[_Track]]] = {}
+        self._tracks: dict[Agent[Any], _Tracks] = {}
         self._sweep_at = 64
         self._last_id = 0  # viewers want each process and thread to have a number of its own
 
@@ -58,6 +62,7 @@ class ChromeTrace:
         if starts:
             track = self._open[strand] = track or self._free_track(*strand)
             track.open.append(position)
+            track.last = event.kind
             node, details = position.node, {"position": position.id}
             self._write("B", track, event.time, name=node.label, cat=type(node).__name__, args=details)
         elif track is not None and track.open[-1:] == [position]:
@@ -66,8 +71,10 @@ class ChromeTrace:
                 del self._open[strand]
             details = _details_of_ending(event)
             self._write("E", track, event.time, args=details)
-            if not position.children and len(details) > 1:
+            # A node with no children may still pass on the ending of a tree that it has attached.
+            if not position.children and len(details) > 1 and track.last is not event.kind:
                 self._write("i", track, event.time, name=event.kind.value, s="t", args=details)
+            track.last = event.kind
 
     def close(self) -> None:
         """End the slices of nodes that still run, and finish the file. A failed write is raised here."""
@@ -93,17 +100,19 @@ class ChromeTrace:
         """Each run of a branch goes on the same track, unless that is still in use."""
         tracks = self._tracks.get(agent) or self._add_process(agent)
         branch = None if running is None else running.position
-        lanes = tracks.setdefault(branch, [])
+        # Attached trees share their tracks, as there may be a new tree for each job.
+        shared = None if branch is None or graft_of(branch) is None else f"attached branch ({branch.id})"
+        lanes = tracks.setdefault(shared or branch, [])
         for track in lanes:
             if not track.open:
                 return track
         self._last_id += 1
         lanes.append(_Track(tracks[None][0].process, self._last_id))
-        name = "tree" if branch is None else f"{branch.node.label} ({branch.id})"
+        name = "tree" if branch is None else shared or f"{branch.node.label} ({branch.id})"
         self._write("M", lanes[-1], 0, name="thread_name", args={"name": name})
         return lanes[-1]
 
-    def _add_process(self, agent: Agent[Any]) -> dict[Position | None, list[_Track]]:
+    def _add_process(self, agent: Agent[Any]) -> _Tracks:
         if len(self._tracks) >= self._sweep_at:
             for strand in [strand for strand in self._open if strand[0].done]:
                 self._cut_off(self._open.pop(strand), 0, strand[0].scheduler.now)

@@ -9,17 +9,22 @@ from ._outline import IDLE, LOOKS, Drawable, Row, outline
 
 def to_text(source: Drawable, /, *, history: History | None = None) -> str:
     """A tree or an agent, for a terminal. With its `history`, an agent also shows how nodes ended."""
+    return "\n".join(text_lines(outline(source, history)))
+
+
+def text_lines(rows: list[Row]) -> list[str]:
     lines = []
     rails: dict[Position, str] = {}
-    for row in outline(source, history):
+    last = {row.position.parent: row for row in rows}
+    for row in rows:
         parent, lead = row.position.parent, ""
         if parent is None:
             rails[row.position] = ""
         else:
-            corner, rail = ("└── ", "    ") if row.position is parent.children[-1] else ("├── ", "│   ")
+            corner, rail = ("└── ", "    ") if row is last[parent] else ("├── ", "│   ")
             lead, rails[row.position] = rails[parent] + corner, rails[parent] + rail
         lines.append(lead + row.title + (f"  {row.status}" if row.state else ""))
-    return "\n".join(lines)
+    return lines
 
 
 def to_mermaid(source: Drawable, /, *, history: History | None = None) -> str:
@@ -29,7 +34,7 @@ def to_mermaid(source: Drawable, /, *, history: History | None = None) -> str:
     lines = ["flowchart TD"]
     for row in rows:
         text = "<br>".join(map(_mermaid_text, _caption(row)))
-        shape = f'["{text}"]' if row.position.children else f'(["{text}"])'
+        shape = f'(["{text}"])' if row.is_leaf else f'["{text}"]'
         lines.append(f"    {names[row.position]}{shape}" + (f":::{row.state}" if row.state else ""))
     lines += [f"    {parent} --> {child}" for parent, child in _edges(names)]
     used = {row.state for row in rows}
@@ -54,7 +59,7 @@ def to_dot(source: Drawable, /, *, history: History | None = None) -> str:
     for row in rows:
         look = IDLE if row.state is None else LOOKS[row.state]
         text = "\\n".join(map(_dot_text, _caption(row)))
-        style = "filled" if row.position.children else "filled,rounded"
+        style = "filled,rounded" if row.is_leaf else "filled"
         lines.append(
             f'    {names[row.position]} [label="{text}", style="{style}", '
             f'fillcolor="{look.fill}", color="{look.line}"]'

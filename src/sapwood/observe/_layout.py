@@ -73,7 +73,7 @@ def lay_out(rows: list[Row], beside_leaves: int = 0) -> list[Box]:
 
 
 def note_width(row: Row) -> int:
-    if row.position.children or not row.note:
+    if not (row.is_leaf and row.note):
         return 0
     return round(_columns(row.note) * _SMALL_ADVANCE) + PADDING
 

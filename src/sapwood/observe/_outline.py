@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,8 +13,9 @@ from .._agents.events import Event, EventKind
 from .._checks import as_text, brief
 from .._diagnostics.where import Activity
 from .._trees.node import Node
-from .._trees.position import Position
+from .._trees.position import Graft, Position
 from ._history import History
+from ._values import error_text
 
 Drawable: TypeAlias = Node[Any] | Agent[Any]
 
@@ -43,6 +44,12 @@ class Row:
     position: Position
     state: str | None = None  # a key of LOOKS
     note: str = ""
+    attaches: bool = False  # an attached tree is drawn beneath it
+    shared_label: str | None = None  # where it stands for several nodes
+
+    @property
+    def is_leaf(self) -> bool:
+        return not (self.position.children or self.attaches)
 
     @property
     def kind(self) -> str:
@@ -50,7 +57,7 @@ class Row:
 
     @property
     def label(self) -> str:
-        return as_text(self.position.node.label)
+        return as_text(self.shared_label or self.position.node.label)
 
     @property
     def title(self) -> str:
@@ -71,15 +78,53 @@ def outline(source: Drawable, history: History | None) -> list[Row]:
         return [Row(position) for position in Position.of(source)]
     if not isinstance(source, Agent):
         raise TypeError(f"a picture needs a tree or an agent; got {brief(source)}")
-    root = Position.of(source.tree)
-    states = {} if history is None else _last_endings(history.events(source))
+    root, activities = Position.of(source.tree), source.where()
+    endings = {} if history is None else last_endings(history.events(source))
+    states = {position: event.kind.value for position, event in endings.items()}
+    notes = {
+        position: f"failure: {error_text(event.error)}"
+        for position, event in endings.items()
+        if event.kind is EventKind.FAILURE and event.error is not None
+    }
     if source.done:
         states[root] = ending_of(source)
     waits: defaultdict[Position, list[str]] = defaultdict(list)
-    for activity in source.where():
+    for activity in activities:
         waits[activity.position].append(wait_text(activity))
         states.update(dict.fromkeys(lineage(activity.position), RUNNING))
-    return [Row(position, states.get(position), ", ".join(waits.get(position, ()))) for position in root]
+    rows = []
+    for row in rows_of(root, attached_now(activities, endings)):
+        position, state = row.position, states.get(row.position)
+        note = notes.get(position, "") if state == "failure" else ", ".join(waits.get(position, ()))
+        rows.append(attrs.evolve(row, state=state, note=note))
+    return rows
+
+
+def rows_of(root: Position, attached: Iterable[Position], labels: Mapping[Position, str] = {}) -> list[Row]:
+    """Parents first, with the trees whose roots are in `attached` after the children of their nodes."""
+    beneath = by_parent(attached)
+    rows, stack = [], [root]
+    while stack:
+        position = stack.pop()
+        rows.append(Row(position, attaches=position in beneath, shared_label=labels.get(position)))
+        stack += reversed([*position.children, *beneath.get(position, ())])
+    return rows
+
+
+def by_parent(positions: Iterable[Position]) -> dict[Position | None, list[Position]]:
+    found: dict[Position | None, list[Position]] = {}
+    for position in positions:
+        found.setdefault(position.parent, []).append(position)
+    return found
+
+
+def attached_now(activities: Iterable[Activity], ended: Iterable[Position]) -> list[Position]:
+    """The roots of the attached trees that run and, at nodes where none does, of the one that ended last."""
+    running = [above for each in activities for above in lineage(each.position) if isinstance(above, Graft)]
+    last = {position.parent: position for position in ended if isinstance(position, Graft)}
+    for root in running:
+        last.pop(root.parent, None)
+    return [*dict.fromkeys(running), *last.values()]
 
 
 def lineage(position: Position | None) -> Iterable[Position]:
@@ -100,17 +145,18 @@ def wait_text(activity: Activity) -> str:
     return f"waiting for {as_text(activity.waiting_for)}{until}"
 
 
-def _last_endings(events: Iterable[Event]) -> dict[Position, str]:
-    """How each node ended, unless a node above it has started again since."""
+def last_endings(events: Iterable[Event]) -> dict[Position, Event]:
+    """How each node ended, unless a node above it has started again since. The latest is last."""
     started: dict[Position, int] = {}
-    ended: dict[Position, tuple[int, str]] = {}
+    ended: dict[Position, tuple[int, Event]] = {}
     for order, event in enumerate(events):
         if event.kind is EventKind.START:
             started[event.position] = order
         else:
-            ended[event.position] = (order, event.kind.value)
+            ended.pop(event.position, None)
+            ended[event.position] = (order, event)
     return {
-        position: state
-        for position, (order, state) in ended.items()
+        position: event
+        for position, (order, event) in ended.items()
         if all(started.get(above, -1) < order for above in lineage(position))
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, final
 
@@ -15,13 +16,17 @@ from .._agents.groups import Branch
 from .._checks import brief, check_plain_function
 from .._trees.node import Node
 from .._trees.position import Position, lineage
-from ._diagrams import to_text
+from ._diagrams import text_lines
+from ._outline import Row, rows_of
+from ._stand_ins import StandIns
+
+_MOST_ATTACHED = 100
 
 
 @final
 @attrs.frozen
 class NodeProfile:
-    """The sums for one position, over all agents."""
+    """The sums for one position, over all agents, and over attached trees that are alike."""
 
     position: Position
     visits: int  # starts
@@ -76,13 +81,17 @@ class Profile:
         check_plain_function(clock, "clock=")
         self._clock = clock
         self._sums: dict[Position, _Sums] = {}
+        self._stand_ins = StandIns(_MOST_ATTACHED)
+        self._unlisted: dict[Position, _Sums] = {}  # of the trees that a node has attached beyond the limit
         # Weak, so that an agent that is no longer observed leaves nothing.
         self._strands: weakref.WeakKeyDictionary[Agent[Any] | Branch, _Strand] = weakref.WeakKeyDictionary()
 
     def __call__(self, event: Event) -> None:
         key = event.branch or event.agent
         strand = self._strands.get(key)
-        sums = self._sums.get(event.position) or self._sums.setdefault(event.position, _Sums())
+        position, listed = self._stand_ins.find(event.position)
+        table = self._sums if listed else self._unlisted
+        sums = table.get(position) or table.setdefault(position, _Sums())
         sums.counts[event.kind] += 1
         starts, depth = event.kind is EventKind.START, event.position.depth
         if strand is None:
@@ -110,12 +119,15 @@ class Profile:
             strand.since = None
 
     def nodes(self, tree: Node[Any] | Agent[Any] | None = None) -> tuple[NodeProfile, ...]:
-        """A record for each position of `tree`, parents first. By default, of every tree it has seen."""
+        """A record for each position of `tree`, parents first. By default, of every tree it has seen.
+
+        The records of attached trees follow those of the children of the node that attached them.
+        """
         if tree is None:
-            return tuple(record for root in self._roots() for record in self._records(root))
+            return tuple(record for root in self._roots() for record in self._records(self._rows(root)))
         if not isinstance(tree, Node | Agent):
             raise TypeError(f"nodes() takes a tree or an agent; got {brief(tree)}")
-        return tuple(self._records(Position.of(tree.tree if isinstance(tree, Agent) else tree)))
+        return tuple(self._records(self._rows(Position.of(tree.tree if isinstance(tree, Agent) else tree))))
 
     def __str__(self) -> str:
         return "\n\n".join(map(self._table, self._roots())) or "no node has started under this profile"
@@ -123,9 +135,14 @@ class Profile:
     def _roots(self) -> list[Position]:
         return list(dict.fromkeys(lineage(position)[0] for position in self._sums))
 
-    def _records(self, root: Position) -> list[NodeProfile]:
+    def _rows(self, root: Position) -> list[Row]:
+        return rows_of(root, self._stand_ins.roots(), self._stand_ins.labels())
+
+    def _records(self, rows: list[Row]) -> list[NodeProfile]:
         records: dict[Position, NodeProfile] = {}
-        for position in reversed(list(root)):
+        beneath: defaultdict[Position | None, float] = defaultdict(float)
+        beneath.update({position: sums.own_cpu for position, sums in self._unlisted.items()})
+        for position in (row.position for row in reversed(rows)):
             sums = self._sums.get(position) or _Sums()
             counts = sums.counts
             records[position] = NodeProfile(
@@ -136,12 +153,14 @@ class Profile:
                 interrupts=counts[EventKind.INTERRUPT],
                 errors=counts[EventKind.ERROR],
                 game_time=sums.game_time,
-                cpu=sums.own_cpu + sum(records[child].cpu for child in position.children),
+                cpu=sums.own_cpu + beneath[position],
                 own_cpu=sums.own_cpu,
             )
+            beneath[position.parent] += records[position].cpu
         return list(records.values())[::-1]
 
     def _table(self, root: Position) -> str:
+        outline = self._rows(root)
         rows = [("visits", "success", "interrupts", "game s", "CPU ms", "own ms")]
         rows += [
             (
@@ -152,10 +171,13 @@ class Profile:
                 f"{record.cpu * 1000:,.2f}",
                 f"{record.own_cpu * 1000:,.2f}",
             )
-            for record in self._records(root)
+            for record in self._records(outline)
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        names = ["node", *to_text(root.node).split("\n")]
+        names = ["node"] + [
+            line + "  (with attached trees that are not listed)" * (row.position in self._unlisted)
+            for row, line in zip(outline, text_lines(outline), strict=True)
+        ]
         return "\n".join(
             "  ".join([*map(str.rjust, row, widths), name]) for row, name in zip(rows, names, strict=True)
         )

@@ -50,7 +50,7 @@ def _node(box: Box) -> str:
     parts = [
         f'<g transform="translate({box.x} {box.y})">',
         f"<title>{escape(f'{row.title} {row.status}'.rstrip())}</title>",
-        f'<rect width="{box.width}" height="{BOX_HEIGHT}" rx="{4 if row.position.children else 13}" '
+        f'<rect width="{box.width}" height="{BOX_HEIGHT}" rx="{13 if row.is_leaf else 4}" '
         f'fill="{look.fill}" stroke="{look.line}"/>',
         _text(box.name, PADDING, 17 if box.detail else 23, 12.5, _INK),
         _text(box.detail, PADDING, 30, 10, _FAINT_INK),

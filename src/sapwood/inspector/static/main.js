@@ -14,6 +14,7 @@ const RETRY_MS = 2000;
 
 let wanted = { agent: null, tree: null };
 let latest = null;
+let drawing = null; // of the present; the view may show an earlier one
 let hurried = false;
 let endPause = () => {};
 
@@ -38,9 +39,8 @@ function refresh() {
 }
 
 function chooseNode(node) {
-  const { id, nodes } = treeView.drawing;
-  treeView.chosen = node;
-  roster.narrow(node === null ? null : { tree: id, node, label: nodes[node].label });
+  treeView.chosen = node?.place ?? null;
+  roster.narrow(node && { tree: treeView.drawing.id, node: node.place, label: node.label });
   render();
 }
 
@@ -50,13 +50,16 @@ async function update() {
   const answer = await ask("update", {
     ...asked,
     rows,
+    edition: drawing?.edition,
     watch: latest?.agent?.watch,
     since: latest?.agent?.seen,
   });
-  const newTree = answer.tree !== null && answer.tree !== treeView.drawing?.id;
-  const drawing = newTree ? await ask("tree", { tree: answer.tree }) : treeView.drawing;
+  const newTree = answer.tree !== null && answer.tree !== drawing?.id;
+  const redrawn = newTree || (answer.tree !== null && answer.edition !== drawing.edition);
+  const next = redrawn ? (answer.drawing ?? (await ask("tree", { tree: answer.tree }))) : drawing;
   if (asked !== wanted) return;
 
+  drawing = next;
   const { agent, world } = answer;
   const before = latest;
   wanted = { agent: agent?.number ?? null, tree: answer.tree };
@@ -65,7 +68,7 @@ async function update() {
     const fresh = newTree || agent.watch !== before?.agent?.watch;
     if (fresh) timeline.load(new Recording(drawing.nodes, world.now));
     // The timeline of an agent that is done stands still, or its last moments would slide out of view.
-    if (fresh || !before.agent.done) timeline.recording.add(agent, world.now);
+    if (fresh || !before.agent.done) timeline.recording.add(agent, drawing, world.now);
   }
   if (newTree) {
     treeView.draw(drawing);
@@ -75,6 +78,7 @@ async function update() {
   roster.show(rows, answer.rows, wanted.agent);
   render();
   if (agent && agent.watch !== before?.agent?.watch) treeView.reveal(agent.active.at(-1) ?? 0);
+  else if (agent && redrawn && !timeline.past) treeView.reveal(agent.active.at(-1), "nearest");
 }
 
 function render() {
@@ -84,7 +88,10 @@ function render() {
   byId("trees").hidden = !!agent || tree === null;
   if (tree === null) return setText(byId("basis"), "No agents yet.");
 
-  const { nodes, hidden } = treeView.drawing;
+  const { past, recording } = timeline;
+  const shown = agent && past ? past.recording.drawingAt(past.time, past.count) : drawing;
+  if (shown !== treeView.drawing) treeView.draw(shown);
+  const { nodes, hidden } = shown;
   const basis = crowd.exact
     ? "Counts are exact."
     : `Counts are estimated from ${whole(crowd.sampled)} samples.`;
@@ -94,15 +101,14 @@ function render() {
     showShares(crowd, nodes);
     return treeView.show(crowd, null);
   }
-  const { past, recording } = timeline;
   if (past) {
     const untraced = past.count
       ? undefined
       : past.recording.snapshots[past.recording.snapshotAt(past.time, 0).index]?.active;
-    treeView.show({ counts: {} }, past.recording.states(past.count, untraced));
+    treeView.show({ counts: {} }, past.recording.states(nodes, past.count, untraced));
     setText(byId("basis"), "Looking back. The world goes on unless you pause it.");
   } else {
-    treeView.show(crowd, recording.states(recording.events.length, agent.active));
+    treeView.show(crowd, recording.states(nodes, recording.events.length, agent.active));
   }
   showAgent(agent, timeline, (time) => timeline.seek(time));
   timeline.show();

@@ -4,10 +4,9 @@ import { byId, fill, headcount, html, seconds, setText } from "./dom.js";
 
 const MOST_SHARES = 14;
 
-export function showShares({ counts, exact }, nodes) {
-  const leaves = Object.entries(counts).filter(([node]) => nodes[node].leaf);
+export function showShares({ ends, exact }, nodes) {
   // The biggest, but in the tree's order, so that close counts do not swap places all the time.
-  const shown = leaves
+  const shown = Object.entries(ends)
     .sort((a, b) => b[1] - a[1])
     .slice(0, MOST_SHARES)
     .sort((a, b) => a[0] - b[0]);

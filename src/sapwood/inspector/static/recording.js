@@ -2,18 +2,24 @@
 
 const MOST_EVENTS = 5000;
 const MOST_SNAPSHOTS = 1500;
+const MOST_DRAWINGS = 100;
+
+const isAttached = (key) => typeof key === "string";
 
 export class Recording {
-  events = []; // [time, node, kind]
+  events = []; // [time, key, kind], and for a node of an attached tree, what to call it
   snapshots = []; // the agent's fields and waits, at the updates at which they had changed
+  drawings = []; // { time, drawing }, at the updates at which other trees were attached
   #before = new Map(); // each node's last event among those that were dropped
 
-  constructor(nodes, start) {
-    this.nodes = nodes;
+  constructor(nodes = [], start = 0) {
+    this.nodes = new Map(nodes.filter(({ key }) => !isAttached(key)).map((node) => [node.key, node]));
     this.start = this.end = start;
   }
 
-  add({ events, gap, active, waits, fields }, now) {
+  add({ events, gap, active, waits, fields }, drawing, now) {
+    if (drawing !== this.drawings.at(-1)?.drawing)
+      this.drawings = [...this.drawings.slice(1 - MOST_DRAWINGS), { time: now, drawing }];
     if (gap) {
       this.events = [];
       this.#before = new Map();
@@ -22,7 +28,9 @@ export class Recording {
     const all = this.events.concat(events);
     const dropped = all.splice(0, Math.max(0, all.length - MOST_EVENTS));
     if (dropped.length) {
-      this.#before = this.#fold(dropped);
+      // There may be a new attached tree for each job, so those that have ended are let go.
+      const kept = [...this.#fold(dropped)].filter(([key, { kind }]) => kind === "start" || !isAttached(key));
+      this.#before = new Map(kept);
       this.start = dropped.at(-1)[0];
     }
     this.events = all;
@@ -44,6 +52,21 @@ export class Recording {
     return copy;
   }
 
+  nodeOf([, key, , attached]) {
+    return attached ?? this.nodes.get(key);
+  }
+
+  // The drawing that has the most of what ran after `count` events. Among equals, the one of that time.
+  drawingAt(time, count) {
+    const last = this.#fold(this.events.slice(0, count));
+    const latest = this.events[count - 1]?.[1];
+    const runs = ({ key }) => key === latest || last.get(key)?.kind === "start";
+    const scores = this.drawings.map(({ drawing }) => drawing.nodes.filter(runs).length);
+    const most = Math.max(...scores);
+    const best = this.drawings.filter((_, index) => scores[index] === most);
+    return (best.findLast((each) => each.time <= time) ?? best[0]).drawing;
+  }
+
   countUpTo(time) {
     return this.events.findLastIndex((event) => event[0] <= time) + 1;
   }
@@ -60,46 +83,50 @@ export class Recording {
   }
 
   // Each node's state after `count` events. `active`, where it is known, overrules the events on what runs.
-  states(count, active) {
+  states(nodes, count, active) {
     const last = this.#fold(this.events.slice(0, count));
     const states = [];
     const restarted = []; // when this node, or one above it, last started
-    this.nodes.forEach(({ parent }, node) => {
-      const { kind, order, started = -1 } = last.get(node) ?? {};
+    nodes.forEach(({ parent, key }, node) => {
+      const { kind, order, started = -1 } = last.get(key) ?? {};
       restarted[node] = Math.max(started, restarted[parent] ?? -1);
       if (kind && order >= restarted[node])
         states[node] = kind !== "start" ? kind : active ? undefined : "running";
     });
-    const running = active ?? states.flatMap((state, node) => (state === "running" ? [node] : []));
+    const running = nodes.flatMap(({ key }, node) =>
+      (active ? active.includes(key) : states[node] === "running") ? [node] : [],
+    );
     // A node that began before tracing did has no event, but it runs if one beneath it does.
-    for (let node of running) for (; node !== null; node = this.nodes[node].parent) states[node] = "running";
+    for (let node of running) for (; node !== null; node = nodes[node].parent) states[node] = "running";
     return states;
   }
 
-  // Every visit to a leaf: [node, from, to, state].
+  // Every visit to a node without children: [node, from, to, state].
   visits() {
     const visits = [];
-    const open = new Map(
-      [...this.#before].filter(([, last]) => last.kind === "start").map(([node]) => [node, this.start]),
-    );
-    for (const [time, node, kind] of this.events) {
+    const open = new Map();
+    for (const [key, { kind, event }] of this.#before)
+      if (kind === "start") open.set(key, [this.nodeOf(event), this.start]);
+    for (const event of this.events) {
+      const [time, key, kind] = event;
       if (kind === "start") {
-        open.set(node, time);
+        open.set(key, [this.nodeOf(event), time]);
       } else {
-        visits.push([node, open.get(node) ?? this.start, time, kind]);
-        open.delete(node);
+        visits.push([this.nodeOf(event), open.get(key)?.[1] ?? this.start, time, kind]);
+        open.delete(key);
       }
     }
-    for (const [node, from] of open) visits.push([node, from, this.end, "running"]);
-    return visits.filter(([node]) => this.nodes[node].leaf);
+    for (const [node, from] of open.values()) visits.push([node, from, this.end, "running"]);
+    return visits.filter(([node]) => node?.childless);
   }
 
   #fold(events) {
     const last = new Map(this.#before);
     let order = Math.max(0, ...[...last.values()].map((each) => each.order));
-    for (const [, node, kind] of events) {
+    for (const event of events) {
+      const [, node, kind] = event;
       order += 1;
-      last.set(node, { kind, order, started: kind === "start" ? order : last.get(node)?.started });
+      last.set(node, { kind, order, event, started: kind === "start" ? order : last.get(node)?.started });
     }
     return last;
   }

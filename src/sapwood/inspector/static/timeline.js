@@ -58,7 +58,7 @@ export class Timeline {
     byId("scrub").value = byId("scrub").max * (this.past ? (this.past.time - from) / (to - from) : 1);
     const event = recording.events[(this.past?.count ?? recording.events.length) - 1];
     const what = event
-      ? `${recording.nodes[event[1]].label} ${VERBS[event[2]]} at ${seconds(event[0])}`
+      ? `${recording.nodeOf(event)?.label ?? "a node"} ${VERBS[event[2]]} at ${seconds(event[0])}`
       : "events begin with the next pass through the tree at the latest";
     setText(byId("moment"), `${seconds(this.past?.time ?? recording.end)} · ${what}`);
     paint(recording, from, to, this.past?.time);
@@ -85,16 +85,22 @@ export class Timeline {
   }
 }
 
-// A lane for each leaf. When they do not fit, those that never took any time share one.
-function planLanes(visits, nodes, room) {
-  const leavesOf = (some) => [...new Set(some.map(([node]) => node))].sort((a, b) => a - b);
+const inTreeOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+// A lane for each leaf, which its likes in attached trees share.
+// When they do not fit, those that never took any time share one.
+function planLanes(visits, room) {
+  const names = new Map();
+  for (const [{ place, label, lane }] of visits)
+    names.set(place, (names.get(place) ?? label) === label ? label : lane);
+  const leavesOf = (some) => [...new Set(some.map(([node]) => node.place))].sort(inTreeOrder);
   const all = leavesOf(visits);
   const own =
     all.length <= room
       ? all
       : leavesOf(visits.filter(([, from, to, state]) => to > from || state === "running"));
   const lanes = new Map([...all.map((node) => [node, own.length]), ...own.map((node, lane) => [node, lane])]);
-  const labels = own.map((node) => nodes[node].label);
+  const labels = own.map((node) => names.get(node));
   return { lanes, labels: own.length < all.length ? [...labels, "instant leaves"] : labels };
 }
 
@@ -102,7 +108,7 @@ function paint(recording, from, to, cursor) {
   const canvas = byId("lanes");
   const visits = recording.visits().filter((visit) => visit[2] >= from);
   const room = canvas.parentElement.clientHeight;
-  const { lanes, labels } = planLanes(visits, recording.nodes, (room - AXIS) / THINNEST_LANE);
+  const { lanes, labels } = planLanes(visits, (room - AXIS) / THINNEST_LANE);
   const pitch = Math.max(THINNEST_LANE, Math.min(22, Math.floor((room - AXIS) / labels.length)));
   const [width, height] = [canvas.clientWidth, Math.max(room, AXIS + pitch * labels.length)];
   canvas.style.height = `${height}px`;
@@ -142,7 +148,7 @@ function paint(recording, from, to, cursor) {
     pen.beginPath();
     pen.roundRect(
       x(begin),
-      AXIS + lanes.get(node) * pitch + 2,
+      AXIS + lanes.get(node.place) * pitch + 2,
       Math.max(2, x(end) - x(begin) - 1),
       pitch - 4,
       2,

@@ -8,7 +8,7 @@ const SMALLEST_FIT = 0.55; // below this, scrolling beats squinting
 
 export class TreeView {
   drawing = null;
-  chosen = null;
+  chosen = null; // a node's place
   #parts = [];
   #size = [1, 1];
   #zoom = null; // null while it fits the viewport
@@ -26,9 +26,10 @@ export class TreeView {
   }
 
   draw(drawing) {
+    const sameTree = drawing.id === this.drawing?.id; // with other trees attached
     this.drawing = drawing;
     const { nodes, boxHeight } = drawing;
-    this.#parts = nodes.map((node, index) => this.#build(node, index, boxHeight));
+    this.#parts = nodes.map((node) => this.#build(node, boxHeight));
     const [width, height] = [drawing.width + 2 * MARGIN, drawing.height + 2 * MARGIN];
     this.#size = [width, height];
     const tree = byId("tree");
@@ -37,35 +38,36 @@ export class TreeView {
       ...this.#parts.slice(1).map((part) => part.link),
       ...this.#parts.map((part) => part.group),
     );
-    this.#rescale(null);
-    this.reveal(0);
+    this.#rescale(sameTree ? this.#zoom : null);
+    if (!sameTree) this.reveal(0);
   }
 
-  reveal(node) {
-    this.#parts[node].group.scrollIntoView({ block: "center", inline: "nearest" });
+  reveal(key, block = "center") {
+    const index = this.drawing.nodes.findIndex((node) => node.key === key);
+    this.#parts[index]?.group.scrollIntoView({ block, inline: "nearest" });
   }
 
   // `states` has one agent's state for each node, or is null for the crowd alone.
   show({ counts, exact }, states) {
     byId("tree").classList.toggle("following", states !== null);
     this.#parts.forEach(({ group, link, mark, count }, index) => {
+      const { leaf, parent, place } = this.drawing.nodes[index];
       const here = counts[index] ?? 0;
       const state = states?.[index];
       const busy = here ? "busy" : "";
       const share = (here / (counts[0] || 1)).toFixed(2);
       restyle(
         group,
-        `node ${busy} ${state ? `marked ${state}` : ""} ${index === this.chosen ? "chosen" : ""}`,
+        `node ${busy} ${state ? `marked ${state}` : ""} ${place === this.chosen ? "chosen" : ""}`,
         share,
       );
       restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
       setText(mark, MARKS[state] ?? "");
-      const { leaf, parent } = this.drawing.nodes[index];
       setText(count, here && (leaf || here !== counts[parent]) ? headcount(here, exact) : "");
     });
   }
 
-  #build(node, index, height) {
+  #build(node, height) {
     const mark = svg("text", { class: "mark", x: 2, y: 6.5 });
     const beside = { x: node.width + 8, y: height / 2 + 4 };
     const above = { x: node.width - 4, y: -4, "text-anchor": "end" };
@@ -81,8 +83,8 @@ export class TreeView {
       mark,
       count,
     );
-    group.onclick = () => this.#onChoose(index);
-    group.onkeydown = (event) => event.key === "Enter" && this.#onChoose(index);
+    group.onclick = () => this.#onChoose(node);
+    group.onkeydown = (event) => event.key === "Enter" && this.#onChoose(node);
     return { group, link: svg("path", { d: node.link ?? "" }), mark, count };
   }
 
