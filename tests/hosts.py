@@ -10,7 +10,7 @@ import pytest
 import trio
 import trio.testing
 
-from sapwood import Scheduler, Signal, open_scheduler, sleep, watched
+from sapwood import Mailbox, Scheduler, Signal, Slots, open_scheduler, sleep, watched
 from sapwood._hosts import trio_host
 from sapwood.testing import Stage
 
@@ -26,6 +26,12 @@ class Npc:
     state: str = watched("")
     notes: list = attrs.Factory(list)
     hit: Signal = attrs.Factory(Signal)
+    bed: Slots = attrs.Factory(lambda: Slots(1))
+    stool: Slots = attrs.Factory(lambda: Slots(1))
+    benches: Slots = attrs.Factory(lambda: Slots(2))
+    mail: Mailbox = attrs.Factory(Mailbox)
+    sent: int = 0
+    received: list = attrs.Factory(list)
 
 
 def is_a(npc):

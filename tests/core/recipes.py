@@ -23,6 +23,7 @@ rich_leaves = st.one_of(
     st.tuples(st.just("leaf"), seconds, results, st.integers(0, 2), st.none() | writes),
     st.tuples(st.sampled_from(["condition", "until", "signal"]), fields),
 )
+colony_leaves = st.tuples(st.sampled_from(["put", "put", "get", "Receive", "sit", "doze", "clear", "fumble"]))
 
 
 def node(kind, *arguments):
@@ -72,9 +73,25 @@ def own_nodes(child):
     )
 
 
+def colony_nodes(child):
+    """Agents with one subject meet at its slots and its mailbox."""
+    children = st.lists(child, min_size=1, max_size=3)
+    return st.one_of(
+        node("Utility", children, st.sampled_from([0, 1]), looks),
+        node("Reserve", child, st.sampled_from(["bed", "benches"]), st.booleans()),
+        node("Dynamic", child, child),
+        node("Backoff", child, st.none() | st.integers(1, 3), st.sampled_from([0, 1])),
+        node("SharedCooldown", child, seconds),
+        node("Job", children),
+        node("Postman", child, child, st.booleans()),
+    )
+
+
 classic_trees = st.recursive(plain_leaves, classic_nodes, max_leaves=10).filter(lambda r: r[0] != "leaf")
 all_trees = st.recursive(
-    rich_leaves, lambda child: classic_nodes(child) | reactive_nodes(child), max_leaves=10
+    rich_leaves | colony_leaves,
+    lambda child: classic_nodes(child) | reactive_nodes(child) | colony_nodes(child),
+    max_leaves=10,
 )
 
 
@@ -132,11 +149,57 @@ def delegate(tree):
     return sw.Action(run_inner_agent)
 
 
+def put(npc):
+    npc.sent += 1
+    npc.mail.put(npc.sent)
+
+
+def receive(npc, message):
+    npc.received.append(message)
+
+
+async def get(npc):
+    receive(npc, await npc.mail.get())
+    await sw.sleep(1)
+
+
+async def sit(npc):
+    async with npc.stool:
+        await sw.sleep(2)
+
+
+async def doze(npc):
+    await sw.sleep_until(sw.now() // 3 * 3 + 3)
+    return (sw.current_agent().clock + (sw.current_agent().last_failure is None)) % 2 == 0
+
+
+def clear(npc):
+    sw.current_agent().clear_cooldown("spell")
+
+
+def fumble(npc):
+    raise KeyError(sw.now())
+
+
+def mail_of(npc):
+    return npc.mail
+
+
+SCORES = (lambda npc: 3 * npc.a, lambda npc: 1 + 3 * npc.b, 2)
+COLONY_LEAVES = {
+    **{fn.__name__: sw.Action(fn) for fn in (get, sit, doze, clear)},
+    "put": sw.Sequence(sw.Action(put), sw.Wait(1)),
+    "fumble": sw.Action(fumble, fail_on=KeyError),
+    "Receive": sw.Receive(mail_of, receive=receive),
+}
+
+
 class Builder:
     """Makes the tree of a recipe. A subclass adds kinds of its own."""
 
     def __init__(self, prefix="L"):
         self._names = (f"{prefix}{number}" for number in itertools.count())
+        self._reserved = set()  # by the nodes above
 
     def next_name(self):
         return next(self._names)
@@ -191,6 +254,37 @@ class Builder:
                 return FirstOf(make(first), make(second))
             case "Delegate", child:
                 return delegate(make(child))
+            case (name,) if name in COLONY_LEAVES:
+                return COLONY_LEAVES[name]
+            case "Utility", children, stickiness, how:
+                options = zip(SCORES, map(make, children), strict=False)
+                return sw.Utility(*options, stickiness=stickiness, **look_options(("a", "b"), how))
+            case "Reserve", child, field, wait:
+                if field in self._reserved:  # it would wait for itself
+                    return make(child)
+                self._reserved.add(field)
+                tree = make(child)
+                self._reserved.remove(field)
+                return sw.Reserve(tree, lambda npc: getattr(npc, field), wait=wait)
+            case "Dynamic", first, second:
+                jobs = make(first), make(second)
+                return sw.Dynamic(lambda npc: jobs[npc.b])
+            case "Backoff", child, attempts, jitter:
+                return sw.Retry(make(child), attempts, delay=1, backoff=2, max_delay=3, jitter=jitter)
+            case "SharedCooldown", child, time:
+                return sw.Cooldown(make(child), time, key="spell")
+            case "Job", children:
+                return sw.ResumingSequence(*map(make, children), job=is_b)
+            case "Postman", first, second, takes:
+                return sw.StateMachine(
+                    sw.State(
+                        "one",
+                        sw.Transition("two", on=mail_of, receive=receive if takes else None),
+                        tree=make(first),
+                    ),
+                    sw.State("two", sw.Transition("one", after=2), tree=make(second)),
+                    resume=True,
+                )
             case kind, list(children):
                 return getattr(sw, kind)(*map(make, children))
             case kind, child, *arguments:

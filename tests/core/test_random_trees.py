@@ -51,7 +51,7 @@ def test_compiled_traced_and_hosted_runs_tell_one_story(recipe, other_recipe, ha
         agents = [stage.spawn(build(recipe), npc), stage.spawn(build(other_recipe, "N"), npc)]
         arrange(stage, agents[0], happenings, other_recipe)
         await stage.play(SECONDS)
-        return stage.log, [agent.status for agent in agents], npc.notes[:]
+        return stage.log, [agent.status for agent in agents], npc.notes[:], npc.received[:]
 
     stories = [run_on(host, play, on_error=only_livelocks, **CLOCK) for host in HOSTS]
     assert stories == [stories[0]] * len(HOSTS)
@@ -136,6 +136,8 @@ def test_every_start_has_one_ending_and_nothing_is_left(
         assert not [
             field for field in "ab" if changed(npc, field)._listeners or changed(npc, field)._watchers
         ]
+        assert not [slots for slots in (npc.bed, npc.stool, npc.benches) if slots.holders or slots.waiting]
+        assert len(npc.received) + len(npc.mail) == npc.sent
         assert stage.world._world.next_due() >= NEVER
         assert (stage.world.agents, stage.world.statistics().bound_fibers) == ((), 0)
         return stage.world, weakref.ref(npc)

@@ -172,6 +172,7 @@ def _more_nodes(child):
 
 trees = st.recursive(
     recipes.rich_leaves
+    | recipes.colony_leaves
     | recipes.node("written", st.sampled_from(sorted(LEAVES)))
     | recipes.node("Wait", recipes.seconds)
     | recipes.node("pondered"),
@@ -179,6 +180,7 @@ trees = st.recursive(
         recipes.classic_nodes(child)
         | recipes.reactive_nodes(child)
         | recipes.own_nodes(child)
+        | recipes.colony_nodes(child)
         | _more_nodes(child)
     ),
     max_leaves=10,

@@ -106,7 +106,8 @@ def test_altered_documents(monkeypatch):
         for data, holds in files:
             tracemalloc.reset_peak()
             before = tracemalloc.get_traced_memory()[0]
-            outcomes.append(load(data, holds))
+            with game.BENCH._set_aside(), game.POST._set_aside():
+                outcomes.append(load(data, holds))
             assert tracemalloc.get_traced_memory()[1] - before < 20_000_000
     finally:
         tracemalloc.stop()

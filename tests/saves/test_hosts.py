@@ -159,7 +159,17 @@ def test_saving_in_a_thread_on_the_real_clock(library, tmp_path):
 
 def has_cleanup(recipe):
     return any(
-        word in str(recipe) for word in ("'leaf'", "tidy", "overhear", "hire", "halt_world", "Delegate")
+        word in str(recipe)
+        for word in (
+            "'leaf'",
+            "tidy",
+            "overhear",
+            "hire",
+            "halt_world",
+            "Delegate",
+            "Reserve",
+            "'sit'",
+        )
     )
 
 

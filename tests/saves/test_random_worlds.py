@@ -72,7 +72,7 @@ class Game:
                 story.append(view(stage.world, agents))
             pass_on()
         finally:
-            notes = [*agents[0].subject.notes]
+            notes = [*agents[0].subject.notes, *agents[0].subject.received]
             saved(stage.world, self.catalog, final=True)
         return story, notes
 

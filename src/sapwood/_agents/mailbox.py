@@ -4,7 +4,8 @@ import contextlib
 import queue
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, final
 
 from .._checks import check_count
@@ -116,7 +117,8 @@ class Mailbox(Generic[T]):
             self._signals[name].fire(message)
 
     def _signal_named(self, name: str) -> Signal[Any]:
-        signals = self._signals = getattr(self, "_signals", {})
+        self._signals = getattr(self, "_signals", {})
+        signals = self._signals
         if name not in signals:
             signals[name] = signal = Signal(_REASON)
             signal._owner = weakref.ref(self)
@@ -129,12 +131,19 @@ class Mailbox(Generic[T]):
 
     def _restore(self, loader: Loader, limit: int | None, taken: int, *messages: T) -> None:
         Mailbox.__init__(self, expect(limit, int, type(None)))
-        self._refill(limit, taken, *messages)
-
-    def _refill(self, limit: object, taken: int, *messages: T) -> None:
         self._messages, self._taken = deque(messages), expect(taken, int)
-        while len(self._woken) > len(self._messages):  # of another world, which waits on
-            self._waiting[self._woken.popitem()[0]] = None
+
+    def _refill(self, limit: object, taken: int, *messages: T) -> Callable[[], None]:
+        """Gives a function that takes it back."""
+        before = self._messages, self._taken
+        self._taken = expect(taken, int)
+        # Those that are kept back are for the receivers of another world, which still runs.
+        self._messages = deque([*islice(self._messages, len(self._woken)), *messages])
+
+        def take_back() -> None:
+            self._messages, self._taken = before
+
+        return take_back
 
     @contextlib.contextmanager
     def _set_aside(self) -> Iterator[None]:
@@ -155,16 +164,22 @@ def _record_get(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
 def _restore_get(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
     mailbox = expect(fields["mailbox"], Mailbox)
     receiver = _Receiver(loader.park(_REASON), expect(fields["serial"], int))
+    if fields["woken"] and len(mailbox._woken) + loader.count(mailbox) >= len(mailbox):
+        raise loader.refusal("the message that it was woken for is not in this Mailbox")
 
     def come_back() -> None:
         mailbox._serial = receiver.serial = mailbox._serial + 1
         (mailbox._woken if fields["woken"] else mailbox._waiting)[receiver] = None
 
-    loader.rejoin(mailbox, receiver.serial, come_back, mailbox._wake)
+    loader.rejoin(receiver.serial, come_back, mailbox._wake)
     return {"self": mailbox, "receiver": receiver}
 
 
 routine("mailbox", Mailbox.get, ["", "message"], record=_record_get, restore=_restore_get)
+
+
+def messages_in(mailbox: Mailbox[T]) -> Sequence[T]:
+    return mailbox._messages
 
 
 # For state machines, which take a message without waiting for it.

@@ -93,10 +93,8 @@ class Loader(Protocol):
     def refusal(self, reason: str) -> Exception:
         """To raise, so that the node restarts."""
 
-    def rejoin(
-        self, queue: object, serial: int, come_back: Callable[[], None], serve: Callable[[], None]
-    ) -> None:
-        """Once all is rebuilt: each `come_back` by its serial, and last of all the queue's `serve`."""
+    def rejoin(self, serial: int, come_back: Callable[[], None], serve: Callable[[], None]) -> None:
+        """Once all is rebuilt: each `come_back` into a queue by its serial, and after them each `serve`."""
 
     def own(self, scope: CancelScope) -> CancelScope:
         """Have it released if the restore fails."""

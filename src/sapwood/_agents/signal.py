@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
@@ -109,6 +110,10 @@ class Subscription:
 
     def __call__(self) -> None:
         stop_listening(self._signal, self)
+
+    def owner(self) -> object:
+        """The object whose method is called, if it is a method."""
+        return getattr(self._fn.func if type(self._fn) is partial else self._fn, "__self__", None)
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         call_user(self._fn, payload)

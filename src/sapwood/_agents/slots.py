@@ -42,7 +42,7 @@ class Slots:
         self._holding: dict[_Claim, None] = {}
         self._waiting: OrderedDict[_Claim, None] = OrderedDict()
         # The outermost first, for each fiber; for tasks, by the agent that started them.
-        self._claims: dict[Fiber | Agent[Any] | None, list[_Claim]] = {}
+        self._claims: dict[Any, list[_Claim]] = {}
 
     def __repr__(self) -> str:
         return f"<Slots: {len(self._holding)} of {self._size} held, {len(self._waiting)} waiting>"
@@ -85,9 +85,13 @@ class Slots:
             raise
 
     async def __aexit__(self, *exception: object) -> None:
-        owner = running_fiber() or inherited_agent.get()
-        if owner not in self._claims or local.dropping is not None:  # its coroutine is being closed
-            owner = next((key for key, claims in self._claims.items() if claims[0].agent is owner), owner)
+        if local.dropping is not None:
+            self._forget(local.dropping)
+            return
+        owner: Any = running_fiber() or inherited_agent.get()
+        if owner not in self._claims:  # an exit stack or a generator has carried the block elsewhere
+            agent = inherited_agent.get() if type(owner) is not Fiber else owner.process.face  # type: ignore[attr-defined]
+            owner = next((key for key, claims in self._claims.items() if claims[0].agent is agent), None)
         for claim in reversed(self._claims.get(owner, ())):
             if claim in self._holding:
                 self._end(owner, claim)
@@ -101,7 +105,18 @@ class Slots:
                 "reserve them once, further out, or give the inner use Slots of its own"
             )
 
+    def _forget(self, world: object) -> None:
+        """Its coroutines are being closed, and nothing tells which of them is."""
+        for fiber in [key for key in self._claims if hasattr(key, "process") and key.process.loop is world]:
+            for claim in self._claims.pop(fiber):
+                self._waiting.pop(claim, None)
+                self._holding.pop(claim, None)
+        self._serve()
+
     def _end(self, owner: Any, claim: _Claim) -> None:
+        if local.dropping is not None:
+            self._forget(local.dropping)
+            return
         claims = self._claims[owner]
         claims.remove(claim)
         if not claims:
@@ -143,7 +158,7 @@ class Slots:
             self._claims.setdefault(fiber, []).append(claim)
             (self._holding if record["held"] else self._waiting)[claim] = None
 
-        loader.rejoin(self, claim.serial, come_back, self._serve)
+        loader.rejoin(claim.serial, come_back, self._serve)
         loader.last_block = claim
 
     @contextlib.contextmanager

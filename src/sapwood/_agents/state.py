@@ -12,7 +12,7 @@ from .._kernel.loop import local
 from .._kernel.process import Pause, Process
 from .._kernel.scope import CancelScope
 from .._trees.node import MAX_DEPTH
-from .._trees.position import Position, graft_of
+from .._trees.position import MAX_ATTACHED, Position, graft_of
 from .._trees.status import Status
 from .wiring import wiring
 
@@ -115,10 +115,14 @@ class AgentState(Process):
         return states[position]  # type: ignore[no-any-return]
 
     def drop_forgotten_states(self) -> None:
-        """Those of attached trees that no longer exist."""
-        states = self.storage and self.storage.by_position
-        for position in [at for at in states or () if (graft := graft_of(at)) and graft.is_forgotten]:
-            del states[position]  # type: ignore[union-attr]
+        """Those of attached trees that no longer exist, and the oldest beyond the limit."""
+        states = (self.storage and self.storage.by_position) or {}
+        room = MAX_ATTACHED
+        for position in [*reversed(states)]:
+            if (graft := graft_of(position)) is not None:
+                room -= not graft.is_forgotten
+                if graft.is_forgotten or room < 0:
+                    del states[position]
 
     def note_failure(self, error: Exception | None, position: Position | None = None) -> None:
         if error is not None or self.storage is not None:

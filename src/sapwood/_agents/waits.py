@@ -18,7 +18,7 @@ from .._kernel.scope import CancelScope
 from .._kernel.timers import FRAME, ROUNDING
 from .agent import Agent, calling_agent
 from .library import current_library, running_fiber
-from .records import Json, Loader, Saver, routine, savable
+from .records import CONSTANTS, Json, Loader, Saver, routine, savable
 from .scheduler import DEFAULT_FRAME
 from .state import AgentState, inherited_agent
 from .world import NOBODY
@@ -80,7 +80,7 @@ async def sleep_until(time: float) -> None:
     if fiber is None or seconds == math.inf:
         await sleep(seconds)
         return
-    world, storage = fiber.process.loop, fiber.process.stored()  # type: ignore[attr-defined]
+    world, storage = fiber.process.loop, fiber.process.stored()
     ticks = max(1, math.ceil(float(time) * world.timers.per_second - ROUNDING) - world.tick) if seconds else 1
     wake_times = storage.wake_times = storage.wake_times or {}
     wake_times[fiber] = world.tick + ticks
@@ -169,6 +169,9 @@ def shield(grace: float | None = None) -> contextlib.AbstractContextManager[obje
     if local.dropping is not None:
         return contextlib.nullcontext()  # type: ignore[return-value]
     return current_library("shield()").shield(math.inf if grace is None else grace)  # type: ignore[return-value]
+
+
+CONSTANTS.update({fn.__name__: fn for fn in (sleep, sleep_until, next_frame, now, current_agent, shield)})
 
 
 @savable("shield")

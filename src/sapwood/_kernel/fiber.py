@@ -1,6 +1,6 @@
 """A fiber is one coroutine, with its own context variables and its own stack of cancel scopes.
 
-It waits by yielding: a float of seconds, `NEXT_FRAME`, `READY`, `FOREVER`, or a `Park`. Anything else is for the host.
+It waits by yielding seconds, `NEXT_FRAME`, `READY`, `FOREVER`, or a `Park`. Anything else is for the host.
 """
 
 from __future__ import annotations

@@ -34,7 +34,8 @@ def _are_options(node: object, field: object, options: tuple[Any, ...]) -> None:
             check_plain_function(option[0], f"score {number} of Utility")
         elif not _is_a_number(option[0]):
             raise TypeError(
-                f"score {number} of Utility must be a number or a function of the subject; got {brief(option[0])}"
+                f"score {number} of Utility must be a number or a function of the subject; "
+                f"got {brief(option[0])}"
             )
         check_node(option[1], f"child {number} of Utility")
 
@@ -55,7 +56,7 @@ def _read(score: Any, subject: object) -> Any:
 @savable("contest")
 @attrs.define(eq=False)
 class _Contest:
-    """One run of a Utility. A child that has failed stays out until its score has been seen at zero or less."""
+    """One run of a Utility. A child that has failed is out until its score has been seen at zero or less."""
 
     node: Utility[Any]
     running: int | None = None

@@ -45,7 +45,7 @@ def _found(given: Any, subject: object, kind: type[T], fix: str) -> T:
 @final
 @attrs.frozen
 class Reserve(Decorator[S]):
-    """Holds one of `slots` while its child runs, however that ends. Without `wait`, it fails if none is free."""
+    """Holds one of `slots` while its child runs, however that ends. It waits for one, or else fails."""
 
     slots: Slots | Callable[[S], Slots] = attrs.field(
         validator=checked_by(_one_or_a_function(Slots, "Slots(3)"))

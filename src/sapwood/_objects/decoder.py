@@ -5,6 +5,7 @@ hash by their fields, iterators, codecs, `__setstate__` and upgrades. Those are 
 what it reaches. Until an object is made, `_UNMADE` stands in for it in the fields of instances.
 """
 
+import traceback
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -18,7 +19,7 @@ from .kind import CONTAINERS, Extension, Needs
 from .layout import STATE, Layout
 from .registry import Form, Registry
 from .table import SCALARS, Column, Group, Json, read_groups, read_number
-from .vocabulary import Vocabulary, is_standard
+from .vocabulary import Upgrade, Vocabulary, is_standard
 
 _MAX_PASSES = 16  # over a cycle whose keys cannot be hashed until other parts of it are done
 
@@ -405,7 +406,7 @@ class Decoder:
         try:
             layout.clear_cached_hash(obj)
             if self._upgrade is not None and not is_standard(layout.cls):
-                self._upgrade(layout.cls, fields, self._version)
+                self._call_upgrade(self._upgrade, layout.cls, fields)
             if not layout.setstate:
                 self._store_fields(obj, fields, group, layout)
             elif (state := fields.get(STATE, fields)) is not None:
@@ -418,6 +419,15 @@ class Decoder:
             )
             self._broken[number].__cause__ = error
         self._without_fields.remove(number)
+
+    def _call_upgrade(self, upgrade: Upgrade, cls: type, fields: dict[str, Any]) -> None:
+        try:
+            upgrade(cls, fields, self._version)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__, limit=2)[-1]
+            raise Unreadable(
+                f"upgrade= raised {summary(error)} for a {dotted_name(cls)} ({place.filename}:{place.lineno})"
+            ) from error
 
     def _store_fields(self, obj: object, fields: dict[str, Any], group: Group, layout: Layout) -> None:
         if fields.pop(STATE, None) is not None:

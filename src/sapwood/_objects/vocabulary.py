@@ -2,9 +2,11 @@
 
 import builtins
 import collections
+import contextlib
 import functools
 import importlib
 import random
+import sys
 import types
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -20,7 +22,7 @@ _HARMLESS: list[Any] = [
     *(bool, int, float, complex, str, tuple, list, dict, set, frozenset, object),
     *(abs, all, any, len, max, min, round, sorted, sum),
     *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
-    *(functools.partial, random.Random, types.SimpleNamespace),
+    *(contextlib.nullcontext, contextlib.suppress, functools.partial, random.Random, types.SimpleNamespace),
     *(each for each in vars(builtins).values() if isinstance(each, type) and issubclass(each, BaseException)),
 ]
 _STANDARD = {f"{each.__module__}:{each.__qualname__}": each for each in _HARMLESS}
@@ -95,6 +97,12 @@ class Vocabulary:
         name = name_in_file(named)
         if is_standard(named):
             return name
+        if not self.defines(named) and str(named.__module__).partition(".")[0] in sys.stdlib_module_names:
+            raise Unsavable(
+                "",
+                f"{dotted_name(named)} is not from a listed module, nor a standard kind that saves know: "
+                "keep the object at the top of a listed module, name it in shared=, or give a codec",
+            )
         if not self.defines(named):
             raise Unsavable(
                 "",

@@ -5,10 +5,13 @@ from __future__ import annotations
 import copy
 import weakref
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from .._checks import as_text, brief
 from .node import MAX_DEPTH, Node, check_node, children_of, given_fields, measure, replace_nodes
+
+MAX_ATTACHED = 1000  # trees that a position keeps at hand, and states in such trees that an agent keeps
 
 _NO_CHILDREN: dict[int, Position] = {}
 
@@ -95,7 +98,7 @@ class Graft(Position):
     It lasts as long as that tree, and must not keep it alive, as a game may make a tree for each job.
     """
 
-    __slots__ = ("_tree", "rank", "rank_step")
+    __slots__ = ("__weakref__", "_tree", "rank", "rank_step")
 
     def __init__(self, tree: Node[Any], parent: Position) -> None:
         depth, size = measure(tree)
@@ -107,7 +110,8 @@ class Graft(Position):
         # Its nodes rank between the parent and whatever follows that.
         self.rank_step: float = (1 if parent._graft is None else parent._graft.rank_step) / (size + 1)
         self.rank: float = rank_of(parent) + self.rank_step
-        self._tree = weakref.ref(tree, lambda _, key=id(tree): parent._by_node.pop(key, None))  # type: ignore[misc]
+        key = id(tree)
+        self._tree = weakref.ref(tree, lambda _: parent._by_node.pop(key, None))
         model = Position.of(tree)
         super().__init__(tree, parent, len(parent.children))
         self._graft = self
@@ -135,13 +139,21 @@ class Graft(Position):
         return self._tree() is None or (self.parent._graft is not None and self.parent._graft.is_forgotten)  # type: ignore[union-attr]
 
 
+# By the ids of the parent and the tree. While anything holds a graft, there is no second one like it.
+_grafts: weakref.WeakValueDictionary[tuple[int, int], Graft] = weakref.WeakValueDictionary()
+
+
 def attached_at(position: Position, tree: Node[Any]) -> Position:
-    found = position._by_node.get(id(tree))
-    if found is None:
+    found = _grafts.get(key := (id(position), id(tree)))
+    if found is None or found.node is not tree:
         check_node(tree, "a tree")
-        if position._by_node is _NO_CHILDREN:
-            position._by_node = {}
-        found = position._by_node[id(tree)] = Graft(tree, position)
+        found = _grafts[key] = Graft(tree, position)
+    if position._by_node is _NO_CHILDREN:
+        position._by_node = {}
+    known, children = position._by_node, len(position.children)
+    known[id(tree)] = found
+    if len(known) > children + MAX_ATTACHED:  # a tree whose nodes lead back to it would never be let go
+        known.pop(next(islice(known, children, None)), None)
     return found
 
 

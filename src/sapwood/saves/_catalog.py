@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, final
 
@@ -74,5 +75,8 @@ def _module_names(modules: Iterable[str | ModuleType]) -> list[str]:
         name = module.__name__ if isinstance(module, ModuleType) else module
         if not isinstance(name, str) or not all(name.split(".")):
             raise TypeError(f'modules= takes modules or their names, such as ["game"]; got {brief(module)}')
+        package = name.partition(".")[0]
+        if package not in sys.modules and find_spec(package) is None:
+            raise ValueError(f"modules= names {name!r}, but there is no such module to import")
         names.append(name)
     return names

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar, copy_context
+from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeVar, cast
 
 from .._agents.agent import Agent, face_over, state_of
 from .._agents.fields import changed
+from .._agents.mailbox import CHANGE, PUT, Mailbox, signal_of
 from .._agents.records import VARIABLES, ChildIndex, Json, expect
 from .._agents.signal import Signal
 from .._agents.state import UNSTARTED, AgentState, inherited_agent
@@ -23,11 +26,11 @@ from .._kernel.timers import FRAME, NEVER
 from .._kernel.watcher import Poll
 from .._nodes.sequential import Sequence
 from .._objects import Damaged, Decoder, Unreadable
-from .._trees.position import Position
+from .._trees.position import Graft, Position, attached_at, graft_of
 from .._trees.status import Status
 from ._kinds import for_restoring
 from ._node_reader import NodeReader
-from ._references import GONE_FROM_TREE, References
+from ._references import CANCELLATION, GONE_FROM_TREE, References
 from ._report import Restart
 from ._shapes import Matching, rows_of
 
@@ -44,6 +47,8 @@ class Everywhere:
 
 class Loader:
     agent: AgentState
+    last_block: Any = None
+    refusal = Unreadable
 
     def __init__(self, world: World, document: Json, references: References, *, arriving: bool) -> None:
         self.world = world
@@ -54,7 +59,7 @@ class Loader:
         self.to_recheck: list[Any] = []
         self.nodes = NodeReader(self, references.pieces)
         self.block, self.child, self.children = self.nodes.block, self.nodes.child, self.nodes.children
-        self.context = self.nodes.context
+        self.context, self.node = self.nodes.context, self.nodes.node
         self._references = references
         self._arriving = arriving
         self._scale = document["world"]["resolution"] / world.timers.resolution
@@ -63,6 +68,10 @@ class Loader:
         self._owned: list[Any] = []  # each has `release`
         self._listening: list[tuple[Any, Any]] = []
         self._later: list[Callable[[], object]] = []
+        self._counted: list[object] = []
+        self._counts: Counter[object] = Counter()
+        self._queueing: list[tuple[int, Callable[[], None], Callable[[], None]]] = []
+        self._refills: list[Callable[[], None]] = []  # each takes one back
         self._callers: dict[AgentState, Fiber] = {}
         self._fibers: list[tuple[Fiber, Json]] = []
         self._pauses: list[tuple[Pause, Json]] = []
@@ -79,16 +88,31 @@ class Loader:
         )
         self.value: Callable[[Json], Any] = self.decoder.value
         self.values = self.decoder.values
+        for place, contents in self.document.get("contents", ()):
+            self._refill(place, contents)
         return self.value(self.document["state"])
+
+    def _refill(self, saved: Json, contents: list[Json]) -> None:
+        values = self.values(contents)
+        try:
+            place = self.value(saved)
+            if not hasattr(type(place), "_refill"):
+                raise Unreadable(f"it is now a {type(place).__name__}")
+        except Unreadable as problem:
+            if count := len(values[2:]):
+                self.restarts.append(Restart("a Mailbox", "", f"{count} messages are lost: {problem}"))
+        else:
+            self._refills.append(place._refill(*values))
 
     def build(self) -> None:
         """Make the fibers, with coroutines that have not started."""
-        outer = self.world.current
+        outer = local.loop, self.world.current
+        local.loop = self.world  # a function in `watch=` may ask for the current agent
         try:
             for record in self.document["agents"]:
                 self._build_agent(record)
         finally:
-            self.world.current = outer
+            local.loop, self.world.current = outer
 
     def commit(self) -> None:
         world = self.world
@@ -110,6 +134,10 @@ class Loader:
                 fiber.deliver()
         for watcher in self.to_recheck:
             watcher.notify()
+        for _, come_back, _ in sorted(self._queueing, key=itemgetter(0)):
+            come_back()
+        for _, _, serve in self._queueing:
+            serve()
         world.host.wake()
 
     def take_back(self) -> None:
@@ -127,14 +155,21 @@ class Loader:
                 coroutine.close()
             except Exception:  # a `finally` of the game's, on objects that are being thrown away
                 continue
-        self.undo((0, 0, 0, 0, 0))
+        self.undo((0,) * len(self.mark()))
+        for take_back in reversed(self._refills):
+            take_back()
         local.loop, local.dropping = outer
 
     def mark(self) -> tuple[int, ...]:
-        return len(self._owned), len(self._listening), len(self._later), len(self.waiters), len(self._callers)
+        return (
+            *(len(self._owned), len(self._listening), len(self._later), len(self.waiters)),
+            *(len(self._callers), len(self._counted), len(self._queueing)),
+        )
 
     def undo(self, mark: tuple[int, ...]) -> None:
-        owned, listening, later, waiters, callers = mark
+        owned, listening, later, waiters, callers, counted, queueing = mark
+        self._counts.subtract(self._counted[counted:])
+        del self._counted[counted:], self._queueing[queueing:]
         for each in self._owned[owned:]:
             each.release()
         for listener, sources in self._listening[listening:]:
@@ -167,9 +202,10 @@ class Loader:
         agent.observers = world.observers
         if "paused" in record:
             self._pauses.append((Pause(agent), record["paused"]))
-        matching = self._by_root[agent.root]
         if "states" in record or "agent_states" in record:
-            self._storage(agent, record, matching)
+            self._storage(agent, record)
+        if "failure" in record:
+            agent.note_failure(cast(Exception, self.error(record["failure"])))
         agent.fiber = self.new_fiber(record["fibers"][0]["number"], caller, None)
         if caller is not None:
             agent.rejoin(cast(AgentState, caller.process))
@@ -177,22 +213,24 @@ class Loader:
             agent.tied().next_tree = (self.value(record["swap_to"]), agent.fiber.context)
         for each in record["fibers"]:
             if (fiber := self.waiters.get(each["number"])) is not None:  # or a node above it has restarted
-                self._build_fiber(fiber, each, matching)
+                self._build_fiber(fiber, each)
 
-    def _storage(self, agent: AgentState, record: Json, matching: Matching) -> None:
+    def _storage(self, agent: AgentState, record: Json) -> None:
         storage = agent.stored()
         storage.by_position, storage.by_key = {}, {}
-        for number, saved in record.get("states", ()):
-            if (position := matching.position(number)) is not None:
-                try:
-                    storage.by_position[position] = state = self.value(saved)
-                except Unreadable as problem:
-                    self.restarts.append(
-                        Restart(str(agent), position.path, f"its ctx.state() is lost: {problem}")
-                    )
-                    continue
-                if isinstance(state, ChildIndex) and state.child and position in matching.children:
-                    state.child = matching.children[position][state.child] or 0
+        for place, saved in record.get("states", ()):
+            if (position := self._position_of_state(agent, place)) is None:
+                continue
+            try:
+                storage.by_position[position] = state = self.value(saved)
+            except Unreadable as problem:
+                self.restarts.append(
+                    Restart(str(agent), position.path, f"its ctx.state() is lost: {problem}")
+                )
+                continue
+            if isinstance(state, ChildIndex) and state.child:
+                places = self.matching_at(position).children.get(position)
+                state.child = state.child if places is None else places[state.child] or 0
         for saved_key, saved in record.get("agent_states", ()):
             key = None
             try:
@@ -205,18 +243,26 @@ class Loader:
                     reason = f"a ctx.agent_state() is lost: {problem}"
                     self.restarts.append(Restart(str(agent), agent.root.path, reason))
 
+    def _position_of_state(self, agent: AgentState, place: Json) -> Position | None:
+        """None if that node is gone."""
+        if type(place) is int:
+            return self._by_root[agent.root].position(place)
+        try:
+            position: Position = expect(self.value(place), Position, Graft)
+        except Unreadable:
+            return None
+        return position
+
     def new_fiber(self, number: int, parent: Fiber | None, nursery: Any) -> Fiber:
         context = copy_context()
         if self.world.has_tasks:
             context.run(inherited_agent.set, self.agent.face)
         return self.bind(number, Fiber(self.agent, context, parent, nursery))
 
-    def _build_fiber(self, fiber: Fiber, record: Json, matching: Matching) -> None:
+    def _build_fiber(self, fiber: Fiber, record: Json) -> None:
         self.world.current = fiber
         self._fibers.append((fiber, record))
         fiber.waiting = None
-        if "nodes" in record:
-            self.nodes.build(fiber, record["nodes"], matching)
         for name, saved in record.get("context", ()):
             try:
                 variable = VARIABLES[name][0] if type(name) is str else self.value(name)
@@ -225,6 +271,8 @@ class Loader:
                 self.restarts.append(
                     Restart(str(self.agent), self.agent.root.path, f"a context variable is lost: {problem}")
                 )
+        if "nodes" in record:
+            fiber.context.run(self.nodes.build, fiber, record["nodes"])
         if "raises" in record and fiber not in self.nodes.restarting:
             fiber.pending = (
                 self.world.host.cancellation if record["raises"] is None else self.error(record["raises"])
@@ -368,6 +416,14 @@ class Loader:
     def nest(self, agent: AgentState) -> None:
         self._callers[agent] = self.world.current
 
+    def count(self, obj: object) -> int:
+        self._counted.append(obj)
+        self._counts[obj] += 1
+        return self._counts[obj] - 1
+
+    def rejoin(self, serial: int, come_back: Callable[[], None], serve: Callable[[], None]) -> None:
+        self._queueing.append((serial, come_back, serve))
+
     def own(self, owned: T) -> T:
         self._owned.append(owned)
         return owned
@@ -387,6 +443,8 @@ class Loader:
     # Our objects among the game's
 
     def _resolve(self, name: Json) -> object:
+        if name == ["sapwood", CANCELLATION]:
+            return self.world.host.cancel_type
         return self._references.resolve(name, lambda tree, number: self._matching(tree).position(number))
 
     def _matching(self, tree: str) -> Matching:
@@ -398,8 +456,18 @@ class Loader:
             self._matchings[tree] = self._by_root[root] = matching
         return self._matchings[tree]
 
-    def make_position(self, tree: str, number: int, root: object) -> Position:
+    def matching_at(self, position: Position) -> Matching:
+        return self._by_root[graft_of(position) or self.agent.root]
+
+    def make_position(self, tree: str, number: int, root: object, host: Position | None = None) -> Position:
         matching = self._matching(expect(tree, str))
+        if host is not None:
+            model, references = matching.root, self._references
+            graft = attached_at(expect(host, Position, Graft), model.node)
+            if graft not in self._by_root:
+                saved, rows = self.document["trees"][tree]["nodes"], rows_of(model, references)
+                self._by_root[graft] = Matching(saved, graft, rows, references.renamed)
+            matching = self._by_root[graft]
         position = matching.root if expect(number, int) == 0 else matching.position(number)
         if position is None:
             raise Unreadable("a node that it refers to is gone")
@@ -410,6 +478,8 @@ class Loader:
             return named
         if field is None:
             return Signal(expect(owner, str, NoneType))
+        if type(owner) is Mailbox and expect(field, str) in (PUT, CHANGE):
+            return signal_of(owner, field)
         expect(field, str)
         try:
             return changed(owner, field)
@@ -429,6 +499,7 @@ class Loader:
         subject: object,
         random: Any,
         lasting: object,
+        inbox: Mailbox[Any] | None,
         done: bool,
         status: Status | None,
         error: BaseException | None,
@@ -441,7 +512,7 @@ class Loader:
             agent.loop = self.world
         elif done:
             agent.tied().withdrawn = True
-        if lasting is not None:
-            agent.stored().lasting = lasting
+        if lasting is not None or inbox is not None:
+            agent.stored().lasting, agent.stored().inbox = lasting, expect(inbox, Mailbox, NoneType)
         if own_id is not None or error is not None:
             agent.tied().id, agent.tied().error = expect(own_id, str, NoneType), error

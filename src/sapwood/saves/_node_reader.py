@@ -49,19 +49,34 @@ class NodeReader:
         self.restarting: dict[Fiber, None] = {}
         self.interrupted: set[Fiber] = set()
 
-    def build(self, fiber: Fiber, saved: list[Json], matching: Matching) -> None:
-        loader, agent = self._loader, self._loader.agent
-        self._matching, self.edited = matching, matching.edited
-        root = agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
+    def build(self, fiber: Fiber, saved: list[Json]) -> None:
+        root = self._loader.agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
+        layers: list[Layer] = []
+        start = 0
+        for end, (_, record) in enumerate(saved, 1):
+            if "attached" in record or end == len(saved):
+                running = self._build_tree(fiber, root, saved[start:end], layers)
+                if running is not None or end == len(saved):
+                    break
+                root, start = self._loader.value(record["attached"]), end
+        coroutines = self.coroutines
+        coroutines.append(running := running or wait_for(FOREVER))
+        for layer in reversed(layers):
+            coroutines.append(running := layer(running))
+        fiber.coro = running
+
+    def _build_tree(self, fiber: Fiber, root: Position, saved: list[Json], layers: list[Layer]) -> Any:
+        """Adds its layers in one tree. Gives the innermost wait, if that is more than a wait."""
+        loader = self._loader
+        self._matching = matching = loader.matching_at(root)
+        self.edited = matching.edited
         innermost = saved[-1][0]
         records: dict[Position | None, list[Json]] = {}
         for number, record in saved:
             records.setdefault(matching.position(number), []).append(record)
-        path = self._path(root, matching.survivor(innermost))
-        layers: list[Layer] = []
         passed: dict[Position, tuple[int | None, Any]] = {}  # nodes that compiled code may take on
         running = None
-        for position, child, run in path:
+        for position, child, run in self._path(root, matching.survivor(innermost)):
             own = records.get(position, _NO_RECORDS)
             if child is not None and run in RESTS and not own:
                 passed[position] = (child, None)
@@ -76,6 +91,8 @@ class NodeReader:
                 if child is not None and hasattr(run, "rule") and "calls" not in last:
                     passed[position] = (child, self._progress(position, child, run, last))
                     continue
+                if "attached" in last and loader.value(last["attached"]).parent is not position:
+                    raise Damaged("a tree is attached to another node")
                 if passed:
                     layers += self._pass(passed, position)
                     passed, count = {}, len(layers)
@@ -84,13 +101,8 @@ class NodeReader:
                 loader.undo(mark)
                 fiber.scope, fiber.guards = scope, guards
                 layers[count:] = self._pass(passed, position)
-                running = self._restart(fiber, position, own[-1] if own else {}, str(problem))
-                break
-        coroutines = self.coroutines
-        coroutines.append(running := running or wait_for(FOREVER))
-        for layer in reversed(layers):
-            coroutines.append(running := layer(running))
-        fiber.coro = running
+                return self._restart(fiber, position, own[-1] if own else {}, str(problem))
+        return running
 
     def _restart(self, fiber: Fiber, position: Position, record: Json, reason: str) -> Any:
         node, agent = position.node, self._loader.agent
@@ -222,7 +234,8 @@ class NodeReader:
 
     def block(self, manager: T, record: Json) -> T:
         scope = manager._restore_block(record, self._loader)  # type: ignore[attr-defined]
-        self._open(self._loader.own(scope), record)
+        if scope is not None:
+            self._open(self._loader.own(scope), record)
         return manager
 
     def _open(self, scope: CancelScope, record: Json) -> None:
@@ -261,6 +274,9 @@ class NodeReader:
             nursery.errors = [*map(loader.error, record["errors"])]
         if record["awaited"]:
             nursery.fiber.waiting = nursery
+
+    def node(self) -> Any:
+        return running_node(self._position)
 
     def context(self) -> Context[Any]:
         return Context(self._loader.agent, self._position)

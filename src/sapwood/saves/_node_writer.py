@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._kernel.fiber import Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
 from .._objects import Unsavable
-from .._trees.position import Position, order_of
+from .._trees.position import Position, graft_of, order_of
 from ._report import Restart
 from ._stacks import Part, StackReader
 
@@ -42,9 +43,8 @@ class NodeWriter:
         self._routines = {routine.function: routine for routine in ROUTINES.values()}
         self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
         self._whole: set[Fiber] = set()  # those that do not restart
-        self._scopes: list[
-            CancelScope
-        ] = []  # of the present fiber, the outermost last, until each is written
+        self._scopes: list[CancelScope] = []  # of this fiber, the outermost last, until each is written
+        self._counts: Counter[object] = Counter()
         self._written: list[CancelScope] = []
         self.branches: list[tuple[Fiber, Position]] = []  # of the fiber that was written last
         self.shields: list[CancelScope] = []  # all that go on from the save
@@ -116,16 +116,17 @@ class NodeWriter:
                 return calls, Cut(number, part.restart[0])
             if part.calls is None:
                 continue
-            if part.waits_on_io:
-                return calls, Cut(number, f"it waits on I/O{_place_of(part.calls)}")
+            if part.waits_on:
+                return calls, Cut(number, f"it waits on {part.waits_on}{_place_of(part.calls)}")
             try:
                 calls[number] = [*map(read, part.calls)]
             except Unresumable as problem:
                 return calls, Cut(number, str(problem))
             for point, function, _, held in calls[number] if self._saver.leaving else ():
-                if function not in self._routines and _cleans_up(point, held):
-                    reason = f"it has cleaned up in the world that it left ({point.file}:{point.line})"
-                    return calls, Cut(number, reason)
+                routine = self._routines.get(function)
+                if _cleans_up(point, held) if routine is None else routine.cleans_up:
+                    place = f" ({point.file}:{point.line})" if routine is None else ""
+                    return calls, Cut(number, f"it has cleaned up in the world that it left{place}")
         return calls, cut
 
     def _explain(self, error: Unsavable, calls: list[Call]) -> str:
@@ -147,6 +148,7 @@ class NodeWriter:
         saver = self._saver
         nodes: list[Json] = []
         self._scopes, self._written = [*fiber.scopes()], []
+        self._counts.clear()
         for number, part in enumerate(parts if cut is None else parts[: cut.part]):
             progress = part.progress
             if progress is not None:
@@ -163,7 +165,11 @@ class NodeWriter:
                     continue
             elif part.calls is not None:
                 blamed.append(number)
-                record = {"calls": [self._call(*call) for call in calls[number]]}
+                record = {}
+                graft = None if part is parts[-1] else graft_of(parts[number + 1].position)
+                if graft is not None and graft.parent is part.position:
+                    record["attached"] = saver.attached(graft)
+                record["calls"] = [self._call(*call) for call in calls[number]]
                 if part.asking:
                     record["asking"] = True
                 if part.frame_began is not None:
@@ -215,7 +221,11 @@ class NodeWriter:
             for timer in self._scopes[-1].timers or ():
                 self._saver.number(timer)
         scope, record = manager._record_block(self._saver)
-        return None if scope is None else record | self._scope(scope)
+        return (record or None) if scope is None else record | self._scope(scope)
+
+    def count(self, obj: object) -> int:
+        self._counts[obj] += 1
+        return self._counts[obj] - 1
 
     def _scope(self, scope: CancelScope) -> Json:
         if not self._scopes or self._scopes.pop() is not scope:
@@ -253,9 +263,11 @@ def _is_restartable(position: Position) -> bool:
 
 
 def _cleans_up(point: AwaitPoint, held: list[Any]) -> bool:
-    """Leaving a block of ours has no effect on the game."""
+    """Leaving a block of ours has no effect on the game, unless it says so."""
     managers = [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind]
-    return point.cleans_up or not all(hasattr(manager, "_record_block") for manager in managers)
+    return point.cleans_up or any(
+        getattr(manager, "_cleans_up", not hasattr(manager, "_record_block")) for manager in managers
+    )
 
 
 def _may_wait_to_unwind(coroutine: Any) -> bool:

@@ -3,8 +3,8 @@
 A name is a list: ["shared", name], ["sapwood", name], ["module", module, *steps], ["catalog", name], or
 ["tree", type, *places], where a place is [tree, position, start, *steps]. A step is a key of `members`.
 
-Nodes, signals and functions are always named. Other objects of a tree or module are *fallbacks*: they are
-copied if the game's state holds them, and named if only a coroutine does.
+Nodes, functions and meeting places (signals, slots, mailboxes) are always named. Other objects of a tree or
+module are *fallbacks*: they are copied if the game's state holds them, and named if only a coroutine does.
 """
 
 from __future__ import annotations
@@ -19,14 +19,19 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import attrs
+import trio
 
-from .._agents.records import CONSTANTS, Json
+from .._agents.agent import Agent
+from .._agents.records import CONSTANTS, KINDS, MEETING_PLACES, Json
+from .._agents.scheduler import Scheduler
 from .._agents.signal import Signal
 from .._objects import Unreadable, Vocabulary
 from .._trees.node import Node
 from .._trees.position import Position, running_node
 
 GONE_FROM_TREE = "the tree no longer has its"
+
+CANCELLATION = "cancellation"  # names the class of the host that restores
 
 _DEPTH = 8  # steps from a node
 _SEARCH_DEPTH = 4  # steps from the top of a module, or from a fallback of a tree
@@ -54,7 +59,7 @@ def members(obj: Any) -> Iterator[tuple[str, Any]]:
         yield from ((str(n), item) for n, item in enumerate(obj))
     elif issubclass(kind, dict):
         yield from ((str(key), item) for key, item in obj.items() if isinstance(key, str | int | Enum))
-    elif not issubclass(kind, (*_VALUES, Signal)):
+    elif not (issubclass(kind, _VALUES) or is_meeting_place(obj)):
         state: Any = object.__getstate__(obj) if kind.__module__ != "builtins" and _has_state(kind) else None
         for fields in state if type(state) is tuple else (state,):
             yield from (item for item in (fields or {}).items() if not _is_derived(kind, item[0]))
@@ -63,6 +68,15 @@ def members(obj: Any) -> Iterator[tuple[str, Any]]:
                 if not _is_ours(base):
                     methods = vars(base).items()
                     yield from ((f"{base.__name__}.{n}", m) for n, m in methods if type(m) is FunctionType)
+
+
+def cancellation_types() -> tuple[type, ...]:
+    asyncio = sys.modules.get("asyncio")
+    return (trio.Cancelled,) if asyncio is None else (trio.Cancelled, asyncio.CancelledError)
+
+
+def is_meeting_place(obj: object) -> bool:
+    return type(obj) in MEETING_PLACES or issubclass(type(obj), Signal)
 
 
 def _has_state(kind: type) -> bool:
@@ -80,7 +94,11 @@ def _is_derived(kind: type, name: str) -> bool:
 
 
 def _is_value(obj: object) -> bool:
-    return issubclass(type(obj), _VALUES) or (type(obj) is tuple and not obj)
+    """Such an object is never named. Nor is what belongs to one world, wherever the program keeps it."""
+    kind = type(obj)
+    if kind in (Agent, Scheduler) or (kind in KINDS.values() and kind not in MEETING_PLACES):
+        return True
+    return issubclass(kind, _VALUES) or (kind is tuple and not obj)
 
 
 @attrs.frozen
@@ -166,7 +184,8 @@ class References:
             self.code_modules.add(obj.__globals__.get("__name__", ""))
             if self._has_a_name(obj):
                 return is_new
-        table = self.of_trees if isinstance(obj, Node | Signal | FunctionType) else self._tree_fallbacks
+        is_named = isinstance(obj, Node | FunctionType) or is_meeting_place(obj)
+        table = self.of_trees if is_named else self._tree_fallbacks
         name = table.setdefault(id(obj), ["tree", _type_name(obj)])
         has_room = name[0] == "tree" and len(name) < 2 + _PLACES
         if has_room and (len(name) == 2 or name[-1][:2] != place[:2]):
@@ -194,16 +213,17 @@ class References:
         fallbacks = [(self._objects[key], name) for key, name in self._tree_fallbacks.items()]
         for module in reversed(self.modules()):
             for step, obj in _tops(sys.modules.get(module)):
-                if isinstance(obj, Signal | ContextVar) or type(obj) is object:
+                if is_meeting_place(obj) or type(obj) in (ContextVar, object):
                     names[id(obj)] = ["module", module, step]
                 elif not isinstance(obj, Node):
                     fallbacks.append((obj, ["module", module, step]))
         names.update({id(obj): ["sapwood", name] for name, obj in CONSTANTS.items()})
+        names.update({id(kind): ["sapwood", CANCELLATION] for kind in cancellation_types()})
         names.update({id(obj): ["shared", name] for name, obj in self.shared.items()})
         return names, fallbacks
 
-    def search(self) -> dict[int, Json]:
-        """Signals, and objects that may be watched, further inside the modules and the trees' fallbacks."""
+    def search(self) -> dict[int, tuple[object, Json]]:
+        """Meeting places, and objects that may be watched, further inside modules and trees' fallbacks."""
         queue = deque(
             [
                 *(
@@ -215,35 +235,36 @@ class References:
                 *((obj, ["shared", name], 0) for name, obj in self.shared.items()),
             ]
         )
-        found: dict[int, Json] = {}
+        found: dict[int, tuple[object, Json]] = {}
         while queue:
             owner, path, depth = queue.popleft()
             for step, obj in () if depth == _SEARCH_DEPTH or _is_ours(type(owner)) else members(owner):
                 if not (_is_value(obj) or callable(obj) or id(obj) in found):
                     place = [*path, step]
-                    found[id(obj)] = ["tree", _type_name(obj), place] if type(path[1]) is int else place
+                    name = ["tree", _type_name(obj), place] if type(path[1]) is int else place
+                    found[id(obj)] = obj, name
                     queue.append((obj, place, depth + 1))
         return found
 
-    def signals(self) -> list[Signal[Any]]:
+    def meeting_places(self) -> list[Any]:
         """Those that every world of this program shares."""
         tops = (obj for module in self.modules() for _, obj in _tops(sys.modules.get(module)))
         found = (*self._objects.values(), *tops, *self.shared.values())
-        return [*{id(obj): obj for obj in found if isinstance(obj, Signal)}.values()]
+        return [*{id(obj): obj for obj in found if is_meeting_place(obj)}.values()]
 
-    def stray_module_of(self, signal: Signal[Any]) -> str | None:
-        """The module that has this signal at its top, though it is not listed."""
+    def stray_module_of(self, place: object) -> str | None:
+        """The module that has this meeting place at its top, though it is not listed."""
         if self._strays[0] != len(sys.modules):
             strays = {
                 id(obj): name
                 for name, module in [*sys.modules.items()]
                 if type(module) is ModuleType and name.partition(".")[0] not in sys.stdlib_module_names
                 for obj in [*vars(module).values()]
-                if type(obj) is Signal
+                if is_meeting_place(obj)
             }
             self._strays = len(sys.modules), strays
-        name = self._strays[1].get(id(signal))
-        still_there = name in sys.modules and any(obj is signal for obj in vars(sys.modules[name]).values())
+        name = self._strays[1].get(id(place))
+        still_there = name in sys.modules and any(obj is place for obj in vars(sys.modules[name]).values())
         return name if still_there else None
 
     # Finding what a save names
@@ -298,10 +319,10 @@ def _is_structure(obj: object, owner: object) -> bool:
 
 
 def _tops(module: ModuleType | None) -> Iterator[tuple[str, Any]]:
-    """The data at the top of a module, and the signals at the top of its classes."""
+    """The data at the top of a module, and the meeting places at the top of its classes."""
     for name, obj in [*vars(module).items()] if module is not None else ():
         if isinstance(obj, type) and obj.__module__ == getattr(module, "__name__", None):
-            yield from ((f"{name}.{n}", each) for n, each in vars(obj).items() if type(each) is Signal)
+            yield from ((f"{name}.{n}", each) for n, each in vars(obj).items() if is_meeting_place(each))
         elif not (name.startswith("__") or _is_value(obj) or callable(obj)):
             yield name, obj
 

@@ -11,7 +11,7 @@ from .._agents.agent import Agent, face_over, own_random, state_of
 from .._agents.fields import field_of
 from .._agents.records import VARIABLES, Json
 from .._agents.signal import Signal, subscribed_fields, subscriptions_to
-from .._agents.state import UNSTARTED, AgentState
+from .._agents.state import UNSTARTED, AgentState, Storage
 from .._agents.world import World
 from .._checks import brief
 from .._kernel.agenda import read_agenda, read_pause
@@ -19,7 +19,7 @@ from .._kernel.fiber import COMMITTED, FOREVER, READY, Fiber, Park
 from .._kernel.signals import listeners_of
 from .._kernel.watcher import Poll
 from .._objects import Encoder, Unsavable
-from .._trees.position import Position, lineage, order_of
+from .._trees.position import Position, graft_of, lineage, order_of, running_node
 from ._kinds import Split, for_saving
 from ._node_writer import Cut, NodeWriter
 from ._references import References, Tree
@@ -65,16 +65,17 @@ class Saver:
         self._agents = dict.fromkeys(agents)
         self._references = references
         self._names, self._fallbacks = references.current()
+        self._places = references.meeting_places()
         self.encoder = Encoder(references.vocabulary, for_saving(self, references.vocabulary), self._names)
         self.value = self.encoder.value
-        self.block = self.nodes.block
+        self.block, self.count = self.nodes.block, self.nodes.count
         self._repeats = earlier is not None
         self._graph = self.findings.graph or self.encoder  # says what the game's state holds
         self._in_game_state = True
         self._numbers, self._sources = self.findings.numbers, self.findings.sources
         self._trees: dict[str, Tree] = {}
         self._lost: list[Restart] = []
-        self._searched: dict[int, Json] | None = None
+        self._searched: dict[int, tuple[object, Json]] | None = None
         self._variables = {variable: (name, concerns) for name, (variable, concerns) in VARIABLES.items()}
 
     # The document
@@ -89,6 +90,9 @@ class Saver:
             self.value(agent.subject, f"{agent}.subject")
             if agent.storage is not None:
                 self.value(agent.storage.lasting, f"{agent}.blackboard")
+                self.value(agent.storage.inbox, f"{agent}.inbox")
+        if not self.leaving:
+            document["contents"] = [*self._contents()]
         self._end_game_state()
         records = [self._agent(agent) for agent in self._agents if self.nodes.keeps(agent)]
         if not self._repeats:
@@ -127,6 +131,14 @@ class Saver:
         }
         return document | {"trees": trees, "objects": objects}
 
+    def _contents(self) -> Iterable[Json]:
+        """What is in the mailboxes that are named, and not copied."""
+        for place in self._places:
+            name = self._names[id(place)]
+            if hasattr(place, "_refill") and name[0] != "shared":
+                label = ".".join(name[1:]) if name[0] == "module" else f"a {name[1]} of {name[2][0]!r}"
+                yield [self.value(place), self.encoder.values(place._record(self), f"a message in {label}")]
+
     def _end_game_state(self) -> None:
         if self._repeats:
             self._names.update(self.findings.names)
@@ -134,20 +146,37 @@ class Saver:
             self._follow_subscriptions()
             fallbacks = {id(obj): name for obj, name in self._fallbacks if obj not in self.encoder}
             self._names.update(fallbacks | self._names)
+            self._report_doubles()
             self.findings.names, self.findings.graph = self._names, self.encoder
         self._in_game_state = False
 
+    def _report_doubles(self) -> None:
+        """After a restore, a tree would go on with its own object, and the game with the copy."""
+        for obj, name in self._fallbacks:
+            if name[0] == "tree" and id(obj) not in self._names and _may_change(obj):
+                reason = (
+                    f"it holds a {name[1]} of which the save has a copy, so there would be two: "
+                    "let leaves reach it from their subject, or name it in shared="
+                )
+                self._lost.append(Restart("the tree", name[2][0], reason))
+                self.restarts.append(self._lost[-1])
+
     def _follow_subscriptions(self) -> None:
-        """Nothing but its object leads to the signal of a field, and so to those who subscribe to it."""
+        """No object of the game's leads to the signal of its field, or to its method's subscription."""
         self.encoder.flush()
-        waiting = [(field[0], each) for each in [*subscribed_fields.values()] if (field := field_of(each))]
+        waiting: list[tuple[object, object]] = [
+            (field[0], each) for each in [*subscribed_fields.values()] if (field := field_of(each))
+        ]
+        for signal in self._places:
+            for subscription in subscriptions_to(signal) if isinstance(signal, Signal) else ():
+                waiting.append((subscription.owner(), subscription))
         while reached := [
-            signal
-            for owner, signal in waiting
-            if owner in self.encoder and id(owner) not in self._names and signal not in self.encoder
+            each
+            for owner, each in waiting
+            if owner in self.encoder and id(owner) not in self._names and each not in self.encoder
         ]:
-            for signal in reached:
-                self.value(signal, f"a subscriber to {signal.name}")
+            for each in reached:
+                self.value(each, "a subscriber")
             self.encoder.flush()
 
     def _listeners(self) -> Iterable[Json]:
@@ -185,8 +214,14 @@ class Saver:
     def _storage(self, agent: AgentState, record: Json) -> None:
         assert agent.storage is not None
         for position, state in (agent.storage.by_position or {}).items():
-            if self._can_keep(agent, position, state, "its ctx.state()"):
-                record.setdefault("states", []).append([order_of(position), self.value(state)])
+            graft = graft_of(position)
+            if graft is not None and graft.is_forgotten:
+                continue
+            if all(self._can_keep(agent, position, each, "its ctx.state()") for each in (graft, state)):
+                place = order_of(position) if graft is None else self.value(position)
+                record.setdefault("states", []).append([place, self.value(state)])
+        if agent.storage.failure is not None:
+            record["failure"] = self._error_of(agent, agent.storage.failure[0], "in `last_failure`")
         for key, state in (agent.storage.by_key or {}).items():
             what = f"ctx.agent_state({brief(key)})"
             if self._can_keep(agent, agent.root, key, what) and self._can_keep(
@@ -197,6 +232,8 @@ class Saver:
     def _fiber(self, agent: AgentState, fiber: Fiber, root: Position) -> Json:
         self.fiber = fiber
         record: Json = {"number": self.number(fiber)}
+        if (graft := graft_of(root)) is not None:
+            record["within"] = self.value(graft)
         is_cut = self.nodes.write(agent, fiber, root, record)
         if fiber.cancel_reason is not None:
             record["cancelled"] = fiber.cancel_reason
@@ -245,8 +282,10 @@ class Saver:
         return self.number(listener)
 
     def error(self, error: BaseException) -> Json:
-        agent: Any = self.fiber.process
-        if not self._can_keep(agent, agent.root, error, f"the class of a {type(error).__name__} on its way"):
+        return self._error_of(self.fiber.process, error, "on its way")
+
+    def _error_of(self, agent: Any, error: BaseException, where: str) -> Json:
+        if not self._can_keep(agent, agent.root, error, f"the class of a {type(error).__name__} {where}"):
             return self.value(RuntimeError(f"{type(error).__name__}: {error}"))
         return self.value(error)
 
@@ -306,7 +345,7 @@ class Saver:
         root = agent.root if self._references.tree_of(agent.root) else None
         if root is None and not agent.done:
             raise Unsavable("", _not_in_catalog(agent.root))
-        ties, lasting = agent.ties, agent.storage and agent.storage.lasting
+        ties, storage = agent.ties, agent.storage or Storage()
         started = agent.number != UNSTARTED
         name, own_id = agent.name, ties and ties.id
         if started and (self.leaving or agent.loop is not self.world):
@@ -315,17 +354,9 @@ class Saver:
         module = type(error).__module__
         if error is not None and module != "builtins" and not self._references.vocabulary.allows(module):
             error = RuntimeError(f"{type(error).__name__}: {error}")
-        identity = (name, agent.number, own_id)
-        return (), (
-            *identity,
-            root,
-            agent.subject,
-            own_random(face),
-            lasting,
-            agent.done,
-            agent.status,
-            error,
-        )
+        identity, outcome = (name, agent.number, own_id), (agent.done, agent.status, error)
+        belongings = (agent.subject, own_random(face), storage.lasting, storage.inbox)
+        return (), (*identity, root, *belongings, *outcome)
 
     def split_scheduler(self, scheduler: object) -> Split:
         if scheduler is not self.world.face:
@@ -333,34 +364,55 @@ class Saver:
         return (), ()
 
     def split_position(self, position: Position) -> Split:
-        root = lineage(position)[0]
+        graft = graft_of(position)
+        root = lineage(position)[0] if graft is None else Position.of(graft.node)
         if (tree := self._references.tree_of(root)) is None:
             raise Unsavable("", _not_in_catalog(root))
         if tree.id not in self._trees:
             self._trees[tree.id] = tree
             self._names.update(self._references.of_trees | self._names)  # it may have been indexed just now
-        return (tree.id, order_of(position), root.node), ()
+        if graft is None:
+            return (tree.id, order_of(position), root.node), ()
+        return (tree.id, order_of(position), root.node, graft.parent), ()
+
+    def attached(self, graft: Position) -> Json:
+        """Its root runs as a copy, for which the node that it is a copy of stands."""
+        self.split_position(graft)
+        self._names[id(running_node(graft))] = self._names[id(running_node(Position.of(graft.node)))]
+        return self.value(graft)
 
     def split_signal(self, signal: Signal[Any]) -> Split:
         field = field_of(signal)
-        if not (self._in_game_state or self._repeats):
-            self._name_if_found(signal if field is None else field[0])
-            if id(signal) in self._names:  # too late for the signal itself, so another object takes its name
-                self._names[id(stand_in := object())] = self._names[id(signal)]
-                self.findings.stand_ins.append(stand_in)
-                return (None, None, stand_in), ()
-        if field is None and (module := self._references.stray_module_of(signal)):
-            raise Unsavable("", f"{signal!r} is at the top of {module!r}: add that to modules=")
+        if field is None and (stand_in := self.stand_in_for(signal)) is not None:
+            return (None, None, stand_in), ()
+        if field is not None and field[0] not in self._graph:
+            self._name_if_found(field[0])
         subscriptions = () if field is not None and id(field[0]) in self._names else subscriptions_to(signal)
         return (signal.name and str(signal.name),) if field is None else field, tuple(subscriptions)
 
+    def stand_in_for(self, place: object) -> object:
+        """A meeting place may turn out to have a name when it is too late, so another object takes it."""
+        self._name_if_found(place)
+        if id(place) in self._names:
+            self._names[id(stand_in := object())] = self._names[id(place)]
+            self.findings.stand_ins.append(stand_in)
+            return stand_in
+        if module := self._references.stray_module_of(place):
+            raise Unsavable("", f"{place!r} is at the top of {module!r}: add that to modules=")
+        return None
+
     def _name_if_found(self, obj: object) -> None:
         """What only a coroutine holds may be a part of something that both programs have."""
-        if isinstance(obj, Signal) or obj not in self._graph:
+        if not (self._in_game_state or self._repeats):
             if self._searched is None:
                 self._searched = self._references.search()
             if id(obj) in self._searched:
-                self._names.setdefault(id(obj), self._searched[id(obj)])
+                self._names.setdefault(id(obj), self._searched[id(obj)][1])
+
+
+def _may_change(obj: object) -> bool:
+    """What is hashed by its value does not."""
+    return type(obj).__hash__ in (None, object.__hash__)
 
 
 def _not_in_catalog(root: Position) -> str:

@@ -32,7 +32,7 @@ class Part:
     calls: list[Any] | None = None  # the coroutines of a leaf or of a user's node, from the outside in
     asking: bool = False  # they are a condition's
     frame_began: int | None = None  # if they wait for the next frame
-    waits_on_io: bool = False
+    waits_on: str | None = None  # something that cannot be read
     restart: tuple[str, bool] | None = None  # it is yet to restart: the reason, and whether it fails instead
 
 
@@ -85,7 +85,7 @@ class StackReader:
                     own.frame_began = _locals(coroutine.cr_frame)["start"]
                     break
                 if kind is not CoroutineType:
-                    own.waits_on_io = True
+                    own.waits_on = "an async generator" if "async_generator" in kind.__name__ else "I/O"
                     break
                 own.calls.append(coroutine)  # type: ignore[union-attr]
             coroutine = coroutine.cr_await

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from types import NoneType
+from typing import Any
 
 from .._objects import Json, census, unseal
 from .._objects.envelope import MAGIC
 from .._objects.errors import expect, expect_list, require
 from .._objects.table import Group, read_groups
+from .._trees.node import MAX_DEPTH
 from ._worlds import well_formed
 
 NOT_STARTED = "(not started)"
 
 _FIRST_AGENTS = 5
+
+_Place = tuple[int, int | None]  # the object that is the root position of a tree, and a node of that tree
 
 
 def summarise(data: bytes) -> Json:
@@ -67,34 +71,64 @@ class _Tree:
         while node is not None:
             labels.append(self._labels[node])
             node = self._parents[node]
-        return " > ".join(reversed(labels)) or NOT_STARTED
+        return " > ".join(reversed(labels))
+
+
+class _Positions:
+    """Those of the table. A position in an attached tree has the position that it is attached to."""
+
+    def __init__(self, trees: dict[str, _Tree], groups: list[Group]) -> None:
+        self._trees = trees
+        self._arguments = dict(_extensions(groups, "position", "arguments"))
+
+    def tree(self, position: int) -> str:
+        return str(expect(self._arguments[position][0], str))
+
+    def path(self, position: int, node: int | None) -> str:
+        paths = []
+        for _ in range(MAX_DEPTH):
+            paths.append(self._trees[self.tree(position)].path(node))
+            if len(self._arguments[position]) < 4:
+                break
+            position = self._arguments[position][3]
+            node = expect(self._arguments[position][1], int)
+        return " > ".join(reversed(paths)) or NOT_STARTED
+
+    def places(self, fiber: Json, root: int) -> Iterator[tuple[_Place, Json]]:
+        root = fiber.get("within", [root])[0]
+        for node, record in fiber["nodes"]:
+            size = len(self._trees[self.tree(root)])
+            require(0 <= expect(node, int) < size, "an agent is at a node that its tree lacks")
+            yield (root, node), record
+            root = record.get("attached", [root])[0]
 
 
 def _agents(document: Json) -> Json:
     trees = {name: _Tree(tree["nodes"]) for name, tree in document["trees"].items()}
-    identities = dict(_identities(read_groups(document["objects"])))
+    groups = read_groups(document["objects"])
+    positions, identities = _Positions(trees, groups), dict(_extensions(groups, "agent", "state"))
     by_tree: Counter[str] = Counter()
-    by_node: Counter[tuple[str, int | None]] = Counter()
+    by_node: Counter[tuple[str, _Place]] = Counter()
     calls: Counter[int] = Counter()
-    restarts: defaultdict[tuple[str, int, str, bool], list[str]] = defaultdict(list)
+    restarts: defaultdict[tuple[_Place, str, bool], list[str]] = defaultdict(list)
     first: list[Json] = []
     for agent in expect_list(document["agents"], dict):
-        name, tree = identities[agent["agent"][0]]
-        paths = [fiber["nodes"] for fiber in agent["fibers"] if "nodes" in fiber]
-        innermost: list[int | None] = [*dict.fromkeys(path[-1][0] for path in paths)] or [None]
+        name, spawned, _, root, *_ = identities[agent["agent"][0]]
+        name, tree = f"agent-{spawned}" if expect(name, str, NoneType) is None else name, positions.tree(root)
+        paths = [[*positions.places(fiber, root)] for fiber in agent["fibers"] if "nodes" in fiber]
+        innermost = [*dict.fromkeys(path[-1][0] for path in paths)] or [(root, None)]
         by_tree[tree] += 1
-        by_node.update((tree, node) for node in innermost)
-        for node, record in (part for path in paths for part in path):
-            require(0 <= expect(node, int) < len(trees[tree]), "an agent is at a node that its tree lacks")
+        by_node.update((tree, place) for place in innermost)
+        for place, record in (part for path in paths for part in path):
             calls.update(call["call"] for call in record.get("calls", ()) if "call" in call)
             if "restart" in record:
-                restarts[tree, node, expect(record["restart"], str), "fails" in record].append(name)
+                restarts[place, expect(record["restart"], str), "fails" in record].append(name)
         if len(first) < _FIRST_AGENTS:
-            at = [*map(trees[tree].path, innermost)]
+            at = [positions.path(*place) for place in innermost]
             first.append({"name": name, "tree": tree, "paused": "paused" in agent, "at": at})
     by_reason: defaultdict[tuple[str, str, bool], list[str]] = defaultdict(list)
-    for (tree, node, reason, fails), names in restarts.items():
-        by_reason[trees[tree].path(node), reason, fails] += names
+    for (place, reason, fails), names in restarts.items():
+        by_reason[positions.path(*place), reason, fails] += names
     for name, path, reason in (expect_list(lost, str) for lost in document["lost"]):
         by_reason[path, reason, False].append(name)
     return {
@@ -104,8 +138,8 @@ def _agents(document: Json) -> Json:
             for name in sorted(trees, key=lambda name: -by_tree[name])
         ],
         "nodes": [
-            {"tree": tree, "path": trees[tree].path(node), "agents": count}
-            for (tree, node), count in by_node.most_common()
+            {"tree": tree, "path": positions.path(*place), "agents": count}
+            for (tree, place), count in by_node.most_common()
         ],
         "first_agents": first,
         "suspended": _suspended(document["calls"], calls),
@@ -116,24 +150,12 @@ def _agents(document: Json) -> Json:
     }
 
 
-def _identities(groups: list[Group]) -> Iterator[tuple[int, tuple[str, str]]]:
-    """The number of each agent's object, with its name and its tree."""
-    numbers = [*range(sum(len(group.numbers) for group in groups))]  # these stand in for the objects
-    extensions = [group for group in groups if group.kind == "extension"]
-    tree_of = {
-        number: arguments[0]
-        for group in extensions
-        if group.class_name == "position"
-        for number, arguments in zip(group.numbers, group.arguments.all(numbers), strict=True)
-    }
-    for group in extensions:
-        if group.class_name == "agent":
-            for number, (name, spawned, _, root, *_) in zip(
-                group.numbers, group.state.all(numbers), strict=True
-            ):
-                if root is not None:  # an agent that is done need not have a tree
-                    name = f"agent-{spawned}" if expect(name, str, NoneType) is None else name
-                    yield number, (name, tree_of[root])
+def _extensions(groups: list[Group], name: str, part: str) -> Iterator[tuple[int, Any]]:
+    """The number of each such object, with its arguments or state, in which numbers stand for objects."""
+    numbers = [*range(sum(len(group.numbers) for group in groups))]
+    for group in groups:
+        if (group.kind, group.class_name) == ("extension", name):
+            yield from zip(group.numbers, getattr(group, part).all(numbers), strict=True)
 
 
 def _suspended(table: Json, calls: Counter[int]) -> Json:

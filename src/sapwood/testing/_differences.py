@@ -11,6 +11,7 @@ from numbers import Number
 from types import ModuleType
 from typing import Any
 
+from .._agents.mailbox import Mailbox, messages_in
 from .._agents.rng import Random
 from .._checks import as_text
 
@@ -51,6 +52,7 @@ def _outline(obj: Any) -> object:
 
 
 def _parts(obj: Any) -> Iterator[tuple[str, Any]]:
+    obj = messages_in(obj) if type(obj) is Mailbox else obj
     kind = type(obj)
     if isinstance(obj, dict):
         for place, (key, value) in enumerate(obj.items()):

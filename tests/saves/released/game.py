@@ -11,6 +11,7 @@ from sapwood.saves import Catalog
 from sapwood.xml import InOut, Registry, blackboard, loads
 
 GONG = sw.Signal("gong")
+BENCH, POST = sw.Slots(1), sw.Mailbox()
 SAVED_AT = (0.35, 1.45, 2.6)
 END = 8
 
@@ -78,6 +79,20 @@ def poke_of(actor):
     return actor.poke
 
 
+async def sit(actor):
+    async with BENCH:
+        await sw.sleep_until(sw.now() // 1 + 1)
+    actor.note(f"sat, {sw.current_agent().last_failure!r}")
+
+
+def stumble(actor):
+    raise KeyError("stone")
+
+
+def inbox_of(actor):
+    return sw.current_agent().inbox
+
+
 @attrs.define
 class Tally:
     runs: int = 0
@@ -137,6 +152,21 @@ TREES = {
         sw.State(Mood.CROSS, sw.Transition(Mood.CALM, when=is_ready, watch="ready"), tree=SLIP),
         field="mood",
     ),
+    "scores": sw.Utility((is_ready, SLIP), (0.5, WORK), stickiness=0.1, watch="ready"),
+    "reserve": sw.Reserve(WORK, BENCH),
+    "sit": sw.Sequence(sw.Inverter(sw.Action(stumble, fail_on=KeyError)), sw.Action(sit)),
+    "receive": sw.Sequence(sw.Receive(POST, receive=Actor.note), sw.Wait(0.9)),
+    "dynamic": sw.Dynamic(lambda actor: TREES["own" if actor.ready else "cooldown"]),
+    "backoff": sw.Retry(sw.Cooldown(SLIP, 1, key="slip"), 3, delay=0.4, backoff=2, jitter=0.1),
+    "job": sw.Timeout(sw.ResumingSequence(sw.Wait(0.4), WORK, job=is_ready), 0.9),
+    "orders": sw.Timeout(
+        sw.StateMachine(
+            sw.State("idle", sw.Transition("busy", on=inbox_of, receive=Actor.note)),
+            sw.State("busy", sw.Transition("idle", on=sw.Status.SUCCESS), tree=WORK),
+            resume=True,
+        ),
+        2,
+    ),
 }
 
 registry = Registry()
@@ -178,9 +208,12 @@ async def direct(agents):
     for turn in range(99):
         await sw.sleep(1.1)
         GONG.fire()
+        for copy in range(2):
+            POST.put(f"letter {turn}.{copy}")
         for agent in agents:
             agent.subject.ready = blackboard(agent)["ok"] = turn % 2 == 1
             agent.subject.poke.fire()
+            agent.inbox.put(f"order {turn}")
         agents[0].resume() if agents[0].paused else agents[0].pause()
 
 
