@@ -5,6 +5,7 @@ from functools import partial
 import attrs
 
 from . import (
+    colony,
     compiling,
     crowds,
     demo,
@@ -85,6 +86,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "irregular": lambda s, status: irregular.measure(s.agents, s.game_seconds, s.rounds, status),
     "io": _io,
     "saves": lambda s, status: saving.measure(s.agents, s.demo_seconds, s.rounds, status),
+    "colony": lambda s, status: colony.measure(s.agents, 2 * s.rounds, status),
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],
     "overhead": lambda s, status: overhead.measure(s.repeats, s.rounds, status),
     "guards": lambda s, status: guards.measure(s.repeats, 2 * s.rounds, status),

@@ -150,6 +150,28 @@ def after_saves(result):
     )
 
 
+def queues(result):
+    rows = [
+        [f"{size:,} {name}", figure(large / size * 1e6), ratio(large, small)]
+        for name, (small, large, size) in result["queues"].items()
+    ]
+    return table(["Work", "µs each", "Times a tenth of them"], rows)
+
+
+def jobs(result):
+    rows = [
+        [name, f"{fixed:.2f} s", f"{dynamic:.2f} s", ratio(dynamic, fixed)]
+        for name, (fixed, dynamic) in result["jobs"].items()
+    ]
+    return table(["Subtree", "Fixed", "Dynamic", "Ratio"], rows)
+
+
+def writes(result):
+    [base] = result["writes"]["attrs"]
+    rows = [[name, figure(time * 1e6), ratio(time, base)] for name, [time] in result["writes"].items()]
+    return table(["A watched field of", "µs a write", "Times attrs"], rows)
+
+
 def comparison(revision, parts):
     rows = [
         [title, unit, figure(then), figure(now), ratio(now, then)]
@@ -180,6 +202,9 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "io": ("io", "Agents that all do I/O: CPU for one call", io),
     "saves": ("saves", "Saving the demo", saves),
     "after-saves": ("saves", "Saving the demo: size and after-effects", after_saves),
+    "queues": ("colony", "Slots and mailboxes", queues),
+    "jobs": ("colony", "A Dynamic subtree", jobs),
+    "writes": ("colony", "Watched fields", writes),
     "cpu": ("crowds", "Monsters in lockstep: CPU against the floor (and for one agent-second)", cpu),
     "memory": ("crowds", "Monsters in lockstep: bytes an agent", memory),
     "overhead": ("overhead", "Overhead", overhead),

@@ -30,6 +30,7 @@ else:
 
 T = TypeVar("T")
 
+_MOST_STORES = 16  # for attached trees
 _NOT_OPEN = "this scope is not open: use it inside `with ctx.scope() as scope:`"
 
 
@@ -38,7 +39,7 @@ _NOT_OPEN = "this scope is not open: use it inside `with ctx.scope() as scope:`"
 class Context(Generic[S_co]):
     """One agent at one position in its tree."""
 
-    __slots__ = ("_lent", "_position", "_spare", "_state", "agent", "subject")
+    __slots__ = ("_lent", "_position", "_spare", "_state", "_stores", "agent", "subject")
 
     def __init__(self, state: AgentState, position: Position) -> None:
         self.agent: Agent[Any] = state.face
@@ -47,6 +48,7 @@ class Context(Generic[S_co]):
         self._position = position
         self._lent = False  # whether `retire_context` is still to come
         self._spare: _Reusable | None = None
+        self._stores: dict[Any, list[Any]] | None = None  # for the compiled code of each child
 
     def run(self, child: Node[S_co], *, attach: bool = False) -> Coroutine[Any, Any, Status]:
         """Run one of this node's children to its end: `status = await ctx.run(child)`.
@@ -56,7 +58,23 @@ class Context(Generic[S_co]):
         state = self._state
         position = self._position._by_node.get(id(child)) or self._find(child, attach)
         code = position._code
-        return code(state) if callable(code) and not state.observers else state.start(position)
+        if state.observers or not callable(code):
+            return state.start(position)
+        if code.dispose is None or not self._lent:
+            return code(state)  # type: ignore[no-any-return]
+        return code(state, (self._stores and self._stores.get(code)) or self._new_store(code))  # type: ignore[no-any-return]
+
+    def _new_store(self, code: Any) -> list[Any]:
+        """So that a child keeps its scopes and watchers from run to run, as beneath a built-in node."""
+        if self._stores is None or len(self._stores) > len(self._position.children) + _MOST_STORES:
+            self._dispose_of_stores()
+            self._stores = {}
+        return self._stores.setdefault(code, [])
+
+    def _dispose_of_stores(self) -> None:
+        stores, self._stores = self._stores, None
+        for code, store in stores.items() if stores else ():
+            code.dispose(store)
 
     def _find(self, child: Node[Any], attach: bool) -> Position:
         if not attach:
@@ -113,7 +131,7 @@ class Context(Generic[S_co]):
             loader.state_of(agent),
             position,
         )
-        self._lent, self._spare = False, None
+        self._lent, self._spare, self._stores = False, None, None
 
 
 def unwrap(ctx: Context[Any]) -> tuple[AgentState, Position]:
@@ -129,6 +147,8 @@ def lend_context(state: AgentState, position: Position) -> Context[Any]:
 
 def retire_context(ctx: Context[Any]) -> None:
     ctx._lent = False
+    if ctx._stores is not None:
+        ctx._dispose_of_stores()
     if ctx._spare is not None:
         ctx._spare.scope.release()
         ctx._spare = None

@@ -40,7 +40,7 @@ async def awaited(awaitable: Awaitable[object]) -> object:
 
 _HELPERS = (amount_for, awaited, draw, is_awaitable, lend_context, node_result, pause_after_pass)
 NAMES = {
-    **{helper.__name__: helper for helper in (*_HELPERS, retire_context, succeeded, awaited_answer, walk)},
+    **{helper.__name__: helper for helper in (*_HELPERS, succeeded, awaited_answer, walk)},
     "SUCCESS": SUCCESS,
     "FAILURE": FAILURE,
     "FOREVER": FOREVER,
@@ -71,7 +71,7 @@ def _write_node(source: Source, position: Position) -> None:
 def _call_run(source: Source, node: Any, children: object) -> None:
     here = source.constant(source.position)
     source.line(_CHECKPOINT)
-    ctx = source.kept(f"lend_context(agent, {here})", "retire_context({})")
+    ctx = source.kept(f"lend_context(agent, {here})", retire_context)
     source.line(
         f"ok = yield from {_coroutine(node.run, f'{source.constant(node.run)}({ctx})')}",
         f"if ok is not SUCCESS and ok is not FAILURE: ok = node_result(ok, {here})",
@@ -96,7 +96,7 @@ def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Chil
     """The loop of `run_by`, without the parts that this rule has no use for."""
     make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
     source.line(_CHECKPOINT)
-    progress = source.kept(source.either("{}[1]", make), "{}.release()" if rule.scoped else None)
+    progress = source.kept(source.either("{}[1]", make), rule.release if rule.scoped else None)
     source.layout.progress[source.position] = operator.itemgetter(progress)
     if rule.stop is Progress.stop:
         _take_steps(source, rule, progress, children)

@@ -7,6 +7,9 @@ generator's, so that it can yield to the loop itself; its code is then marked as
 A *resumable* function begins in the middle, for an agent that has been restored. It goes straight to the node
 whose number is in `at`, and awaits `running` in its place. `at` is 0 from then on. `path` gives the child and
 the `Progress` of each node on the way.
+
+A function that keeps objects from pass to pass has a `dispose`. It may then be given a list, `store`, and
+leaves them there for the next call. The owner of the list calls `dispose(store)` in the end.
 """
 
 from __future__ import annotations
@@ -43,7 +46,7 @@ class Source:
         self._lines: list[tuple[int, str]] = []
         self._names = names  # those that all functions may use
         self._globals: dict[str, Any] = {}
-        self._kept: dict[str, str | None] = {}
+        self._kept: dict[str, Callable[[Any], object] | None] = {}
         self._blocks = 0
         self._room = NODES_PER_PIECE
 
@@ -71,8 +74,8 @@ class Source:
         """A variable for the node that is being written, which its children leave alone."""
         return f"{stem}{self.position.depth - self._root.depth}"
 
-    def kept(self, make: str, dispose: str | None) -> str:
-        """A variable that is made on first use, and disposed of at the end. `dispose` has a `{}` for it."""
+    def kept(self, make: str, dispose: Callable[[Any], object] | None) -> str:
+        """A variable that is made on first use, and disposed of at the end."""
         name = f"kept{len(self._kept)}"
         self._kept[name] = dispose
         self.line(f"if {name} is None: {name} = {make}")
@@ -107,22 +110,35 @@ class Source:
         return True
 
     def function(self) -> Callable[..., Any]:
-        disposals = [f"if {name} is not None: {how.format(name)}" for name, how in self._kept.items() if how]
+        kept = "".join(f"{name}, " for name in self._kept)
         opening = "\n".join(_OPENING).format(
-            more=", at, running, path" * self.resumable,
-            kept="".join(f"; {name} = None" for name in self._kept),
-            block="try" if disposals else "if True",
+            more=", at, running, path" * self.resumable + ", store=None" * bool(kept),
+            kept=f"; {kept} = store or {(None,) * len(self._kept)}" if kept else "",
+            block="try" if kept else "if True",
         )
         lines = [" " * (2 + indent) + text for indent, text in self._lines]
         lines.append("  return SUCCESS if ok else FAILURE; yield")
-        if disposals:
-            lines += [" finally:", *(f"  {text}" for text in disposals)]
+        if kept:
+            lines += [" finally:", f"  if store is not None: store[:] = {kept}", "  else:", "   pass"]
+            lines += [
+                f"   if {name} is not None: {self.constant(dispose)}({name})"
+                for name, dispose in self._kept.items()
+                if dispose
+            ]
         self.layout.positions.extend([self._root] * (len(lines) - len(self._lines)))
         code, used = _compile("\n".join([opening, *lines]))
         names = {name: self._names[name] for name in used if name in self._names}
         # A copy of the code, because the interpreter tunes each code object to one set of globals.
         function = FunctionType(code.replace(), {**names, **self._globals, LAYOUT: self.layout})
+        function.__defaults__ = (None,) if kept else None
+        vars(function)["dispose"] = functools.partial(_dispose, [*self._kept.values()]) if kept else None
         return disable_ki_protection(function)
+
+
+def _dispose(ways: list[Callable[[Any], object] | None], store: list[Any]) -> None:
+    for dispose, kept in zip(ways, store, strict=False):
+        if dispose is not None and kept is not None:
+            dispose(kept)
 
 
 _OPENING = (

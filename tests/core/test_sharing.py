@@ -1,0 +1,200 @@
+"""Slots and mailboxes. A slot is never lost or held twice, and a message is never lost or delivered twice."""
+
+import gc
+import queue
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sapwood as sw
+from sapwood.testing import scripted
+from tests.core.host_io import io_kinds, wait_on_io
+from tests.core.recipes import (
+    SECONDS,
+    Builder,
+    arrange,
+    colony_nodes,
+    happenings,
+    node,
+    only_livelocks,
+    own_nodes,
+    reactive_nodes,
+    receive,
+)
+from tests.hosts import HOSTS, LIVE_HOSTS, Npc, everywhere, on, run_on
+
+
+@everywhere
+async def test_slots_serve_in_order_and_skip_one_who_has_left(stage):
+    slots = sw.Slots(2)
+    agents = [stage.spawn(sw.Reserve(scripted(name, 2), slots)) for name in "abcde"]
+    stage.at(1, agents[2].cancel)
+    await stage.play(0.5)
+    assert (slots.holders, slots.waiting) == (tuple(agents[:2]), tuple(agents[2:]))
+    assert agents[3].where()[0].waiting_for == "a slot"
+    await stage.play(9)
+    assert stage.log == "+a@0 +b@0 =a@2 =b@2 +d@2 +e@2 =d@4 =e@4"
+
+
+@everywhere
+async def test_one_who_is_cancelled_as_its_turn_comes_passes_it_on(stage):
+    slots, mailbox, got = sw.Slots(1), sw.Mailbox(), []
+
+    async def hold(_):
+        async with slots:
+            await sw.sleep(1)
+        mailbox.put("letter")
+        for agent in doomed:
+            agent.cancel()
+
+    stage.spawn(sw.Action(hold))
+    trees = sw.Reserve(scripted("sit", 9), slots), sw.Receive(mailbox, receive=list.append)
+    doomed = [stage.spawn(tree, []) for tree in trees]
+    heir, _ = [stage.spawn(tree, got) for tree in trees]
+    await stage.play(2)
+    assert (slots.holders, got, doomed[1].subject) == ((heir,), ["letter"], [])
+
+
+@everywhere
+async def test_a_loop_does_not_jump_the_queue_and_one_that_may_not_wait_fails(stage):
+    slots = sw.Slots(1)
+    for name in "ab":
+        stage.spawn(sw.Repeater(sw.Reserve(scripted(name, 1), slots), 2))
+    hasty = stage.spawn(sw.Reserve(scripted("c", 1), slots, wait=False), delay=1)
+    await stage.play(5)
+    assert (stage.log, hasty.status) == ("+a@0 =a@1 +b@1 =b@2 +a@2 =a@3 +b@3 =b@4", sw.Status.FAILURE)
+
+
+def test_a_branch_that_would_wait_for_itself_gets_an_error():
+    slots = sw.Slots(1)
+    with sw.Scheduler() as world, pytest.raises(RuntimeError, match="wait for itself"):
+        world.spawn(sw.Reserve(sw.Parallel(sw.Reserve(sw.Wait(1), slots)), slots))
+        world.step(1)
+    assert slots.holders == ()
+
+
+def test_a_scheduler_that_is_dropped_unwinds_its_queue_quietly():
+    ended, world, npc = [], sw.Scheduler(), Npc()
+
+    async def sit(npc):
+        try:
+            async with npc.bed:
+                await sw.sleep(9)
+        finally:
+            ended.append(len(npc.bed.holders))
+
+    for _ in range(3):
+        world.spawn(sw.Action(sit), npc)
+    world.step(1)
+    del world, npc
+    gc.collect()
+    assert ended == [0, 0, 0]
+
+
+@on(*LIVE_HOSTS)
+async def test_ordinary_tasks_share_slots_and_mailboxes_with_agents(stage):
+    slots, mailbox = sw.Slots(1), sw.Mailbox()
+    stage.spawn(sw.Repeater(sw.Sequence(sw.Reserve(sw.Wait(2), slots), sw.Action(mailbox.put)), 2), "done")
+    await stage.play(1)
+    async with slots:
+        assert (stage.world.now, await mailbox.get(), len(slots.waiting)) == (2, "done", 1)
+    assert (await mailbox.get(), stage.world.now) == ("done", 4)
+
+
+def test_a_full_mailbox_refuses():
+    mailbox = sw.Mailbox(1)
+    mailbox.put(1)
+    with pytest.raises(queue.Full, match="higher limit"):
+        mailbox.put(2)
+    assert len(mailbox) == 1
+
+
+@everywhere
+async def test_a_guard_watches_the_inbox_and_a_burst_is_taken_at_once(stage):
+    def inbox(_):
+        return sw.current_agent().inbox
+
+    obey = sw.Guard(sw.Receive(receive=receive), when=lambda npc: len(inbox(npc)) > 0, watch=inbox)
+    agent = stage.spawn(sw.Repeater(sw.Priority(obey, sw.Wait(99))), Npc())
+    stage.at(1, lambda: [*map(agent.inbox.put, range(500))])
+    await stage.play(1.01)
+    assert agent.subject.received == [*range(500)]
+
+
+@everywhere
+async def test_a_message_waits_for_a_state_that_wants_it(stage):
+    machine = sw.StateMachine(
+        sw.State("busy", sw.Transition("free", after=2)),
+        sw.State("free", sw.Transition("busy", on=lambda npc: npc.mail, receive=receive)),
+    )
+    npc = stage.spawn(machine, Npc()).subject
+    npc.mail.put("first")
+    npc.mail.put("second")
+    await stage.play(3)
+    assert (npc.received, len(npc.mail)) == (["first"], 1)
+    await stage.play(2)
+    assert npc.received == ["first", "second"]
+
+
+class IoBuilder(Builder):
+    def __init__(self, host, slots, inside):
+        super().__init__()
+        self.host, self.slots, self.inside = host, slots, inside
+
+    def make(self, recipe):
+        async def work(npc):
+            self.inside.append(agent := sw.current_agent())
+            try:
+                assert len(self.inside) <= 2 and agent in self.slots.holders
+                await wait_on_io(self.host, recipe[1], 1.25)
+            finally:
+                self.inside.remove(agent)
+
+        async def call(npc):
+            async with self.slots:
+                await work(npc)
+
+        match recipe:
+            case "call", _:
+                return sw.Action(call)
+            case "reserved call", _:
+                return sw.Reserve(sw.Action(work), self.slots)
+        return super().make(recipe)
+
+
+def any_nodes(child):
+    children = st.lists(child, min_size=2, max_size=3)
+    together = node("Parallel", children, st.none(), st.none()) | node("Sequence", children)
+    return together | colony_nodes(child) | reactive_nodes(child) | own_nodes(child)
+
+
+leaves = st.tuples(st.sampled_from(["call", "reserved call"]), io_kinds) | st.tuples(
+    st.sampled_from(["put", "get", "Receive"])
+)
+trees = st.recursive(leaves, any_nodes, max_leaves=6)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@given(trees, trees, happenings)
+def test_nothing_is_lost_or_doubled_in_random_trees_that_do_io(host, recipe, other_recipe, happenings):
+    async def play(stage):
+        npc, slots = Npc(a=True), sw.Slots(2)
+        builder = IoBuilder(host, slots, [])
+        made = [sw.Repeater(builder.make(each)) for each in (recipe, other_recipe)]
+        agents = [stage.spawn(tree, npc) for tree in made * 2]
+        arrange(stage, agents[0], happenings, ("put",))
+        for _ in range(SECONDS):
+            await stage.play(1)
+            assert not slots.waiting or len(slots.holders) == 2
+            assert not [agent for agent in slots.holders + slots.waiting if agent.done]
+        last = sw.Repeater(sw.Receive(npc.mail, receive=receive))
+        for agent in agents:
+            agent.cancel()
+        stage.spawn(last, npc)
+        await stage.play(60)
+        if all(agent.done for agent in agents):  # or cleanup with no grace waits for a message
+            assert (slots.holders, slots.waiting, npc.bed.holders, npc.benches.holders) == ((),) * 4
+        assert sorted(npc.received) == [*range(1, npc.sent + 1)]
+
+    run_on(host, play, on_error=only_livelocks, resolution=0.25, frame=1)
