@@ -13,9 +13,22 @@ MODULES = (
     "sapwood.saves",
     "sapwood.testing",
     "sapwood.xml",
+    "sapwood.zones",
 )
 # Users are given these, and never make one.
-GIVEN = {"Context", "Scope", "Group", "Branch", "Pacer", "Countdown", "Random", "Position", "Explanation"}
+GIVEN = {
+    "Zone",
+    "Outbox",
+    "Context",
+    "Scope",
+    "Group",
+    "Branch",
+    "Pacer",
+    "Countdown",
+    "Random",
+    "Position",
+    "Explanation",
+}
 
 
 def parameters_of(function):

@@ -31,7 +31,7 @@ def test_the_code_runs(page, tmp_path):
             (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title).write_text(body, "utf-8")
         elif language == "python":
-            sources.append(f"{body}print({END_OF_BLOCK!r}, end='')\n")
+            sources.append(f"{body}print({END_OF_BLOCK!r} * (__name__ == '__main__'), end='')\n")
             last_end = block.end()
         elif language == "text" and last_end and not text[last_end : block.start()].strip():
             outputs[len(sources) - 1] = body

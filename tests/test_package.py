@@ -11,7 +11,7 @@ import sapwood
 PACKAGE = Path(sapwood.__file__).parent
 _AGENTS = {"_checks", "_kernel", "_trees", "_diagnostics", "_agents"}
 _CORE = {*_AGENTS, "_nodes", "_compiler", "_hosts", "_wiring", "__init__"}
-_TOOLS = {*_CORE, "xml", "observe", "testing", "saves"}
+_TOOLS = {*_CORE, "xml", "observe", "testing", "saves", "zones"}
 KNOWS = {  # what each room may import, also for types
     "_checks": set(),
     "_kernel": {"_checks"},
@@ -19,6 +19,7 @@ KNOWS = {  # what each room may import, also for types
     "_frames": set(),
     "_objects": {"_checks"},
     "saves": {*_CORE, "_frames", "_objects"},
+    "zones": {*_CORE, "_objects", "saves"},
     "_diagnostics": {"_checks", "_kernel", "_trees"},
     "_agents": _AGENTS,
     "_nodes": _AGENTS - {"_kernel"},

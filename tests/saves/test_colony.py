@@ -5,6 +5,7 @@ import io
 import pytest
 
 import sapwood as sw
+from sapwood._agents.places import Apart
 from sapwood.saves import SaveError, pack, restore, save, unpack
 from sapwood.saves._summary import summarise
 from sapwood.testing import SavingStage, scripted
@@ -23,7 +24,7 @@ def names(agents):
 
 @pytest.fixture(autouse=True)
 def empty_post():
-    with POST._set_aside():
+    with Apart([POST]):
         yield
 
 

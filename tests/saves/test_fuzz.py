@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from sapwood import Scheduler
+from sapwood._agents.places import Apart
 from sapwood._objects import seal, unseal
 from sapwood.saves import SaveError, pack, restore, unpack
 
@@ -106,7 +107,7 @@ def test_altered_documents(monkeypatch):
         for data, holds in files:
             tracemalloc.reset_peak()
             before = tracemalloc.get_traced_memory()[0]
-            with game.BENCH._set_aside(), game.POST._set_aside():
+            with Apart([game.BENCH, game.POST]):
                 outcomes.append(load(data, holds))
             assert tracemalloc.get_traced_memory()[1] - before < 20_000_000
     finally:

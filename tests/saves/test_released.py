@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import sapwood
+import sapwood.zones
 from sapwood import Node, Position, Scheduler
 from sapwood._agents.records import CONSTANTS, KINDS, ROUTINES, VARIABLES
 from sapwood.saves import restore, unpack

@@ -1,16 +1,14 @@
 from __future__ import annotations
 
-import contextlib
 import queue
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, final
 
 from .._checks import check_count
 from .._kernel.fiber import take_turn
-from .._kernel.signals import unheard
 from .library import Waker, current_library, make_waker, running_fiber
 from .records import Loader, Saver, expect, routine, savable
 from .signal import Signal
@@ -145,15 +143,8 @@ class Mailbox(Generic[T]):
 
         return take_back
 
-    @contextlib.contextmanager
-    def _set_aside(self) -> Iterator[None]:
-        before = self._messages, self._taken, self._waiting, self._woken
-        self._messages, self._waiting, self._woken = deque(), OrderedDict(), {}
-        try:
-            with unheard([self._signal_named(PUT), self._signal_named(CHANGE)]):
-                yield
-        finally:
-            self._messages, self._taken, self._waiting, self._woken = before
+    def _as_new(self) -> dict[str, object]:
+        return {"_messages": deque(), "_taken": 0, "_waiting": OrderedDict(), "_woken": {}}
 
 
 def _record_get(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:

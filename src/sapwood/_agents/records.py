@@ -44,6 +44,9 @@ class Saver(Protocol):
     def count(self, obj: object) -> int:
         """How often this was asked about `obj` before, for the present fiber."""
 
+    def leaves_behind(self, obj: object) -> bool:
+        """Whether the agent is travelling, and that is not among its own things."""
+
     def face_of(self, agent: Any) -> Any: ...
     def refusal(self, reason: str) -> Exception: ...
 
@@ -126,7 +129,7 @@ def savable(name: str, *, is_meeting_place: bool = False) -> Callable[[type[T]],
 
     An attrs class that has neither is saved as its fields. While one is being restored, the objects that it
     refers to may be empty yet. A class that opens a scope also has `_record_block` and `_restore_block`.
-    A meeting place has `_set_aside`, and `_refill` if it holds anything but those who wait.
+    A meeting place has `_as_new`, and `_refill` if it holds anything but those who wait.
     """
 
     def register(kind: type[T]) -> type[T]:
@@ -159,7 +162,7 @@ class Routine:
     restore: Callable[[dict[str, Any], Loader, list[Any]], dict[str, Any]]  # also given what the step holds
     blocks: Sequence[str] = ()  # fields with a manager whose block is open, though no `with` holds it
     follows_edits: bool = False  # as a node's `run`, it can go on when the node's children have changed
-    cleans_up: bool = False  # it holds something that a packed agent must give up
+    gives_up: bool = False  # it holds a slot, so it restarts in a packed agent
 
 
 ROUTINES: dict[str, Routine] = {}

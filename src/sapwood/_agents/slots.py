@@ -1,8 +1,6 @@
 from __future__ import annotations
 
-import contextlib
 from collections import OrderedDict
-from collections.abc import Iterator
 from typing import Any, final
 
 from .._checks import check_count
@@ -19,12 +17,13 @@ _REASON = "a slot"
 class _Claim:
     """One `async with`, from its request to its end."""
 
-    __slots__ = ("agent", "serial", "waker")
+    __slots__ = ("agent", "is_given_up", "serial", "waker")
 
     def __init__(self, agent: Agent[Any] | None, serial: int) -> None:
         self.agent = agent
         self.serial = serial
         self.waker: Waker | None = None
+        self.is_given_up = False  # it was held in a zone that the agent has left
 
 
 @final
@@ -34,7 +33,7 @@ class Slots:
 
     # A slot that is given up goes straight to the first who waits, so nobody waits while one is free.
     __slots__ = ("_claims", "_holding", "_serial", "_size", "_waiting")
-    _cleans_up = True
+    _gives_up = True  # a packed agent leaves this block, and a traveller goes on in it
 
     def __init__(self, n: int) -> None:
         self._size = check_count(n, "the number of Slots", 1)
@@ -93,7 +92,7 @@ class Slots:
             agent = inherited_agent.get() if type(owner) is not Fiber else owner.process.face  # type: ignore[attr-defined]
             owner = next((key for key, claims in self._claims.items() if claims[0].agent is agent), None)
         for claim in reversed(self._claims.get(owner, ())):
-            if claim in self._holding:
+            if claim in self._holding or claim.is_given_up:
                 self._end(owner, claim)
                 return
 
@@ -144,11 +143,20 @@ class Slots:
         claims = self._claims.get(saver.fiber, [])
         if (place := saver.count(self)) >= len(claims):
             raise saver.refusal("it is in the block of Slots that another branch has entered")
-        return None, {"serial": claims[place].serial, "held": claims[place] in self._holding}
+        claim = claims[place]
+        record = {"serial": claim.serial, "held": claim in self._holding}
+        if claim.is_given_up or saver.leaves_behind(self):
+            if claim in self._waiting:
+                raise saver.refusal("it was waiting for a slot in the zone that it left")
+            record["given_up"] = True
+        return None, record
 
     def _restore_block(self, record: Json, loader: Loader) -> None:
         fiber, claim = loader.world.current, _Claim(loader.agent.face, expect(record["serial"], int))
-        if not record["held"]:
+        claim.is_given_up = "given_up" in record
+        if claim.is_given_up:
+            pass
+        elif not record["held"]:
             claim.waker = loader.park(_REASON)
         elif len(self._holding) + loader.count(self) >= self._size:
             raise loader.refusal("its slot has been taken by another")
@@ -156,19 +164,14 @@ class Slots:
         def come_back() -> None:
             self._serial = claim.serial = self._serial + 1
             self._claims.setdefault(fiber, []).append(claim)
-            (self._holding if record["held"] else self._waiting)[claim] = None
+            if not claim.is_given_up:
+                (self._holding if record["held"] else self._waiting)[claim] = None
 
         loader.rejoin(claim.serial, come_back, self._serve)
         loader.last_block = claim
 
-    @contextlib.contextmanager
-    def _set_aside(self) -> Iterator[None]:
-        before = self._holding, self._waiting, self._claims
-        self._holding, self._waiting, self._claims = {}, OrderedDict(), {}
-        try:
-            yield
-        finally:
-            self._holding, self._waiting, self._claims = before
+    def _as_new(self) -> dict[str, object]:
+        return {"_holding": {}, "_waiting": OrderedDict(), "_claims": {}}
 
 
 def is_full(slots: Slots) -> bool:
@@ -185,5 +188,5 @@ routine(
         "owner": loader.world.current,
         "claim": expect(loader.last_block, _Claim),
     },
-    cleans_up=True,
+    gives_up=True,
 )

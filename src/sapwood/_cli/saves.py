@@ -15,7 +15,7 @@ _MOST_ROWS = 10
 @click.argument("file")
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON, with the lists in full.")
 def saves(file: str, as_json: bool) -> None:
-    """Show what a saved world, or a packed agent, holds.
+    """Show what a saved world, a save of zones or a packed agent holds.
 
     It needs none of the game's code, and imports nothing that the file names.
     """
@@ -32,6 +32,11 @@ def saves(file: str, as_json: bool) -> None:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    if summary["holds"] == "zones":
+        yield from (f"{'holds':14}{len(summary['zones'])} zones", f"{'seed':14}{summary['seed']}")
+        for name, zone in summary["zones"].items():
+            yield from ("", f"{'zone':14}{name}", *_lines(zone))
+        return
     is_world = summary["holds"] == "world"
     facts = {
         "holds": "a world" if is_world else "a packed agent",

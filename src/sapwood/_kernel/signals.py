@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -113,19 +112,6 @@ def stop_listening(signal: BareSignal[Any], listener: Listener) -> None:
         signal._listeners.pop(listener, None)
         if not signal._listeners:
             signal._listeners = None
-
-
-@contextlib.contextmanager
-def unheard(signals: Collection[BareSignal[Any]]) -> Iterator[None]:
-    """In the block, only those hear these signals who begin to listen there."""
-    before = [(signal, signal._watchers, signal._listeners) for signal in signals]
-    for signal in signals:
-        signal._watchers = signal._listeners = None
-    try:
-        yield
-    finally:
-        for signal, watchers, listeners in before:
-            signal._watchers, signal._listeners = watchers, listeners
 
 
 def listeners_of(signal: BareSignal[Any]) -> Collection[Listener]:

@@ -86,5 +86,5 @@ class Receive(Node[S]):
         return SUCCESS
 
 
-node_routine("reserve", Reserve.run, "turn child -", cleans_up=True)
+node_routine("reserve", Reserve.run, "turn child -", gives_up=True)
 node_routine("receive", Receive.run, "message")

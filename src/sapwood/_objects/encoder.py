@@ -76,8 +76,14 @@ class _Failure(Exception):
 
 class Encoder:
     def __init__(
-        self, vocabulary: Vocabulary, extensions: Iterable[Extension], references: dict[int, Json]
+        self,
+        vocabulary: Vocabulary,
+        extensions: Iterable[Extension],
+        references: dict[int, Json],
+        refused: dict[int, str] | None = None,
     ) -> None:
+        """By id: `references` has the keys of what is not copied, and `refused` why others cannot be."""
+        self._refused = refused
         self._vocabulary = vocabulary
         self._registry = Registry(vocabulary, extensions)
         self._references = references
@@ -90,6 +96,12 @@ class Encoder:
         self._chain_lengths: dict[int, int] = {}  # by id
         self._read = 0  # the objects from this number on are pending
         self._labels: list[tuple[int, str]] = []  # for the pending objects from each number on
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def number_of(self, obj: object) -> int | None:
+        return self._numbers.get(id(obj))
 
     def __contains__(self, obj: object) -> bool:
         return id(obj) in self._numbers
@@ -175,12 +187,14 @@ class Encoder:
         del self._objects[count:], self._batches[batches:]
 
     def _read_pending(self) -> None:
-        by_type, keys = self._registry.by_type, self._keys
+        by_type, keys, refused = self._registry.by_type, self._keys, self._refused
         alike: defaultdict[Form, list[Any]] = defaultdict(list)
         start, self._read = self._read, len(self._objects)
         try:
             for number, obj in enumerate(self._objects[start:], start):
                 if number not in keys:
+                    if refused and id(obj) in refused:
+                        raise Unsavable("", refused[id(obj)])
                     alike[by_type.get(type(obj)) or self._registry.form_of(obj)].append(obj)
         except Exception as error:
             raise _Failure(obj, error) from None

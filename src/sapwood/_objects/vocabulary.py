@@ -28,8 +28,13 @@ _HARMLESS: list[Any] = [
 _STANDARD = {f"{each.__module__}:{each.__qualname__}": each for each in _HARMLESS}
 
 
+def module_in_file(name: str) -> str:
+    """A child process imports its program's script under another name."""
+    return "__main__" if name == "__mp_main__" else name
+
+
 def name_in_file(named: Any) -> str:
-    return f"{named.__module__}:{named.__qualname__}"
+    return f"{module_in_file(named.__module__)}:{named.__qualname__}"
 
 
 def is_standard(named: Any) -> bool:
@@ -51,14 +56,17 @@ class Vocabulary:
         upgrade: Upgrade | None,
         codecs: Mapping[type, Codec],
     ) -> None:
-        self._prefixes = tuple(f"{module}." for module in modules)
+        self._prefixes = tuple(f"{module_in_file(module)}." for module in modules)
         self.renamed = dict(renamed)
         self.upgrade = upgrade
         self.codecs = dict(codecs)
 
     def allows(self, module_name: str) -> bool:
         # To import a package's `__main__` is to run its program.
-        return f"{module_name}.".startswith(self._prefixes) and ".__main__." not in f"{module_name}."
+        return (
+            f"{module_in_file(module_name)}.".startswith(self._prefixes)
+            and ".__main__." not in f"{module_name}."
+        )
 
     def defines(self, named: object) -> bool:
         """Whether a class or function was defined in an allowed module, and not only imported there."""

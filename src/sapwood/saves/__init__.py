@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import weakref
@@ -17,9 +18,12 @@ from .._objects import read_file, seal, unseal, write_file
 from .._wiring import show_as
 from . import _worlds
 from ._catalog import Catalog
+from ._departures import Departure
 from ._report import Report, Restart, SaveError
 
 __all__ = ["Catalog", "Report", "Restart", "SaveError", "pack", "restore", "save", "save_async", "unpack"]
+
+_logger = logging.getLogger("sapwood")
 
 _File = str | os.PathLike[str] | IO[bytes]
 
@@ -129,7 +133,11 @@ def pack(agent: Agent[Any], catalog: Catalog, *, strict: bool = False) -> bytes:
         raise SaveError(f"cannot pack {state}: it {why}")
     if state.fiber.parent is not None:
         raise SaveError(f"cannot pack {state}: a leaf of {state.fiber.parent.process} runs it, so pack that")
-    return _worlds.take_out(state, catalog, strict)
+    _worlds.check_is_between_steps(state.loop, "pack an agent")
+    departure = Departure([state], catalog, f"pack {state}", strict=strict)
+    for restart in departure.restarts:
+        _logger.info("packed, but will restart: %s", restart)
+    return departure.carry_out()
 
 
 def unpack(world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = False) -> Agent[Any]:
@@ -138,7 +146,12 @@ def unpack(world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = Fa
         raise TypeError(f"unpack() takes the bytes that pack() gave; got {brief(data)}")
     with _worlds.explained("unpack"):
         document = unseal(bytes(data))
-    return _worlds.put_in(_world(world), document, catalog, strict)
+    loader = _worlds.put_in(_world(world), document, catalog, strict)
+    for restart in loader.restarts:
+        _logger.info("unpacked with a restart: %s", restart)
+    for field in loader.decoder.lost_fields:
+        _logger.info("unpacked without the field %s", field)
+    return loader.agents[0].face  # type: ignore[no-any-return]
 
 
 def _world(world: Scheduler) -> Any:

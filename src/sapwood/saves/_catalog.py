@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
@@ -61,6 +62,14 @@ def contents(catalog: Catalog) -> tuple[References, int]:
     if not isinstance(catalog, Catalog):
         raise TypeError(f'expected a Catalog, such as Catalog({{"monster": BRAIN}}); got {brief(catalog)}')
     return catalog._references, catalog._version
+
+
+def sharing(catalog: Catalog, shared: Mapping[str, object]) -> Catalog:
+    """The same catalog, with more shared objects."""
+    wider = copy.copy(catalog)
+    wider._references = references = copy.copy(catalog._references)
+    references.shared = {**references.shared, **shared}
+    return wider
 
 
 def _named(given: Any, what: str, example: str) -> dict[str, Any]:

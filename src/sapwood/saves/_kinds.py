@@ -15,6 +15,7 @@ from .._agents.scheduler import Scheduler
 from .._agents.signal import Signal
 from .._frames import Unresumable, find_code, name_code
 from .._objects import Extension, Unreadable, Unsavable, Vocabulary
+from .._objects.vocabulary import module_in_file
 from .._trees.node import Node
 from .._trees.position import Graft, Position
 from ._references import cancellation_types
@@ -107,7 +108,7 @@ def _refuse_module(module: ModuleType) -> Split:
 
 
 def _split_closure(vocabulary: Vocabulary, function: FunctionType) -> Split:
-    module = function.__globals__.get("__name__", "")
+    module = module_in_file(function.__globals__.get("__name__", ""))
     if not vocabulary.allows(module):
         raise Unsavable("", f"{function.__qualname__} is a function of {module!r}: add that to modules=")
     try:

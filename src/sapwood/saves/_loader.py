@@ -29,6 +29,7 @@ from .._objects import Damaged, Decoder, Unreadable
 from .._trees.position import Graft, Position, attached_at, graft_of
 from .._trees.status import Status
 from ._kinds import for_restoring
+from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
 from ._references import CANCELLATION, GONE_FROM_TREE, References
 from ._report import Restart
@@ -40,11 +41,6 @@ _NO_TREE = Sequence(name="a tree that is not in the catalog")  # for an agent th
 _WAITS = {FOREVER: FOREVER, READY: READY, COMMITTED: COMMITTED, "its turn": READY}
 
 
-class Everywhere:
-    def __contains__(self, position: object) -> bool:
-        return True
-
-
 class Loader:
     agent: AgentState
     last_block: Any = None
@@ -54,6 +50,7 @@ class Loader:
         self.world = world
         self.document = document
         self.restarts = [Restart(*map(str, lost)) for lost in document["lost"]]
+        self.foreseen: set[Restart] = set()
         self.agents: list[AgentState] = []
         self.waiters: dict[int, Any] = {}
         self.to_recheck: list[Any] = []
@@ -76,6 +73,11 @@ class Loader:
         self._fibers: list[tuple[Fiber, Json]] = []
         self._pauses: list[tuple[Pause, Json]] = []
         self._timer_numbers: dict[object, int] = {}
+
+    @property
+    def new_restarts(self) -> list[Restart]:
+        """Those that the saver could not know of."""
+        return [each for each in self.restarts[len(self.document["lost"]) :] if each not in self.foreseen]
 
     # The three stages
 
@@ -145,7 +147,7 @@ class Loader:
         outer = local.loop, local.dropping
         local.loop, local.dropping = None, world
         for agent in self.agents:
-            agent.tied().moved = Everywhere()
+            agent.tied().moved = EVERYWHERE
             world.agents.pop(agent, None)
         for fiber, _ in reversed(self._fibers):
             world.unschedule(fiber)
@@ -204,6 +206,10 @@ class Loader:
             self._pauses.append((Pause(agent), record["paused"]))
         if "states" in record or "agent_states" in record:
             self._storage(agent, record)
+        if "moved" in record:
+            agent.tied().moved = Outside(
+                [expect(each, Position, Graft) for each in self.values(record["moved"])]
+            )
         if "failure" in record:
             agent.note_failure(cast(Exception, self.error(record["failure"])))
         agent.fiber = self.new_fiber(record["fibers"][0]["number"], caller, None)
@@ -390,7 +396,7 @@ class Loader:
             watcher.fired, watcher.payload, watcher.sender = self.trigger(trigger)
             watcher.queued = watcher.scope.epoch
             self.bind(number, watcher)
-        elif self.nodes.edited or "cleaned_up" in self.document:
+        elif self.nodes.edited or "cleaned_up" in self.document or "travelled" in self.document:
             self.to_recheck.append(watcher)
 
     def trigger(self, record: Json) -> tuple[Any, Any, Any]:

@@ -108,7 +108,10 @@ class NodeReader:
         node, agent = position.node, self._loader.agent
         is_acting = "calls" in record and "asking" not in record
         fails = "fails" in record or (is_acting and isinstance(node, Action) and not node.restartable)
-        self._loader.restarts.append(Restart(str(agent), position.path, reason))
+        if "due" not in record:
+            self._loader.restarts.append(found := Restart(str(agent), position.path, reason))
+            if "restart" in record:
+                self._loader.foreseen.add(found)
         self.restarting[fiber] = None
         return restart(agent, position, reason, fails)
 

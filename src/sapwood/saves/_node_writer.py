@@ -29,6 +29,7 @@ class Cut:
 
     part: int
     reason: str
+    is_for_cleanup: bool = False
 
 
 class _Misplaced(Unsavable):
@@ -98,9 +99,13 @@ class NodeWriter:
             return False
         part = parts[cut.part]
         fails = part.restart[1] if part.restart else not part.asking and not _is_restartable(part.position)
-        nodes.append([order_of(part.position), {"restart": cut.reason, **({"fails": True} if fails else {})}])
+        flags = {"fails": fails, "due": part.is_due}
+        nodes.append(
+            [order_of(part.position), {"restart": cut.reason} | {k: v for k, v in flags.items() if v}]
+        )
         saver.findings.cuts[fiber] = cut
-        saver.restarts.append(Restart(str(agent), part.position.path, cut.reason))
+        if not part.is_due:
+            saver.restarts.append(Restart(str(agent), part.position.path, cut.reason))
         self.restarted.setdefault(agent, []).append(part.position)
         self.cleans_up |= part.restart is None
         if saver.leaving:
@@ -124,9 +129,14 @@ class NodeWriter:
                 return calls, Cut(number, str(problem))
             for point, function, _, held in calls[number] if self._saver.leaving else ():
                 routine = self._routines.get(function)
-                if _cleans_up(point, held) if routine is None else routine.cleans_up:
+                stays_in_slots = self._saver.journey is not None
+                if (
+                    _cleans_up(point, held, stays_in_slots)
+                    if routine is None
+                    else routine.gives_up and not stays_in_slots
+                ):
                     place = f" ({point.file}:{point.line})" if routine is None else ""
-                    return calls, Cut(number, f"it has cleaned up in the world that it left{place}")
+                    return calls, Cut(number, f"it has cleaned up in the world that it left{place}", True)
         return calls, cut
 
     def _explain(self, error: Unsavable, calls: list[Call]) -> str:
@@ -262,11 +272,12 @@ def _is_restartable(position: Position) -> bool:
     return getattr(position.node, "restartable", True) is not False
 
 
-def _cleans_up(point: AwaitPoint, held: list[Any]) -> bool:
-    """Leaving a block of ours has no effect on the game, unless it says so."""
+def _cleans_up(point: AwaitPoint, held: list[Any], stays_in_slots: bool) -> bool:
+    """Leaving a block of ours has no effect on the game, unless it gives up a slot."""
     managers = [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind]
     return point.cleans_up or any(
-        getattr(manager, "_cleans_up", not hasattr(manager, "_record_block")) for manager in managers
+        not hasattr(each, "_record_block") or (hasattr(each, "_gives_up") and not stays_in_slots)
+        for each in managers
     )
 
 

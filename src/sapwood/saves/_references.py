@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextvars import ContextVar
 from enum import Enum
 from functools import partial
@@ -79,6 +79,11 @@ def is_meeting_place(obj: object) -> bool:
     return type(obj) in MEETING_PLACES or issubclass(type(obj), Signal)
 
 
+def may_change(obj: object) -> bool:
+    """What is hashed by its value does not."""
+    return not (_is_value(obj) or callable(obj)) and type(obj).__hash__ in (None, object.__hash__)
+
+
 def _has_state(kind: type) -> bool:
     return hasattr(kind, "__slots__") or kind.__dictoffset__ != 0
 
@@ -129,8 +134,9 @@ class References:
         self._objects: dict[int, Any] = {}
         self._labelled: dict[tuple[Position, str], object] = {}  # ours, whose names must outlive our code
         self._by_root: dict[Position, Tree] = {}
-        self._modules: tuple[int, list[str]] = (0, [])
-        self._strays: tuple[int, dict[int, str]] = (0, {})
+        # Each with the number of modules that there were. They are changed in place, for copies to share.
+        self._modules: list[Any] = [0, []]
+        self._strays: list[Any] = [0, {}]
         self._unindexed: deque[Node[Any]] = deque()
         for name, tree in trees.items():
             self.of_trees.setdefault(id(tree), ["catalog", name])
@@ -204,8 +210,8 @@ class References:
     def modules(self) -> list[str]:
         """Those that are listed, and have been imported."""
         if self._modules[0] != len(sys.modules):
-            self._modules = len(sys.modules), sorted(filter(self.vocabulary.allows, [*sys.modules]))
-        return self._modules[1]
+            self._modules[:] = len(sys.modules), sorted(filter(self.vocabulary.allows, [*sys.modules]))
+        return self._modules[1]  # type: ignore[no-any-return]
 
     def current(self) -> tuple[dict[int, Json], list[tuple[object, Json]]]:
         """The names, and the fallbacks, as the modules are now."""
@@ -222,7 +228,7 @@ class References:
         names.update({id(obj): ["shared", name] for name, obj in self.shared.items()})
         return names, fallbacks
 
-    def search(self) -> dict[int, tuple[object, Json]]:
+    def search(self, passed_over: Container[int] = ()) -> dict[int, tuple[object, Json]]:
         """Meeting places, and objects that may be watched, further inside modules and trees' fallbacks."""
         queue = deque(
             [
@@ -239,7 +245,7 @@ class References:
         while queue:
             owner, path, depth = queue.popleft()
             for step, obj in () if depth == _SEARCH_DEPTH or _is_ours(type(owner)) else members(owner):
-                if not (_is_value(obj) or callable(obj) or id(obj) in found):
+                if not (_is_value(obj) or callable(obj) or id(obj) in found or id(obj) in passed_over):
                     place = [*path, step]
                     name = ["tree", _type_name(obj), place] if type(path[1]) is int else place
                     found[id(obj)] = obj, name
@@ -252,6 +258,11 @@ class References:
         found = (*self._objects.values(), *tops, *self.shared.values())
         return [*{id(obj): obj for obj in found if is_meeting_place(obj)}.values()]
 
+    def all_meeting_places(self) -> list[Any]:
+        """With those that only a search finds."""
+        found = (*self.meeting_places(), *(obj for obj, _ in self.search().values()))
+        return [*{id(obj): obj for obj in found if is_meeting_place(obj)}.values()]
+
     def stray_module_of(self, place: object) -> str | None:
         """The module that has this meeting place at its top, though it is not listed."""
         if self._strays[0] != len(sys.modules):
@@ -262,7 +273,7 @@ class References:
                 for obj in [*vars(module).values()]
                 if is_meeting_place(obj)
             }
-            self._strays = len(sys.modules), strays
+            self._strays[:] = len(sys.modules), strays
         name = self._strays[1].get(id(place))
         still_there = name in sys.modules and any(obj is place for obj in vars(sys.modules[name]).values())
         return name if still_there else None

@@ -21,10 +21,20 @@ from .._kernel.watcher import Poll
 from .._objects import Encoder, Unsavable
 from .._trees.position import Position, graft_of, lineage, order_of, running_node
 from ._kinds import Split, for_saving
+from ._moved import Outside
 from ._node_writer import Cut, NodeWriter
 from ._references import References, Tree
 from ._report import Restart
 from ._shapes import rows_of
+
+
+@attrs.frozen
+class Journey:
+    """What sets travelling to another zone apart from being packed."""
+
+    refused: dict[int, str]  # the ids of what must stay behind, with the reason
+    parts: list[tuple[object, Json]]  # of those, what a variable may hold, as the other zone has its like
+    branches: set[Fiber]  # must not restart, but after their cleanup
 
 
 @attrs.define
@@ -37,6 +47,7 @@ class Findings:
     names: dict[int, Json] = attrs.Factory(dict)
     stand_ins: list[object] = attrs.Factory(list)  # which `names` has by id
     graph: Encoder | None = None
+    own: int = 0  # so many of its objects are the game's state
     numbers: dict[Any, int] = attrs.Factory(dict)
     sources: dict[Any, int] = attrs.Factory(dict)  # signals and agents, with how many of our waiters each has
 
@@ -54,11 +65,13 @@ class Saver:
         *,
         careful: bool = False,
         leaving: bool = False,
+        journey: Journey | None = None,
         earlier: Findings | None = None,
     ) -> None:
         self.world = world
         self.careful = careful
         self.leaving = leaving  # these agents are taken out of their world
+        self.journey = journey
         self.findings = earlier or Findings()
         self.restarts: list[Restart] = []
         self.nodes = NodeWriter(self)
@@ -66,11 +79,17 @@ class Saver:
         self._references = references
         self._names, self._fallbacks = references.current()
         self._places = references.meeting_places()
-        self.encoder = Encoder(references.vocabulary, for_saving(self, references.vocabulary), self._names)
+        self._fallbacks += journey.parts if journey else ()
+        extensions = for_saving(self, references.vocabulary)
+        self.encoder = Encoder(
+            references.vocabulary, extensions, self._names, journey.refused if journey else None
+        )
         self.value = self.encoder.value
         self.block, self.count = self.nodes.block, self.nodes.count
         self._repeats = earlier is not None
-        self._graph = self.findings.graph or self.encoder  # says what the game's state holds
+        self._graph = (
+            self.encoder if self.findings.graph is None else self.findings.graph
+        )  # says what the game's state holds
         self._in_game_state = True
         self._numbers, self._sources = self.findings.numbers, self.findings.sources
         self._trees: dict[str, Tree] = {}
@@ -82,7 +101,10 @@ class Saver:
 
     def write(self, state: object) -> Json:
         """All but the objects, which `finish` reads."""
-        document: Json = {"state": self.value(state, "state")}
+        document: Json = {
+            "state": self.value(state, "state"),
+            **({"travelled": True} if self.journey else {}),
+        }
         roots = [agent for agent in self._agents if agent.fiber and agent.fiber.parent is None]
         for agent in roots:
             if self._references.tree_of(agent.root) is None:
@@ -148,12 +170,17 @@ class Saver:
             self._names.update(fallbacks | self._names)
             self._report_doubles()
             self.findings.names, self.findings.graph = self._names, self.encoder
+            self.findings.own = len(self.encoder)
         self._in_game_state = False
 
     def _report_doubles(self) -> None:
         """After a restore, a tree would go on with its own object, and the game with the copy."""
         for obj, name in self._fallbacks:
-            if name[0] == "tree" and id(obj) not in self._names and _may_change(obj):
+            if (
+                name[0] == "tree"
+                and id(obj) not in self._names
+                and type(obj).__hash__ in (None, object.__hash__)
+            ):
                 reason = (
                     f"it holds a {name[1]} of which the save has a copy, so there would be two: "
                     "let leaves reach it from their subject, or name it in shared="
@@ -200,6 +227,8 @@ class Saver:
             if self._references.tree_of(root := agent.ties.next_tree[0]) is None:
                 raise Unsavable(f"{agent}.tree", _not_in_catalog(root))
             record["swap_to"] = self.value(root)
+        if agent.ties is not None and isinstance(moved := agent.ties.moved, Outside):
+            record["moved"] = self.encoder.values(moved.restarted)
         if agent.storage is not None:
             self._storage(agent, record)
         if self.careful:
@@ -318,6 +347,12 @@ class Saver:
         field = field_of(signal)
         return field is not None and (field[0] in self._graph or id(field[0]) in self._names)
 
+    def leaves_behind(self, obj: object) -> bool:
+        if self.journey is None:
+            return False
+        number = self._graph.number_of(obj)
+        return id(obj) in self._names or number is None or number >= self.findings.own
+
     def face_of(self, agent: AgentState) -> Agent[Any]:
         face: Agent[Any] = agent.face or face_over(agent)  # one that is done has let go of its own
         return face
@@ -392,7 +427,8 @@ class Saver:
 
     def stand_in_for(self, place: object) -> object:
         """A meeting place may turn out to have a name when it is too late, so another object takes it."""
-        self._name_if_found(place)
+        if self.journey is None or not hasattr(place, "_gives_up"):  # or the other zone would need its like
+            self._name_if_found(place)
         if id(place) in self._names:
             self._names[id(stand_in := object())] = self._names[id(place)]
             self.findings.stand_ins.append(stand_in)
@@ -405,14 +441,13 @@ class Saver:
         """What only a coroutine holds may be a part of something that both programs have."""
         if not (self._in_game_state or self._repeats):
             if self._searched is None:
-                self._searched = self._references.search()
+                self._searched = self._references.search(
+                    self.journey.refused.keys() - {id(part) for part, _ in self.journey.parts}
+                    if self.journey
+                    else ()
+                )
             if id(obj) in self._searched:
                 self._names.setdefault(id(obj), self._searched[id(obj)][1])
-
-
-def _may_change(obj: object) -> bool:
-    """What is hashed by its value does not."""
-    return type(obj).__hash__ in (None, object.__hash__)
 
 
 def _not_in_catalog(root: Position) -> str:

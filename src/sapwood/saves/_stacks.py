@@ -34,6 +34,7 @@ class Part:
     frame_began: int | None = None  # if they wait for the next frame
     waits_on: str | None = None  # something that cannot be read
     restart: tuple[str, bool] | None = None  # it is yet to restart: the reason, and whether it fails instead
+    is_due: bool = False  # an earlier restore has told of that, so this save loses nothing
 
 
 def _locals(frame: Any) -> dict[str, Any]:
@@ -74,7 +75,9 @@ class StackReader:
                 position, own = inner, None
                 if key == id(restart.__code__) and id(getattr(coroutine.cr_await, "cr_code", None)) in _WAITS:
                     variables = _locals(frame)
-                    parts.append(Part(position, restart=(variables["reason"], variables["fails"])))
+                    parts.append(
+                        Part(position, restart=(variables["reason"], variables["fails"]), is_due=True)
+                    )
                     break
             elif own is None and key in _NODE_CODE:
                 asking = code is awaited_answer.__code__ or (asking and code is awaited.__code__)

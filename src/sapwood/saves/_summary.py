@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from types import NoneType
@@ -25,6 +26,16 @@ def summarise(data: bytes) -> Json:
     """As JSON, with the commonest first in each list. Raises Damaged."""
     document = unseal(data)
     with well_formed():
+        if document["holds"] == "zones":
+            saves = {expect(name, str): base64.b64decode(text) for name, text in document["zones"]}
+            require(all(unseal(each)["holds"] == "world" for each in saves.values()), "a zone is no world")
+            zones = {name: summarise(each) for name, each in saves.items()}
+            return {
+                "holds": "zones",
+                "bytes": len(data),
+                "seed": expect(document["seed"], int),
+                "zones": zones,
+            }
         require(document["holds"] in ("world", "agent"), "it holds neither a world nor an agent")
         return {
             "holds": document["holds"],

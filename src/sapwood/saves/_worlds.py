@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import logging
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from .._agents.agent import Agent
 from .._agents.records import Json
 from .._agents.state import AgentState
 from .._agents.world import World
-from .._kernel.agenda import forget_work, run_next_of
+from .._kernel.agenda import forget_work
 from .._kernel.loop import local
 from .._kernel.timers import NEVER, Timers
-from .._objects import Damaged, Unreadable, Unsavable, seal
-from .._trees.position import Position, lineage
+from .._objects import Damaged, Unreadable, Unsavable
 from ._catalog import Catalog, contents
-from ._loader import Everywhere, Loader
+from ._loader import Loader
+from ._moved import EVERYWHERE
 from ._report import Report, SaveError, refuse_restarts
-from ._saver import Saver
-
-logger = logging.getLogger("sapwood")
+from ._saver import Journey, Saver
 
 _MANY_OBJECTS = 50_000
 _CLOCK = ("tick", "frame_ticks", "frame_origin", "step_end", "frame_due")
@@ -67,19 +62,26 @@ def check_is_between_steps(world: World, doing: str) -> None:
     world.present()
 
 
-def _write(world: World, agents: list[AgentState], catalog: Catalog, state: object, *, leaving: bool) -> Any:
+def write(
+    world: World,
+    agents: list[AgentState],
+    catalog: Catalog,
+    state: object,
+    leaving: bool,
+    journey: Journey | None = None,
+) -> tuple[Saver, Json]:
     references, version = contents(catalog)
 
     def attempt(careful: bool) -> tuple[Saver, Json]:
-        saver = Saver(world, agents, references, careful=careful, leaving=leaving)
-        return saver, saver.finish(_heading(world, version, leaving) | saver.write(state))
+        saver = Saver(world, agents, references, careful=careful, leaving=leaving, journey=journey)
+        return saver, saver.finish(heading(world, version, leaving) | saver.write(state))
 
     with contextlib.suppress(Unsavable):
         return attempt(careful=False)
     return attempt(careful=True)
 
 
-def _heading(world: World, version: int, leaving: bool) -> Json:
+def heading(world: World, version: int, leaving: bool) -> Json:
     settings: Json = {"resolution": world.timers.resolution}
     if not leaving:
         settings |= {name: getattr(world, name) for name in _CLOCK if getattr(world, name) < NEVER}
@@ -91,7 +93,7 @@ def _heading(world: World, version: int, leaving: bool) -> Json:
 def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> tuple[Json, Report]:
     check_is_between_steps(world, "save its world")
     with without_collector(), explained("save"):
-        saver, document = _write(world, [*world.agents], catalog, state, leaving=False)
+        saver, document = write(world, [*world.agents], catalog, state, False)
     if strict:
         refuse_restarts(saver.restarts)
     return document, Report(state, tuple(saver.restarts))
@@ -100,7 +102,7 @@ def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> 
 def end_world(world: World) -> None:
     """Its agents go on from a save, so here they end without their nodes' cleanup."""
     for agent in world.agents:
-        agent.tied().moved = Everywhere()
+        agent.tied().moved = EVERYWHERE
     fibers = [fiber for agent in world.agents if agent.fiber for fiber in agent.fiber.family()]
     world.cancel_all()
     for scope in [scope for fiber in fibers for scope in fiber.scopes() if scope.shield]:
@@ -108,56 +110,11 @@ def end_world(world: World) -> None:
     world.host.close()
 
 
-class _Outside:
-    """All positions but those at or beneath some."""
-
-    def __init__(self, restarted: list[Position]) -> None:
-        self._restarted = set(restarted)
-
-    def __contains__(self, position: Any) -> bool:
-        return self._restarted.isdisjoint(lineage(position))
-
-
-def take_out(agent: AgentState, catalog: Catalog, strict: bool) -> bytes:
-    world = agent.loop
-    check_is_between_steps(world, "pack an agent")
-    agents = sorted(agent.and_nested(), key=lambda each: each.number)
-    with explained(f"pack {agent}"):
-        saver, document = _write(world, agents, catalog, None, leaving=True)
-        if strict:
-            refuse_restarts(saver.restarts)
-        data = seal(document)
-    # Nothing may fail from here on. If leaves clean up, the game's objects are read again after that.
-    again = None
-    if saver.nodes.cleans_up:
-        references, version = contents(catalog)
-        again = Saver(world, agents, references, leaving=True, earlier=saver.findings)
-        document = _heading(world, version, True) | {"cleaned_up": True} | again.write(None)
-    for each in agents:
-        if saver.nodes.keeps(each):
-            each.tied().moved = _Outside(saver.nodes.restarted.get(each, []))
-    fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
-    for each in agents:
-        if saver.nodes.keeps(each):
-            each.cancel()
-    for scope in saver.nodes.shields:
-        scope.set_shield(False)
-    world.host.step_here(partial(run_next_of, world, set(agents)), fibers, saver.nodes.cleanup_may_wait)
-    for restart in saver.restarts:
-        logger.info("packed, but will restart: %s", restart)
-    if again is not None:
-        try:
-            data = seal(again.finish(document))
-        except Unsavable as error:
-            logger.warning("%s was packed as it was before its cleanup, after which %s", agent, error)
-    return data
-
-
 def read_world(world: World, document: Json, catalog: Catalog, strict: bool) -> Report:
     check_is_between_steps(world, "restore a world")
     if world.spawned:
         raise SaveError("cannot restore into a scheduler that has had agents: make a new one")
-    before = _heading(world, 0, False)["world"]
+    before = heading(world, 0, False)["world"]
     try:
         with without_collector():
             loader, state = _load(world, document, catalog, strict, arriving=False)
@@ -169,21 +126,16 @@ def read_world(world: World, document: Json, catalog: Catalog, strict: bool) -> 
     return Report(state, tuple(loader.restarts), tuple(loader.decoder.lost_fields))
 
 
-def put_in(world: World, document: Json, catalog: Catalog, strict: bool) -> Agent[Any]:
+def put_in(world: World, document: Json, catalog: Catalog, strict: bool) -> Loader:
     check_is_between_steps(world, "unpack an agent")
     was_paused, world.paused = world.paused, True  # so that the time stays as it is
     try:
         loader, _ = _load(world, document, catalog, strict, arriving=True)
     finally:
         world.paused = was_paused
-    for restart in loader.restarts:
-        logger.info("unpacked with a restart: %s", restart)
-    for field in loader.decoder.lost_fields:
-        logger.info("unpacked without the field %s", field)
-    face: Agent[Any] = loader.agents[0].face
     if world.closing:
-        face.cancel()
-    return face
+        loader.agents[0].cancel()
+    return loader
 
 
 def _load(
@@ -191,6 +143,8 @@ def _load(
 ) -> tuple[Loader, Any]:
     references, version = contents(catalog)
     with explained("unpack" if arriving else "restore"), well_formed():
+        if document["holds"] == "zones":
+            raise Unreadable("this is a save of zones: use sapwood.zones.Zones.restore()")
         if document["holds"] != ("agent" if arriving else "world"):
             raise Unreadable(
                 "this is a world: use restore()" if arriving else "this is one agent: use unpack()"

@@ -1,18 +1,16 @@
 from __future__ import annotations
 
-import contextlib
 import io
 from bisect import insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from .._agents.agent import Agent, own_random
 from .._agents.events import Event
+from .._agents.places import Apart
 from .._agents.scheduler import Scheduler, world_of
-from .._agents.signal import Signal
 from .._checks import check_amount, check_plain_function
-from .._kernel.signals import unheard
 from ._differences import first_difference
 from ._stage import LONGEST_RUN, Entry, Stage, record_leaf
 
@@ -31,14 +29,11 @@ class SavingStage(Stage):
         self, catalog: Catalog, world: Scheduler | None = None, *, state: Any = None, trace: bool = True
     ) -> None:
         from ..saves._catalog import contents  # most tests save nothing
-        from ..saves._references import is_meeting_place
 
         super().__init__(world, trace=trace)
         self.state = state
         self._catalog = catalog
-        self._references = contents(catalog)[0]
-        found = self._references.search().values()
-        self._deep_places: list[Any] = [obj for obj, _ in found if is_meeting_place(obj)]
+        self._places = contents(catalog)[0].all_meeting_places()
         self._calls: list[tuple[int, Callable[[], object]]] = []  # by tick
 
     def at(self, time: float, fn: Callable[[], object]) -> None:
@@ -74,17 +69,6 @@ class SavingStage(Stage):
         self._check(save(world, file, self._catalog, state=state, final=world is not self.world))
         return file.getvalue()
 
-    @contextlib.contextmanager
-    def _kept_apart(self) -> Iterator[None]:
-        """Neither world meets the other at the signals, slots and mailboxes that they share."""
-        places = {id(place): place for place in (*self._references.meeting_places(), *self._deep_places)}
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(unheard([place for place in places.values() if isinstance(place, Signal)]))
-            for place in places.values():
-                if not isinstance(place, Signal):
-                    stack.enter_context(place._set_aside())
-            yield
-
     def _check(self, report: Report) -> None:
         if report.restarts:
             raise AssertionError(f"a save at {self.world.now:g} s would restart {report.restarts[0]}")
@@ -102,7 +86,7 @@ class SavingStage(Stage):
                 record_leaf(event)
 
         # Its errors show as differences: this world has handled its own, or else the test has ended.
-        with self._kept_apart(), Stage(Scheduler(on_error=lambda *_: None)) as copy:
+        with Apart(self._places), Stage(Scheduler(on_error=lambda *_: None)) as copy:
             if traced:
                 copy.world.observe(trace)
             self._check(report := restore(copy.world, io.BytesIO(saved), self._catalog))

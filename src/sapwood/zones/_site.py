@@ -1,0 +1,184 @@
+"""One zone, in the process where it lives."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._agents.agent import Agent
+from .._agents.places import Apart
+from .._agents.scheduler import Scheduler, world_of
+from .._agents.state import AgentState
+from .._checks import call_plain, refuse_awaitable
+from .._kernel.fiber import Fiber
+from .._objects import unseal
+from ..saves import Catalog, Report, restore, save
+from ..saves._catalog import contents, sharing
+from ..saves._references import may_change
+from ..saves._worlds import end_world, put_in, well_formed, without_collector
+from ._copier import Copier
+from ._errors import PackedError
+from ._journeys import STATE, depart
+from ._plan import TICKS_PER_SECOND, Letter, Order, Outcome, Plan
+from ._zone import Ticket, Zone, present
+
+_ZONE, _OUTBOX = "sapwood zone", "sapwood zone outbox"
+_MAY_FAIL = ("call", "save")  # and the zone goes on
+
+
+class Site:
+    def __init__(self, name: str, plan: Plan, catalog: Catalog, copier: Copier) -> None:
+        self.plan = plan
+        self.zone = Zone(name, Scheduler(seed=plan.seed_of(name), on_error=self._note_error))
+        self.tickets: dict[Fiber, Ticket] = {}
+        self._world = world_of(self.zone.world)
+        self._catalog = sharing(catalog, {_ZONE: self.zone, _OUTBOX: Zone.outbox})
+        self._copier = copier
+        # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
+        self._places = Apart(contents(catalog)[0].all_meeting_places(), with_subscribers=True)
+        self._letters: list[Letter] = []  # to go out at the next exchange
+        self._agents: dict[str, AgentState] = {}  # by id, with some that are done
+        self._listed = 0  # the agents with lower numbers have been put there
+        self._outcome = Outcome()
+
+    def obey(self, order: Order) -> Outcome:
+        cpu, began = time.thread_time(), time.perf_counter()
+        outcome = self._outcome = Outcome(is_lost=True)
+        try:
+            with self._entered():
+                self._take_in(order)
+                outcome.is_lost = order.verb not in _MAY_FAIL
+                outcome.value = getattr(self, order.verb)(*order.arguments)
+                outcome.is_lost = False
+        except (Exception, SystemExit) as error:
+            outcome.failure = PackedError.of(error)
+        outcome.agents = len(self._world.agents)
+        outcome.cpu_seconds, outcome.busy_seconds = time.thread_time() - cpu, time.perf_counter() - began
+        return outcome
+
+    @contextlib.contextmanager
+    def _entered(self) -> Iterator[None]:
+        outer, present.border = present.border, self
+        try:
+            with self._places:
+                yield
+        finally:
+            present.border = outer
+
+    def _note_error(self, agent: Agent[Any], error: Exception) -> None:
+        self._outcome.errors.append(PackedError.of(error))
+
+    # The verbs
+
+    def rest(self) -> None:
+        pass
+
+    def set_up(self, setup: Callable[[Zone], object]) -> None:
+        call_plain(setup, self.zone)
+
+    def advance(self, tick: int) -> None:
+        world, outcome = self._world, self._outcome
+        while True:  # a leaf may pause the world, but it cannot fall behind the others
+            self.zone.world.advance(max(0, tick - world.tick) / TICKS_PER_SECOND)
+            if world.tick >= tick:
+                break
+        if tick % self.plan.exchange == 0:
+            with without_collector():
+                outcome.parties += depart(self.zone, self.tickets, self._journey_catalog(), outcome.restarts)
+            outcome.letters, self._letters = self._letters, []
+            self._forget_ended()
+
+    def call(self, fn: Callable[..., object] | bytes, arguments: bytes) -> bytes:
+        fn = self._copier.loads(fn) if isinstance(fn, bytes) else fn
+        refuse_awaitable(value := fn(self.zone, *self._copier.loads(arguments)), fn)
+        return self._copier.dumps(value, "what a function gives to zones.call() or zones.map()")
+
+    def save(self, strict: bool) -> tuple[bytes, Report]:
+        letters = [(agent_id, self._copier.loads(data, self._own())) for agent_id, data in self._letters]
+        kept = {"state": self.zone.state, "letters": letters}
+        report = save(self.zone.world, file := io.BytesIO(), self._catalog, state=kept, strict=strict)
+        return file.getvalue(), Report(None, report.restarts)
+
+    def load(self, data: bytes, strict: bool) -> Report:
+        report = restore(self.zone.world, io.BytesIO(data), self._catalog, strict=strict)
+        with well_formed():
+            self.zone.state = report.state["state"]
+            for agent_id, message in report.state["letters"]:
+                self.post(agent_id, message)
+        self._list_agents()
+        self._outcome.guests = [agent.id for agent in self._agents.values() if _is_guest(agent)]
+        return Report(None, report.restarts, report.lost_fields)
+
+    def close(self) -> None:
+        self.zone.world.close()
+
+    def discard(self) -> None:
+        """It goes on from a save, or the program is giving up."""
+        if not self._world.closed:
+            with self._entered(), contextlib.suppress(Exception):
+                end_world(self._world)
+
+    # What comes in
+
+    def _take_in(self, order: Order) -> None:
+        """No agent runs here, so it does not matter how long before the next step this is."""
+        self._letters += order.posted
+        with without_collector():
+            for data in order.parties:
+                loader = put_in(self._world, unseal(data), self._journey_catalog(), strict=False)
+                self._outcome.restarts += loader.new_restarts
+        if order.parties or order.letters:
+            self._list_agents()
+        for agent_id, data in order.letters:
+            agent = self._agents.get(agent_id)
+            if agent is None or agent.done or _has_left(agent):
+                self._outcome.undelivered.append(agent_id)
+            else:
+                agent.face.inbox.put(self._copier.loads(data, self._own()))
+
+    def _list_agents(self) -> None:
+        for agent in reversed(self._world.agents):
+            if agent.number < self._listed:
+                break
+            if not _has_left(agent):
+                self._agents[agent.id] = agent
+        self._listed = self._world.spawned
+
+    def _forget_ended(self) -> None:
+        """Now and then, so that neither this list nor the program's list of travellers grows."""
+        self._list_agents()
+        if len(self._agents) > 2 * len(self._world.agents) + 100:
+            for agent_id, agent in [*self._agents.items()]:
+                if agent.done:
+                    del self._agents[agent_id]
+                    if _is_guest(agent) and not _has_left(agent):
+                        self._outcome.ended.append(agent_id)
+
+    def _journey_catalog(self) -> Catalog:
+        return sharing(self._catalog, {STATE: self.zone.state} if may_change(self.zone.state) else {})
+
+    # What goes out
+
+    def _own(self) -> dict[str, object]:
+        return (
+            {_ZONE: self.zone, STATE: self.zone.state} if may_change(self.zone.state) else {_ZONE: self.zone}
+        )
+
+    def post(self, agent_id: str, message: object) -> None:
+        self.plan.home_of(agent_id)
+        self._letters.append((agent_id, self._copier.dumps(message, "a message", self._own())))
+
+    def send_out(self, message: object) -> None:
+        self._outcome.outbox.append(self._copier.dumps(message, "a message"))
+
+
+def _is_guest(agent: AgentState) -> bool:
+    return agent.ties is not None and agent.ties.id is not None
+
+
+def _has_left(agent: AgentState) -> bool:
+    """What is here of it may still be cleaning up."""
+    return agent.ties is not None and bool(agent.ties.moved)

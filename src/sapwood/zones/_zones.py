@@ -1,0 +1,335 @@
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import os
+import pickle
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from types import TracebackType
+from typing import Any, Concatenate, Literal, Self, TypeVar, final
+
+import attrs
+
+from .._agents.library import current_library
+from .._checks import (
+    brief,
+    call_plain,
+    check_amount,
+    check_count,
+    check_plain_function,
+    check_positive,
+    function_name,
+)
+from .._kernel.timers import ROUNDING
+from ..saves import Catalog, Report, SaveError
+from ._copier import Copier
+from ._engines import ChildProcess, Engine, ThisProcess
+from ._errors import ZoneError
+from ._files import File, read_zones, write_zones
+from ._lockstep import Lockstep, ZoneStatistics
+from ._outbox import Outbox, fill, wake_readers
+from ._plan import TICKS_PER_SECOND, Outcome, Plan
+from ._ray import RayActor
+from ._workers import Workers, WorkersLost
+from ._zone import Zone
+
+T = TypeVar("T")
+EngineName = Literal["processes", "ray"]
+ErrorHandler = Callable[[str, Exception], object]
+
+logger = logging.getLogger("sapwood")
+
+_MAIN_GUARD = 'a script must make its Zones beneath `if __name__ == "__main__":`, as each worker imports it'
+_NO_CPU = "the cluster needs a free CPU for each worker, and each node needs sapwood and your game"
+
+
+@final
+class Zones:
+    """Zones that play in lockstep, and meet each `exchange` seconds to pass agents and messages.
+
+    `setup(zone)` runs where each zone lives, and `catalog()` once in each worker. With `workers=0` they all
+    live in this process. With `checkpoint`, a worker that dies, or is silent for `timeout`, costs only time.
+    """
+
+    def __init__(
+        self,
+        names: Iterable[str],
+        setup: Callable[[Zone], object],
+        catalog: Callable[[], Catalog],
+        *,
+        seed: int | None = None,
+        workers: int = 0,
+        engine: EngineName = "processes",
+        exchange: float = 0.1,
+        checkpoint: float | None = None,
+        timeout: float = 60,
+        on_error: ErrorHandler | None = None,
+    ) -> None:
+        if seed is not None and not hasattr(seed, "__index__"):
+            raise TypeError(f"seed= must be a whole number; got {brief(seed)}")
+        seed = int.from_bytes(os.urandom(8)) if seed is None else int(seed)
+        plan = Plan(_checked_names(names), seed, _ticks(exchange, "exchange="), catalog)
+        check_plain_function(setup, "`setup`")
+        with self._starting(plan, [setup], workers, engine, checkpoint, timeout, on_error):
+            self._lockstep.play(plan.names, "set_up", setup)
+
+    @classmethod
+    def restore(
+        cls,
+        file: File,
+        catalog: Callable[[], Catalog],
+        *,
+        strict: bool = False,
+        workers: int = 0,
+        engine: EngineName = "processes",
+        checkpoint: float | None = None,
+        timeout: float = 60,
+        on_error: ErrorHandler | None = None,
+    ) -> Zones:
+        """Go on from `save`, on any number of workers. What restarts is logged."""
+        plan, tick, saves = read_zones(file, catalog)
+        self = cls.__new__(cls)
+        with self._starting(plan, [], workers, engine, checkpoint, timeout, on_error):
+            self._lockstep.tick = tick
+            for name, report in self._lockstep.load(saves, strict).items():
+                self._warn_of_restarts(name, Outcome(restarts=[*report.restarts]))
+                for field in report.lost_fields:
+                    logger.warning("zone %r was restored without the field %s", name, field)
+        return self
+
+    @contextlib.contextmanager
+    def _starting(
+        self,
+        plan: Plan,
+        functions: list[Any],
+        workers: int,
+        engine: str,
+        checkpoint: float | None,
+        timeout: float,
+        on_error: ErrorHandler | None,
+    ) -> Iterator[None]:
+        if isinstance(plan.catalog, Catalog):
+            raise TypeError("each worker makes its own Catalog, so give a top-level function that gives it")
+        check_plain_function(plan.catalog, "`catalog`")
+        if on_error is not None:
+            check_plain_function(on_error, "on_error=")
+        interval = None if checkpoint is None else _ticks(checkpoint, "checkpoint=")
+        self._plan, self._on_error = plan, on_error
+        self._is_local = check_count(workers, "workers=") == 0
+        self._copier = Copier(plan.catalog())
+        self._outbox = Outbox()
+        self._lock = threading.RLock()
+        self._errors: list[tuple[str, Exception]] = []
+        self._warned: set[tuple[str, str]] = set()
+        self._fraction = 0.0  # of a tick, left over from the last step
+        start = _engine(engine, workers, [plan.catalog, *functions])
+        timeout = min(check_positive(timeout, "timeout="), threading.TIMEOUT_MAX / 2)
+        self._workers = Workers(plan, start, max(1, workers), timeout)
+        self._lockstep = Lockstep(plan, self._workers, interval, self._hand_over)
+        try:
+            try:
+                self._workers.start()
+            except WorkersLost as loss:
+                raise ZoneError(
+                    f"{loss}, at its start; {_NO_CPU if engine == 'ray' else _MAIN_GUARD}"
+                ) from None
+            yield
+            self._keep_checkpoint()
+        except BaseException:
+            self._lockstep.end("they have not started")
+            raise
+        if not self._is_local:
+            weakref.finalize(self, self._workers.stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Zones: {len(self.names)} at {self.now:g} s>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._plan.names
+
+    @property
+    def seed(self) -> int:
+        return self._plan.seed
+
+    @property
+    def now(self) -> float:
+        return self._lockstep.tick / TICKS_PER_SECOND
+
+    @property
+    def outbox(self) -> Outbox:
+        return self._outbox
+
+    # Time
+
+    def step(self, dt: float) -> None:
+        """Play that much game time in all zones. An agent's error ends the step at the next exchange."""
+        if math.isinf(dt := check_amount(dt, "dt")):
+            raise ValueError("dt must be finite; to play for ever, use `await zones.run()`")
+        with self._lock:
+            exact = self._fraction + dt * TICKS_PER_SECOND
+            ticks = math.floor(exact + ROUNDING)
+            self._fraction, end = exact - ticks, self._lockstep.tick + ticks
+            while self._lockstep.tick < end:
+                self._lockstep.advance(min(end, self._next_exchange()))
+                self._keep_checkpoint()
+                self._raise_errors()
+
+    async def run(self) -> None:
+        """Play in real time, under trio or asyncio, until this is cancelled. The work is done in a thread."""
+        library = current_library("zones.run()")
+        began = library.now() - self.now
+        while True:
+            end = self._next_exchange() / TICKS_PER_SECOND
+            await library.sleep(max(0.0, began + end - library.now()))
+            await library.in_thread(partial(self.step, max(0.0, end - self.now)))
+            wake_readers(self._outbox)
+
+    def _next_exchange(self) -> int:
+        return (self._lockstep.tick // self._plan.exchange + 1) * self._plan.exchange
+
+    def _keep_checkpoint(self) -> None:
+        try:
+            self._lockstep.keep_checkpoint()
+        except SaveError as error:
+            error.add_note("a checkpoint must be exact, or the history would change with a lost worker")
+            raise
+
+    # The program's ways in
+
+    def call(self, name: str, fn: Callable[Concatenate[Zone, ...], T], *args: Any) -> T:
+        """Call `fn(zone, *args)` in that zone. The arguments and the result are copies."""
+        self._plan.check_name(name)
+        return self._call([name], fn, args)[name]
+
+    def map(self, fn: Callable[Concatenate[Zone, ...], T], *args: Any) -> dict[str, T]:
+        """`call` in each zone, side by side."""
+        return self._call(self.names, fn, args)
+
+    def _call(self, names: Iterable[str], fn: Callable[..., T], args: tuple[Any, ...]) -> dict[str, T]:
+        check_plain_function(fn, "the function to call")
+        arguments = self._copier.dumps(args, "the arguments")
+        with self._lock:
+            values = self._lockstep.play(names, "call", fn if self._is_local else _pickled(fn), arguments)
+            self._keep_checkpoint()
+        return {name: self._copier.loads(values[name]) for name in names}
+
+    def post(self, agent_id: str, message: object) -> None:
+        """At the next exchange, put a copy into that agent's inbox. This never waits for a step."""
+        self._plan.home_of(agent_id)
+        if self._lockstep.has_ended:
+            raise ZoneError("these zones have ended")
+        self._lockstep.posted.append((agent_id, self._copier.dumps(message, "a message")))
+
+    def move(self, name: str, worker: int) -> None:
+        """Let that zone go on in another worker, numbered from 0."""
+        self._plan.check_name(name)
+        if check_count(worker, "the number of a worker") >= len(self._workers):
+            raise ValueError(
+                f"there is no worker {worker}: they are numbered from 0 to {len(self._workers) - 1}"
+            )
+        with self._lock:
+            if self._workers.places[name] != worker:
+                data, _ = self._lockstep.play([name], "save", True)[name]
+                self._workers.places[name] = worker
+                self._lockstep.load({name: data}, True)
+
+    def save(self, file: File, *, strict: bool = False) -> Report:
+        """Write all zones to a path (atomically) or a binary file. They go on undisturbed."""
+        with self._lock:
+            saves = self._lockstep.play(self.names, "save", strict)
+            write_zones(
+                file, self._plan, self._lockstep.tick, {name: data for name, (data, _) in saves.items()}
+            )
+        restarts = [
+            attrs.evolve(restart, agent=f"{restart.agent} in {name}")
+            for name, (_, report) in saves.items()
+            for restart in report.restarts
+        ]
+        return Report(None, tuple(restarts))
+
+    def statistics(self) -> dict[str, ZoneStatistics]:
+        with self._lock:
+            return self._lockstep.statistics()
+
+    def close(self) -> None:
+        """Cancel all agents, run their cleanup, and end the workers."""
+        with self._lock:
+            if not self._lockstep.has_ended:
+                try:
+                    self._lockstep.play(self.names, "close")
+                finally:
+                    self._lockstep.end("they are closed")
+                self._raise_errors()
+
+    # What comes out
+
+    def _hand_over(self, name: str, outcome: Outcome) -> None:
+        fill(self._outbox, [*map(self._copier.loads, outcome.outbox)])
+        self._errors += [(name, error.unpack(name)) for error in outcome.errors]
+        self._warn_of_restarts(name, outcome)
+
+    def _warn_of_restarts(self, name: str, outcome: Outcome) -> None:
+        for restart in outcome.restarts:
+            if (key := (restart.path, restart.reason)) not in self._warned and len(self._warned) < 100:
+                self._warned.add(key)
+                logger.warning("a restart in zone %r, told once for each cause: %s", name, restart)
+
+    def _raise_errors(self) -> None:
+        while self._errors and self._on_error is not None:
+            call_plain(self._on_error, *self._errors.pop(0))
+        errors, self._errors = [error for _, error in self._errors], []
+        if errors:
+            raise ExceptionGroup("several agents crashed", errors) if errors[1:] else errors[0]
+
+
+def _checked_names(names: Iterable[str]) -> tuple[str, ...]:
+    listed = () if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    if not listed or not all(isinstance(name, str) for name in listed):
+        raise TypeError(f'the names of the zones must be a list such as ["west", "east"]; got {brief(names)}')
+    if isinstance(names, set | frozenset):
+        raise TypeError("the order of the zones is part of the history, so give their names in a list")
+    for name, count in Counter(listed).items():
+        if count > 1:
+            raise ValueError(f"two zones are called {name!r}: rename one")
+    return listed
+
+
+def _ticks(seconds: float, what: str) -> int:
+    if math.isinf(seconds := check_positive(seconds, what)):
+        raise ValueError(f"{what} must be finite")
+    return max(1, math.ceil(seconds * TICKS_PER_SECOND - ROUNDING))
+
+
+def _pickled(fn: Callable[..., object]) -> bytes:
+    try:
+        return pickle.dumps(fn)
+    except Exception as error:
+        raise TypeError(
+            f"a worker must be able to import {function_name(fn)}: "
+            "define it at the top of a module, and give it what it needs with functools.partial"
+        ) from error
+
+
+def _engine(name: str, workers: int, functions: list[Any]) -> Engine:
+    if name not in ("processes", "ray"):
+        raise ValueError(f'engine= is "processes" or "ray"; got {brief(name)}')
+    if workers == 0:
+        if name == "ray":
+            raise ValueError('engine="ray" needs a number of actors, such as workers=2')
+        return ThisProcess
+    needs_script = b"__main__" in b"".join(map(_pickled, functions))
+    return ChildProcess if name == "processes" else partial(RayActor, needs_script)
