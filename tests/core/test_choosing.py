@@ -147,6 +147,16 @@ async def test_the_next_leaf_reads_why_an_action_failed(stage):
 
 
 @everywhere
+async def test_an_action_that_is_interrupted_leaves_no_earlier_failure_behind(stage):
+    stumble = sw.Action(lambda _: {}[0], fail_on=KeyError)
+    agent = stage.spawn(
+        sw.Selector(stumble, sw.Timeout(sw.Action(lambda _: sw.sleep(9), fail_on=OSError), 1))
+    )
+    await stage.play(2)
+    assert (agent.done, agent.last_failure) == (True, None)
+
+
+@everywhere
 async def test_a_guard_takes_over_when_a_shared_cooldown_ends_or_is_cleared(stage):
     def spell(name):
         return sw.Cooldown(scripted(name, 1), 5, key="mana")
@@ -228,6 +238,9 @@ LEAF = scripted("leaf", 1)
         (lambda: sw.Retry(LEAF, backoff=2), "as delay=0.5"),
         (lambda: sw.Retry(LEAF, delay=1, backoff=0.5), "1 or more"),
         (lambda: sw.Cooldown(LEAF, 1, key=[]), "hashable"),
+        (lambda: sw.Cooldown(LEAF, 1, key=is_b), "a fixed, hashable value"),
+        (lambda: type("Bag", (), {"coins": sw.watched([])})().coins, r"watched\(factory=list\)"),
+        (lambda: sw.changed(Villager(), "inbox"), r"current_agent\(\).inbox"),
         (lambda: sw.Transition("x", after=1, receive=print), "give it on="),
         (lambda: sw.Action(lambda _: sw.sleep_until("noon")), r"such as now\(\)"),
         (lambda: sw.Reserve(LEAF, 3), r"Slots\(3\)"),

@@ -78,6 +78,11 @@ class _Mark:
         return self._value
 
     def check_options(self) -> None:
+        if type(self._value) in (list, dict, set):
+            kind = type(self._value).__name__
+            raise TypeError(
+                f"all instances would share the {kind} of {self._name!r}: use watched(factory={kind})"
+            )
         for option in self._options.keys() - _DATACLASS_OPTIONS.keys() - {"factory", "metadata"}:
             raise TypeError(
                 f"watched({option}=...) for the field {self._name!r} works only in an attrs class: "
@@ -277,6 +282,8 @@ def _check_is_watched(kind: type, name: str, found: Any) -> None:
     problem = f"cannot watch {kind.__name__}.{name}"
     if kind is type(None):
         raise TypeError(f"cannot watch the field {name!r} of None: was the agent given a subject?")
+    if name == "inbox" and found is _MISSING:
+        fix = "for the agent's inbox, give `lambda subject: current_agent().inbox`; for a field, " + fix
     if type(found) is _Mark:
         found.check_options()
         return

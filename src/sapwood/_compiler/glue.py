@@ -304,7 +304,7 @@ def _act(source: Source, node: Action[Any]) -> None:
         with source.block("try:"):
             source.line(*call)
         source.line(f"except {source.constant(node.fail_on)} as error: ok = False; agent.note_failure(error)")
-        source.line("else: agent.note_failure(None)")
+        source.line("except BaseException: agent.note_failure(None); raise", "else: agent.note_failure(None)")
     else:
         source.line(*call)
     source.line(

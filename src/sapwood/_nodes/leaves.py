@@ -61,6 +61,10 @@ async def act(action: Action[Any], agent: AgentState, position: Position, runnin
     except action.fail_on as error:
         agent.note_failure(error, position)
         return FAILURE
+    except BaseException:
+        if action.fail_on:
+            agent.note_failure(None)
+        raise
     if action.fail_on:
         agent.note_failure(None)
     return SUCCESS if succeeded(result, action.fn) else FAILURE

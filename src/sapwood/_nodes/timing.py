@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Hashable
 from typing import Any, final
 
@@ -66,8 +67,8 @@ def _recharge_at(agent: AgentState, position: Position) -> _Recharge:
 
 
 def _check_key(key: object, what: str) -> None:
-    if not isinstance(key, Hashable):
-        raise TypeError(f'{what} must be hashable, such as "fireball"; got {brief(key)}')
+    if not isinstance(key, Hashable) or inspect.isroutine(key):
+        raise TypeError(f'{what} must be a fixed, hashable value, such as "fireball"; got {brief(key)}')
 
 
 class _Cooling(Progress):

@@ -176,7 +176,7 @@ class Saver:
             if owner in self.encoder and id(owner) not in self._names and each not in self.encoder
         ]:
             for each in reached:
-                self.value(each, "a subscriber")
+                self.value(each, f"a subscriber to {getattr(each, 'name', None) or 'a signal'}")
             self.encoder.flush()
 
     def _listeners(self) -> Iterable[Json]:
