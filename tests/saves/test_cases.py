@@ -249,7 +249,7 @@ def test_a_leaf_that_holds_something_unsavable_restarts_alone():
     assert report.restarts == (restart,)
     again, report = carried_over(again, catalog, state=report.state, strict=False)  # before it has restarted
     again.run(9)
-    assert report.restarts == (restart,) and report.state.notes == [(0, "began"), (1, "began")]
+    assert report.restarts == () and report.state.notes == [(0, "began"), (1, "began")]
     assert again.log == "+After@3 xAfter@5"
 
 

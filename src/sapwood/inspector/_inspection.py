@@ -7,8 +7,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import trio
-
 from .._agents.agent import Agent
 from .._agents.scheduler import Scheduler
 from .._trees.node import measure
@@ -25,6 +23,10 @@ _TREES_LISTED = 20
 
 
 class Inspection:
+    """Its methods are called while no agent runs, and hold the world up, so each must be quick."""
+
+    QUESTIONS = ("update", "tree", "search", "leave")
+
     def __init__(self, world: Scheduler) -> None:
         self._world = world
         self._census = Census()
@@ -32,15 +34,12 @@ class Inspection:
         self._drawings = Drawings()
         self._watches: dict[str, Watch] = {}  # by viewer
         self._watch_numbers = itertools.count()
-        self._paused_here = False
 
     def close(self) -> None:
         while self._watches:
             self._watches.popitem()[1].close()
-        if self._paused_here:  # with the page gone, nobody could press Resume
-            self._world.resume()
 
-    async def update(self, question: Question) -> object:
+    def update(self, question: Question) -> object:
         """All that one viewer shows: the world, the crowd on one tree, some rows, and one agent."""
         world = self._world
         statistics, agents = world.statistics(), world.agents
@@ -87,10 +86,10 @@ class Inspection:
             "agent": None if watch is None or drawing is None else _report(watch, drawing, question),
         }
 
-    async def tree(self, question: Question) -> object:
+    def tree(self, question: Question) -> object:
         return self._drawings.get(question.index("tree")).as_json()
 
-    async def search(self, question: Question) -> object:
+    def search(self, question: Question) -> object:
         inside = None
         if (node := question.key("node")) is not None:
             root = self._drawings.get(question.index("tree")).root
@@ -98,35 +97,11 @@ class Inspection:
                 raise BadQuestion(f"this tree has no node {node}")
             inside = (root, node)
         start = question.index("start") or 0
-        return await _roster.search(self._world.agents, question.text("text"), inside, start)
+        return _roster.search(self._world.agents, question.text("text"), inside, start)
 
-    async def control(self, question: Question) -> object:
-        world = self._world
-        match question.text("action"):
-            case "pause":
-                self._pause()
-            case "resume":
-                self._paused_here = False
-                world.resume()
-            case "step":
-                seconds = question.amount("seconds", 0, 60)
-                self._pause()
-                world.advance(seconds)
-                with trio.move_on_after(1):  # a big step of a big world is better watched than awaited
-                    await world.settle()
-            case "speed":
-                world.speed = question.amount("speed", 0.01, 100)
-            case _:
-                raise BadQuestion("action must be pause, resume, step or speed")
-        return {}
-
-    async def leave(self, question: Question) -> object:
+    def leave(self, question: Question) -> object:
         self._watch(question.text("viewer"), None, ())
         return {}
-
-    def _pause(self) -> None:
-        self._paused_here |= not self._world.paused
-        self._world.pause()
 
     def _watch(self, viewer: str, number: int | None, agents: Sequence[Agent[Any]]) -> Watch | None:
         """Have this viewer follow that agent and no other. An agent that ends stays on view."""

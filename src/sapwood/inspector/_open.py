@@ -12,6 +12,7 @@ import trio
 
 from .._agents.scheduler import Scheduler, world_of
 from .._checks import brief, check_count
+from ._control import Control
 from ._inspection import Inspection
 
 _LOOPBACK = "127.0.0.1"
@@ -35,9 +36,13 @@ async def open_inspector(world: Scheduler, *, port: int = 0, quiet: bool = False
     listener = _listen(port)
     url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/{token}/"
     try:
-        with listener, contextlib.closing(Inspection(world)) as inspection:
+        with (
+            listener,
+            contextlib.closing(Inspection(world)) as inspection,
+            contextlib.closing(Control(world)) as control,
+        ):
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(serve, inspection, token, listener, name="sapwood inspector")
+                nursery.start_soon(serve, inspection, control, token, listener, name="sapwood inspector")
                 if not quiet:
                     print(f"sapwood inspector: {url}", file=sys.stderr, flush=True)
                 yield url

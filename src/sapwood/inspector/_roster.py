@@ -7,8 +7,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import trio
-
 from .._agents.agent import Agent
 from .._checks import as_text
 from .._trees.position import Position, lineage
@@ -16,8 +14,7 @@ from ..observe._values import clip
 from ._keys import Key, key_of
 
 PAGE = 50
-_SLICE = 0.002  # real seconds of searching before the agents get a turn
-_SLICES = 100  # after these a search gives what it has, and where to go on
+_LONGEST_SEARCH = 0.005  # real seconds; a search then gives what it has, and where to go on
 
 
 def _number(agent: Agent[Any]) -> int:
@@ -38,7 +35,7 @@ def row_of(agent: Agent[Any]) -> dict[str, object]:
     return {"number": agent.number, "name": name_of(agent), "doing": " + ".join(labels)}
 
 
-async def search(
+def search(
     agents: Sequence[Agent[Any]], text: str, inside: tuple[Position, Key] | None, start: int
 ) -> dict[str, object]:
     """One page of those, from number `start` on, whose name holds `text` and who are `inside` a node.
@@ -46,16 +43,13 @@ async def search(
     That node is given by the root of its tree and its loose key.
     """
     text, rows = text.casefold(), list[dict[str, object]]()
-    slices, deadline = 0, time.perf_counter() + _SLICE
+    deadline = time.perf_counter() + _LONGEST_SEARCH
     for index in range(bisect.bisect_left(agents, start, key=_number), len(agents)):
         agent = agents[index]
-        if len(rows) == PAGE or slices == _SLICES:
+        if len(rows) == PAGE or time.perf_counter() > deadline:
             return {"rows": rows, "next": agent.number}
         if text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, *inside)):
             rows.append(row_of(agent))
-        if time.perf_counter() > deadline:
-            await trio.lowlevel.checkpoint()
-            slices, deadline = slices + 1, time.perf_counter() + _SLICE
     return {"rows": rows, "next": None}
 
 

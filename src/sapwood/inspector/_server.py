@@ -26,6 +26,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
+from ._control import Control
 from ._gate import Gate
 from ._inspection import Inspection
 from ._question import BadQuestion, Question
@@ -36,17 +37,14 @@ _LONGEST_BODY = 16_384
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-async def serve(inspection: Inspection, token: str, listener: socket.socket) -> None:
+async def serve(inspection: Inspection, control: Control, token: str, listener: socket.socket) -> None:
     routes = [
         *(
             _asset(file.name, file.read_bytes())
             for file in (resources.files(__package__) / "static").iterdir()
         ),
-        _call("update", inspection.update),
-        _call("tree", inspection.tree),
-        _call("search", inspection.search),
-        _call("control", inspection.control),
-        _call("leave", inspection.leave),
+        *(_call(name, getattr(inspection, name)) for name in inspection.QUESTIONS),
+        _call("control", control.control),
     ]
     app = Starlette(routes=[Mount(f"/{token}", routes=routes)], middleware=[Middleware(Gate, token=token)])
     config = Config()
@@ -81,10 +79,11 @@ def _asset(name: str, content: bytes) -> Route:
     return Route("/" if name == "index.html" else f"/{name}", endpoint)
 
 
-def _call(name: str, answer: Callable[[Question], Awaitable[object]]) -> Route:
+def _call(name: str, answer: Callable[[Question], object]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            result = await answer(Question(await _body_of(request)))
+            result = answer(Question(await _body_of(request)))
+            result = await result if isinstance(result, Awaitable) else result
         except BadQuestion as error:
             raise HTTPException(400, str(error)) from None
         return Response(json.dumps(result, separators=(",", ":")), media_type="application/json")
