@@ -69,6 +69,15 @@ def test_an_ending_carries_its_cause_or_its_error(tmp_path):
     assert tracks[AWKWARD, "tree"] == [(AWKWARD, 0, 1, "error", "KeyError('map')")]
 
 
+def test_no_string_ends_in_a_backslash_which_perfetto_cannot_read(tmp_path):
+    name = "C:\\maps\\"
+    with ChromeTrace(tmp_path / "t.json") as trace, Scheduler() as world:
+        world.spawn(Wait(1, name=name), name=name).observe(trace)
+        world.step(1)
+    assert read(tmp_path / "t.json") == {(name, "tree"): [(name, 0, 1, "success")]}
+    assert '\\"' not in (tmp_path / "t.json").read_text()
+
+
 def test_it_streams_and_keeps_few_finished_agents(tmp_path):
     path, tree, agents = tmp_path / "t.json", Wait(1), []
     with Scheduler() as world, ChromeTrace(path) as trace:

@@ -112,6 +112,12 @@ def test_names_stay_text_in_mermaid():
     assert html.unescape(label.replace("#", "&#")) == SHOWN
 
 
+def test_a_name_is_no_directive_of_mermaid():
+    _, line = to_mermaid(Wait(1, name="face direction  TB")).split("\n")
+    assert not re.search(r"direction\s+TB", line)
+    assert "face direction  TB" in html.unescape(line.replace("#", "&#"))
+
+
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 def test_graphviz_reads_the_shape_and_the_names():
     source = to_dot(Sequence(Wait(1, name=AWKWARD), Wait(2)))

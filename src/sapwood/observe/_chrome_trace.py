@@ -13,7 +13,8 @@ from .._agents.events import Event, EventKind
 from .._agents.groups import Branch
 from .._checks import as_text
 from .._trees.position import Position, graft_of
-from ._values import error_text, trigger_text
+from ._interrupts import trigger_texts
+from ._values import error_text
 
 
 @attrs.define
@@ -136,7 +137,12 @@ class ChromeTrace:
         self._separator = ",\n"
 
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def _encode(record: dict[str, object]) -> str:
+    # Perfetto takes a quote that follows a backslash for an escaped one, even if the backslash is escaped.
+    return _to_json(record).replace("\\\\", "\\u005c")
 
 
 def _details_of_ending(event: Event) -> dict[str, str]:
@@ -146,7 +152,7 @@ def _details_of_ending(event: Event) -> dict[str, str]:
         if cause.position is not None:
             details["decided_by"] = cause.position.path
         if cause.signal is not None:
-            details["trigger"] = trigger_text(cause)
+            details["trigger"] = " or ".join(trigger_texts(cause))
     if event.error is not None:
         details["error"] = error_text(event.error)
     return details

@@ -82,7 +82,8 @@ def _caption(row: Row) -> list[str]:
 
 def _mermaid_text(text: str) -> str:
     """Mermaid finds HTML, Markdown, maths, icons and directives in labels, so only what is inert passes."""
-    return "".join(c if c.isalnum() or c in " (),.=" or not c.isascii() else f"#{ord(c)};" for c in text)
+    inert = "".join(c if c.isalnum() or c in " (),.=" or not c.isascii() else f"#{ord(c)};" for c in text)
+    return inert.replace("direction ", "direction#32;")  # with "TB" after it, the whole line is a directive
 
 
 def _dot_text(text: str) -> str:
