@@ -285,4 +285,4 @@ async def test_a_takeover_is_traced_once_tracing_is_on(stage):
     agent.observe(lambda event: started.append(event.position.id))
     npc.a = True
     await stage.play(0)
-    assert started == ["0.0", "0.0.0"]
+    assert started == ["0", "0.1", "0.1", "0.0", "0.0.0"]

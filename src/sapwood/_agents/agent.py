@@ -3,12 +3,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from .._checks import brief, check_plain_function
+from .._checks import brief
 from .._diagnostics.where import Activity, activities
 from .._kernel.fiber import Park
 from .._trees.node import Node
 from .._trees.position import Position
 from .._trees.status import Status
+from .audience import Kinds, Nodes, as_observer
 from .library import Waker, current_library, make_waker, running_fiber
 from .mailbox import Mailbox
 from .records import Loader, Saver, routine
@@ -225,17 +226,16 @@ class Agent(Generic[T]):
         """Its active paths, left to right, and what each waits for. This needs no tracing."""
         return tuple(activities(self._state, self._state.root))
 
-    def observe(self, observer: Observer) -> None:
-        """Call `observer(event)` as nodes start and end, from the next pass of the tree at the latest."""
-        check_plain_function(observer, "an observer")
-        state = self._state
-        if observer not in state.observers:
-            state.observers += (observer,)
-        if state.number != UNSTARTED:
-            state.loop.traced = True
+    def observe(self, observer: Observer, *, nodes: Nodes = None, kinds: Kinds = None) -> None:
+        """Call `observer(event)` as nodes start and end. Those that are running give their starts at once.
+
+        With `nodes` or `kinds` it hears only of those, and the tree stays compiled.
+        """
+        observer, state = as_observer(observer, nodes, kinds), self._state
+        state.observe(observer, state.observers.plus(observer))
 
     def unobserve(self, observer: Observer) -> None:
-        self._state.observers = tuple(other for other in self._state.observers if other != observer)
+        self._state.observers = self._state.observers.minus(observer)
 
     def _started(self) -> AgentState:
         if self._state.number == UNSTARTED:

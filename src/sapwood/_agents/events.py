@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
@@ -11,19 +10,12 @@ import attrs
 from .._checks import as_text, brief
 from .._kernel.fiber import Fiber
 from .._trees.position import Position
+from .audience import EventKind as EventKind
 from .groups import Branch
 from .signal import Signal
 
 if TYPE_CHECKING:
     from .agent import Agent
-
-
-class EventKind(Enum):
-    START = "start"
-    SUCCESS = "success"
-    FAILURE = "failure"
-    INTERRUPT = "interrupt"
-    ERROR = "error"
 
 
 @attrs.frozen
@@ -35,13 +27,15 @@ class Cause:
     signal: Signal[Any] | None = None  # the signal, or the write to a field, that led to the check
     payload: Any = None  # its payload, or the value written
     sender: str | None = None  # the name of the agent that fired or wrote, if one did
+    # Other signals or writes before the same check, the oldest first. Any may be the one that counted.
+    earlier: tuple[Cause, ...] = attrs.field(default=(), eq=False, repr=False)
 
     def __str__(self) -> str:
         text = self.reason if self.position is None else f"{self.reason} at {self.position.path}"
-        if self.signal is not None:
-            text += f", after {self.signal.name or 'a signal'}"
-            text += "" if self.payload is None else f" = {brief(self.payload)}"
-            text += "" if self.sender is None else f" from {self.sender}"
+        for cause in (*self.earlier, self) if self.signal is not None else ():
+            text += f", after {(cause.signal and cause.signal.name) or 'a signal'}"
+            text += "" if cause.payload is None else f" = {brief(cause.payload)}"
+            text += "" if cause.sender is None else f" from {cause.sender}"
         return as_text(text)
 
 
@@ -56,9 +50,15 @@ class Event:
     cause: Cause | None = None  # of an INTERRUPT
     error: BaseException | None = None  # of an ERROR, or of a FAILURE by `fail_on`
     branch: Branch | None = None  # the innermost parallel branch that the node is in
+    already_running: bool = False  # of a START: the node began at some time before the observer came
 
 
 Observer: TypeAlias = Callable[[Event], object]
+
+
+def _cause(reason: str, position: Position | None, trigger: Any) -> Cause:
+    signal, payload, sender, *_ = trigger or (None, None, None)
+    return Cause(reason, position, signal, payload, None if signal is None or sender is None else str(sender))
 
 
 def cause_of_interrupt(fiber: Fiber) -> Cause:
@@ -69,9 +69,8 @@ def cause_of_interrupt(fiber: Fiber) -> Cause:
         while scope is not None:
             if scope.interrupted:
                 reason, position, trigger = scope.cause
-                signal, payload, sender = trigger or (None, None, None)
-                name = None if signal is None or sender is None else str(sender)
-                found = Cause(reason, position, signal, payload, name)
+                earlier = [_cause(reason, position, each) for each in trigger[3]] if trigger else []
+                found = attrs.evolve(_cause(reason, position, trigger), earlier=tuple(earlier))
             if scope.shield:
                 return found
             scope = scope.parent

@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from .._kernel.fiber import Fiber, Park
 from .._kernel.loop import local
+
+T = TypeVar("T")
 
 
 class Waker(Protocol):
@@ -51,6 +53,17 @@ def running_fiber() -> Fiber | None:
     if loop.current_task is not None and loop.current_task() not in (None, loop.current.task):
         return None
     return loop.current
+
+
+def call_as(fiber: Fiber, fn: Callable[..., T], *args: object) -> T:
+    """For a function that changes nothing, but may ask for the time or the current agent."""
+    loop = fiber.process.loop
+    outer = local.loop, loop.current
+    local.loop, loop.current = loop, fiber
+    try:
+        return fiber.context.copy().run(fn, *args)
+    finally:
+        local.loop, loop.current = outer
 
 
 def make_waker(reason: str) -> Waker:

@@ -12,6 +12,7 @@ from .._checks import brief, check_amount, check_plain_function, check_positive
 from .._kernel.loop import local
 from .._trees.node import Node
 from .agent import Agent
+from .audience import Kinds, Nodes, as_observer
 from .events import Observer
 from .state import inherited_agent
 from .wiring import wiring
@@ -144,21 +145,21 @@ class Scheduler:
         """Play that much game time at once, whatever the speed, also while paused."""
         self._world.host.advance(_check_span(seconds, "the time to advance"))
 
-    def observe(self, observer: Observer) -> None:
+    def observe(self, observer: Observer, *, nodes: Nodes = None, kinds: Kinds = None) -> None:
         """Observe every agent, those to come included."""
-        check_plain_function(observer, "an observer")
-        world = self._world
-        if observer not in world.observers:
-            world.observers += (observer,)
-        world.traced = True
-        for agent in world.agents:
-            if observer not in agent.observers:
-                agent.observers += (observer,)
+        observer, world = as_observer(observer, nodes, kinds), self._world
+        before, world.observers = world.observers, world.observers.plus(observer)
+        for agent in [*world.agents]:
+            own = agent.observers
+            agent.observe(observer, world.observers if own is before else own.plus(observer))
 
     def unobserve(self, observer: Observer) -> None:
-        self._world.observers = tuple(other for other in self._world.observers if other != observer)
-        for agent in self.agents:
-            agent.unobserve(observer)
+        world = self._world
+        before, world.observers = world.observers, world.observers.minus(observer)
+        for agent in world.agents:
+            agent.observers = (
+                world.observers if agent.observers is before else agent.observers.minus(observer)
+            )
 
     def call_from_thread(self, fn: Callable[[*Args], object], *args: *Args) -> None:
         """Have `fn(*args)` called soon on the scheduler's thread. The one method that any thread may call."""

@@ -14,6 +14,7 @@ from .._kernel.scope import CancelScope
 from .._trees.node import MAX_DEPTH
 from .._trees.position import MAX_ATTACHED, Position, graft_of
 from .._trees.status import Status
+from .audience import NO_ONE, Audience
 from .wiring import wiring
 
 if TYPE_CHECKING:
@@ -60,8 +61,18 @@ class Storage:
         self.wake_times: dict[Fiber, int] | None = None  # sleeps that a pause does not put off
 
 
+class Owed:
+    """To whom a node that is running must tell its ending."""
+
+    observers: tuple[Any, ...] = ()
+    result: object = None  # if compiled code has been told another
+
+
+_NOTHING_OWED: dict[Position, Owed] = {}
+
+
 class AgentState(Process):
-    __slots__ = ("face", "name", "observers", "root", "status", "storage", "ties")
+    __slots__ = ("face", "midway", "name", "observers", "root", "status", "storage", "ties")
     loop: World  # from the start on
     face: Any  # from the start to the end
 
@@ -73,7 +84,8 @@ class AgentState(Process):
         self.fiber = self.pause = self.io = None
         self.paused_ticks = self.checks = 0
         self.status: Status | None = None
-        self.observers: tuple[Any, ...] = ()
+        self.observers = NO_ONE
+        self.midway = _NOTHING_OWED  # see midway.py
         self.ties: Ties | None = None
         self.storage: Storage | None = None
 
@@ -128,6 +140,25 @@ class AgentState(Process):
         if error is not None or self.storage is not None:
             self.stored().failure = None if error is None else (error, position)
 
+    def note_unrun(self) -> None:
+        """An Action's precondition is false, so its failure has nothing to do with the last."""
+        if self.storage is not None and self.storage.failure is not None:
+            self.storage.failure = self.storage.failure[0], None
+
+    def caught_at(self, position: Position) -> Exception | None:
+        """What the Action there has just caught."""
+        failure = self.storage and self.storage.failure
+        return failure[0] if failure and failure[1] is position else None
+
+    def observe(self, observer: Any, audience: Audience) -> None:
+        """`audience` is the present one with that observer."""
+        self.observers = audience
+        if self.fiber is not None:
+            self.loop.traced = True
+            # One that times steps could not be told of those of nodes that are running.
+            if self.fiber.coro is not None and not hasattr(observer, "before_step"):
+                wiring.join_midway(self, observer)
+
     def check_again(self) -> None:
         """Have all of its conditions checked."""
         for fiber in () if self.fiber is None else self.fiber.family():
@@ -165,7 +196,7 @@ class AgentState(Process):
         world.spawned += 1
         world.agents[self] = None
         if world.observers or self.observers:
-            self.observers = tuple(dict.fromkeys(self.observers + world.observers))
+            self.observers = self.observers.plus(*world.observers) if self.observers else world.observers
             world.traced = True
         if world.closing and not (self.ties and self.ties.nesting):  # cleanup may still run an agent
             self.cancel()
@@ -173,7 +204,11 @@ class AgentState(Process):
     def start(self, tag: Position | None) -> Coroutine[Any, Any, Status]:
         position = tag or self.root
         if self.observers:
-            return wiring.walk(self, position)
+            selection = self.observers.selection
+            if selection is None:
+                return wiring.walk(self, position)
+            code = selection.code.get(position)
+            return code(self) if callable(code) else wiring.compile_and_start(self, position)
         code = position._code
         return code(self) if callable(code) else wiring.compile_and_start(self, position)
 
@@ -307,6 +342,7 @@ class AgentState(Process):
                 nested.cancel()
         if ties.error is not None:
             world.crashed += 1
+            world.crashes.append(face)
             if not ties.owned:
                 world.report(face, ties.error)
         self._announce_done()

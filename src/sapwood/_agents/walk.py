@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Generator
 from typing import Any
 
 from .._checks import brief
 from .._diagnostics.frames import walks
 from .._kernel.fiber import Fiber
-from .._kernel.host import without
-from .._kernel.loop import local
 from .._trees.position import Position, running_node
 from .._trees.status import FAILURE, SUCCESS, Status
 from .context import Context, lend_context, retire_context
-from .events import Cause, Event, EventKind, cause_of_interrupt
+from .events import EventKind
 from .groups import Branch, branch_of
+from .midway import ended, unwound
 from .state import AgentState
-
-logger = logging.getLogger("sapwood")
+from .telling import emit, emit_raised, emit_result, tell
 
 # For each fiber, the observers that are told of its steps. The outermost node that they saw start does it.
 _stepping: dict[int, tuple[Any, ...]] = {}
@@ -39,12 +36,13 @@ async def walk(agent: AgentState, position: Position, running: Any = None) -> St
     fiber = agent.loop.current
     if fiber.cancelled:
         fiber.checkpoint()
-    observers = agent.observers  # who saw the start, and so is owed the ending
-    branch = branch_of(fiber) if observers else None
-    earlier = agent.storage and agent.storage.failure
+    observers: tuple[Any, ...] = agent.observers  # who saw the start, and so is owed the ending
+    if agent.midway and position in agent.midway:  # it stood ready to restart
+        observers = tuple(each for each in observers if each not in agent.midway[position].observers)
     ctx: Context[Any] = lend_context(agent, position)
     try:
-        _emit(agent, observers, EventKind.START, position, branch)
+        if observers:
+            emit(agent, observers, EventKind.START, position, branch := branch_of(fiber))
         running = running or running_node(position).run(ctx)
         for observer in observers:
             if hasattr(observer, "before_step") and observer not in _stepping.get(id(fiber), ()):
@@ -53,58 +51,17 @@ async def walk(agent: AgentState, position: Position, running: Any = None) -> St
         if status is not SUCCESS and status is not FAILURE:
             status = node_result(status, position)
     except BaseException as raised:
-        if not is_dropped(agent, raised):
-            error = without(raised, agent.loop.host.cancel_type)
-            kind = EventKind.INTERRUPT if error is None else EventKind.ERROR
-            cause = cause_of_interrupt(fiber) if error is None and observers else None
-            _emit(agent, observers, kind, position, branch, cause, error)
+        emit_raised(agent, observers, position, raised)
+        if agent.midway:
+            unwound(agent, position, raised, True)
         raise
     finally:
         retire_context(ctx)
-    failure = agent.storage and agent.storage.failure
-    caught = failure[0] if failure and failure is not earlier and failure[1] is position else None
-    _emit(
-        agent, observers, EventKind.SUCCESS if status else EventKind.FAILURE, position, branch, None, caught
-    )
+    if observers:
+        emit_result(agent, observers, position, status)
+    if agent.midway:
+        ended(agent, position, status)
     return status
-
-
-def is_dropped(agent: AgentState, error: BaseException | None) -> bool:
-    """Whether a coroutine is being closed with its forgotten scheduler, so that nothing can run any more."""
-    return type(error) is GeneratorExit and local.loop is not agent.loop
-
-
-def _emit(
-    agent: AgentState,
-    observers: tuple[Any, ...],
-    kind: EventKind,
-    position: Position,
-    branch: Branch | None,
-    cause: Cause | None = None,
-    error: BaseException | None = None,
-) -> None:
-    if not observers:
-        return
-    world, stop = agent.loop, None
-    event = Event(kind, agent.face, position, world.tick / world.timers.per_second, cause, error, branch)
-    for observer in observers:
-        try:
-            _tell(agent, observer, observer, event)
-        except BaseException as raised:  # Ctrl-C; the others must still hear of this event
-            stop = raised
-    if stop is not None:
-        raise stop
-
-
-def _tell(agent: AgentState, observer: Any, method: Callable[..., object], *arguments: object) -> None:
-    if observer in agent.observers:
-        try:
-            method(*arguments)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException:  # looking at an agent must never change what it does
-            logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
-            agent.face.unobserve(observer)
 
 
 class Steps(Generator[Any, Any, Status]):
@@ -148,6 +105,6 @@ class Steps(Generator[Any, Any, Status]):
 
     def _announce(self, hook: Callable[..., object]) -> None:
         try:
-            _tell(self._agent, self._observer, hook, self._agent.face, self._branch)
+            tell(self._agent, self._observer, hook, self._agent.face, self._branch)
         except BaseException as stop:  # Ctrl-C; raised from here, it would drop the coroutine unfinished
             self._agent.crash(stop)

@@ -11,9 +11,12 @@ from .._checks import call_plain
 from .._kernel.fiber import Fiber
 from .._kernel.host import Host, contains
 from .._kernel.loop import RunLoop
+from .audience import NO_ONE
 
 if TYPE_CHECKING:
     from .state import AgentState
+
+_CRASHES_KEPT = 50
 
 
 class _Nobody(Fiber):
@@ -90,8 +93,10 @@ class World(RunLoop):
         self.on_error = on_error
         self.agents: dict[AgentState, None] = {}  # not yet done, in the order of spawning
         self.spawned = self.crashed = 0
-        self.observers: tuple[Any, ...] = ()
+        self.crashes: deque[Any] = deque(maxlen=_CRASHES_KEPT)  # the last agents that have
+        self.observers = NO_ONE
         self.traced = False  # whether any of its agents has ever been observed
+        self.midway = False  # the same, from the middle of a run
         self.speed = 1.0
         self.held = False  # by `pause()`; the loop's `paused` differs from it during `advance()`
         self.closing = self.closed = False

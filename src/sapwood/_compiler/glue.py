@@ -18,7 +18,7 @@ from typing import Any
 from .._agents.context import lend_context, retire_context
 from .._agents.pacing import pause_after_pass
 from .._agents.progress import FOREVER, REST, SUCCEEDED, Progress
-from .._agents.walk import node_result, walk
+from .._agents.walk import node_result
 from .._checks import is_awaitable
 from .._nodes.chance import Probability, draw
 from .._nodes.fields import amount_for
@@ -30,7 +30,8 @@ from .._nodes.states import State, results_of
 from .._nodes.waiting import Wait
 from .._trees.position import Position, running_node
 from .._trees.status import FAILURE, SUCCESS
-from .source import NODES_PER_PIECE, Source
+from . import events
+from .source import CHECKPOINT, NODES_PER_PIECE, Source
 
 
 async def awaited(awaitable: Awaitable[object]) -> object:
@@ -40,20 +41,19 @@ async def awaited(awaitable: Awaitable[object]) -> object:
 
 _HELPERS = (amount_for, awaited, draw, is_awaitable, lend_context, node_result, pause_after_pass)
 NAMES = {
-    **{helper.__name__: helper for helper in (*_HELPERS, succeeded, awaited_answer, walk)},
+    **{helper.__name__: helper for helper in (*_HELPERS, succeeded, awaited_answer, *events.HELPERS)},
     "SUCCESS": SUCCESS,
     "FAILURE": FAILURE,
     "FOREVER": FOREVER,
     "CoroutineType": CoroutineType,
 }
 
-# No node starts in a cancelled branch. Only those with an effect of their own need to ask.
-_CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 
-
-def write(source: Source, position: Position, passed_over: bool = True) -> None:
-    with source.unless_passed_over(position, passed_over):
+def write(source: Source, position: Position, go_on: bool | None = None) -> None:
+    """`go_on` is for a child of a Sequence or Selector: the result that leads to the next."""
+    with source.unless_passed_over(position, go_on is not False):
         _write_node(source, position)
+    events.write_owed_ending(source, position, go_on)
 
 
 def _write_node(source: Source, position: Position) -> None:
@@ -64,13 +64,14 @@ def _write_node(source: Source, position: Position) -> None:
     if not source.take_room(in_line if in_line <= NODES_PER_PIECE else 1):
         source.line(f"ok = yield from agent.start({source.constant(position)})")
     else:
-        (writer or _call_run)(source, node, position.children)
+        with events.selected(source):
+            (writer or _call_run)(source, node, position.children)
     source.position = outer
 
 
 def _call_run(source: Source, node: Any, children: object) -> None:
     here = source.constant(source.position)
-    source.line(_CHECKPOINT)
+    source.line(CHECKPOINT)
     ctx = source.kept(f"lend_context(agent, {here})", retire_context)
     source.line(
         f"ok = yield from {_coroutine(node.run, f'{source.constant(node.run)}({ctx})')}",
@@ -95,7 +96,7 @@ def _gives_coroutines(fn: Any) -> bool:
 def _follow_rule(rule: type[Progress], source: Source, node: Any, children: Children[Position]) -> None:
     """The loop of `run_by`, without the parts that this rule has no use for."""
     make = f"{source.constant(functools.partial(rule, node))}(agent, {source.constant(source.position)})"
-    source.line(_CHECKPOINT)
+    source.line(CHECKPOINT)
     progress = source.kept(source.either("{}[1]", make), rule.release if rule.scoped else None)
     source.layout.progress[source.position] = operator.itemgetter(progress)
     if rule.stop is Progress.stop:
@@ -117,6 +118,7 @@ def _take_steps(source: Source, rule: type[Progress], progress: str, children: C
             with source.block("try:"):
                 _take_step(source, rule, progress, children)
             with source.block("except BaseException as error:"):
+                events.write_owed_unwinding(source)
                 source.line(f"if not {progress}.scope.exit(error): raise", "ok = None")
             source.line(f"else: {progress}.scope.exit(None)")
         else:
@@ -134,15 +136,8 @@ def _take_step(source: Source, rule: type[Progress], progress: str, children: Ch
     elif not rule.loops:
         write(source, children[0])
     else:
-        with _unless_traced(source, f"{source.constant(children)}[step]"):
+        with events.unless_observers_changed(source, f"{source.constant(children)}[step]"):
             _switch(source, children)
-
-
-def _unless_traced(source: Source, position: str) -> Any:
-    """A block that gives way to the plain walk of that position, once tracing has been switched on."""
-    # Asking the loop first spares most crowds a look at each agent's memory.
-    source.line(f"if loop.traced and agent.observers: ok = yield from walk(agent, {position})")
-    return source.block("else:")
 
 
 def _switch(source: Source, children: Children[Position], first: int = 0) -> None:
@@ -165,10 +160,10 @@ def _switch(source: Source, children: Children[Position], first: int = 0) -> Non
 def _chain(go_on: bool, source: Source, node: object, children: Children[Position]) -> None:
     """Run children one after another for as long as each gives `go_on`."""
     if not children:
-        source.line(_CHECKPOINT, f"ok = {go_on}")
+        source.line(CHECKPOINT, f"ok = {go_on}")
     elif len(children) > NODES_PER_PIECE:
         parts = [
-            _Part(source.position, go_on, children[first : first + NODES_PER_PIECE])
+            _Part(source, go_on, children[first : first + NODES_PER_PIECE])
             for first in range(0, len(children), NODES_PER_PIECE)
         ]
         with source.block(f"for step in {source.constant(parts)}:"):
@@ -188,12 +183,17 @@ def _chain(go_on: bool, source: Source, node: object, children: Children[Positio
 class _Part:
     """Some of the children of a Sequence or Selector that is too wide for one function."""
 
-    def __init__(self, parent: Position, go_on: bool, children: Children[Position]) -> None:
-        self._parent, self._go_on, self._children = parent, go_on, children
+    def __init__(self, outer: Source, go_on: bool, children: Children[Position]) -> None:
+        self._parent, self._selection, self._go_on, self._children = (
+            outer.position,
+            outer.selection,
+            go_on,
+            children,
+        )
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
-        source = Source(self._parent, NAMES)
+        source = Source(self._parent, NAMES, self._selection)
         _chain(self._go_on, source, None, self._children)
         return source.function()
 
@@ -202,7 +202,7 @@ def _repeat(source: Source, node: Repeater[Any], children: Children[Position]) -
     loop = loop_of(node)
     tick, wakes, done = source.local("tick"), source.local("wakes"), source.local("done")
     if loop.times == 0:
-        source.line(_CHECKPOINT)
+        source.line(CHECKPOINT)
     names = {"tick": tick, "wakes": wakes} if loop.times is None else {"done": done}
     source.layout.progress[source.position] = functools.partial(_looping, source.position, names)
     if loop.times is not None:
@@ -214,7 +214,7 @@ def _repeat(source: Source, node: Repeater[Any], children: Children[Position]) -
         if loop.times is None:
             source.line(f"{tick} = {source.either('{}[1].tick', 'loop.tick')}")
             source.line(f"{wakes} = {source.either('{}[1].wakes', 'fiber.wakes')}")
-        with _unless_traced(source, source.constant(children[0])):
+        with events.unless_observers_changed(source, source.constant(children[0])):
             write(source, children[0])
         source.line(*(f"if {test}: break" for test, stops in zip(("not ok", "ok"), loop.stops) if stops))  # noqa: B905
         if loop.times is None:
@@ -236,7 +236,7 @@ def _looping(position: Position, names: dict[str, str], variables: dict[str, Any
 
 def _probability(source: Source, node: Probability[Any], children: Children[Position]) -> None:
     drawn = source.either("{}[0]", f"draw({source.constant(node)}, agent.face)")
-    source.line(_CHECKPOINT, f"step = {drawn}")
+    source.line(CHECKPOINT, f"step = {drawn}")
     _switch(source, children)
 
 
@@ -249,7 +249,7 @@ def _state(source: Source, node: State[Any], children: Children[Position]) -> No
     if children:
         write(source, children[0])
     else:
-        source.line(_CHECKPOINT, "ok = True")
+        source.line(CHECKPOINT, "ok = True")
     source.line(f"ok = {source.constant(results_of(node))}[ok]", "if ok is None: yield FOREVER")
 
 
@@ -262,7 +262,7 @@ def _wait(source: Source, node: Wait[Any], children: object) -> None:
         request = f"amount_for(subject, {source.constant(node.seconds)}, {what})"
     else:
         request = source.constant(FOREVER if node.seconds == math.inf else float(node.seconds))
-    source.line(_CHECKPOINT, f"yield {request}", "ok = True")
+    source.line(CHECKPOINT, f"yield {request}", "ok = True")
 
 
 def _ask(source: Source, fn: Callable[[Any], object]) -> None:
@@ -276,18 +276,19 @@ def _ask(source: Source, fn: Callable[[Any], object]) -> None:
 
 
 def _condition(source: Source, node: Condition[Any], children: object) -> None:
-    source.line(_CHECKPOINT)
+    source.line(CHECKPOINT)
     _ask(source, node.fn)
 
 
 def _action(source: Source, node: Action[Any], children: object) -> None:
-    source.line(_CHECKPOINT)
+    source.line(CHECKPOINT)
     if node.precondition is None:
         _act(source, node)
     else:
         _ask(source, node.precondition)
         with source.block("if ok:"):
             _act(source, node)
+        source.line(*["else: agent.note_unrun()"] * bool(node.fail_on))
 
 
 def _act(source: Source, node: Action[Any]) -> None:
@@ -303,7 +304,8 @@ def _act(source: Source, node: Action[Any]) -> None:
     if node.fail_on:
         with source.block("try:"):
             source.line(*call)
-        source.line(f"except {source.constant(node.fail_on)} as error: ok = False; agent.note_failure(error)")
+        note = f"agent.note_failure(error, {source.constant(source.position)})"
+        source.line(f"except {source.constant(node.fail_on)} as error: ok = False; {note}")
         source.line("except BaseException: agent.note_failure(None); raise", "else: agent.note_failure(None)")
     else:
         source.line(*call)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
+from .._agents.audience import remember
 from .._agents.state import AgentState
 from .._agents.walk import walk
 from .._trees.node import measure
@@ -18,18 +20,25 @@ _WALKS_FIRST = 2  # in a larger tree, a position is walked so many times before 
 
 
 def compile_and_start(agent: AgentState, position: Position) -> Coroutine[Any, Any, Status]:
-    """For a position that has no function yet. Until it has, `_code` counts its walks."""
+    """For a position that has no function yet. Until it has, the place for that counts its walks."""
+    selection = agent.observers.selection
+    keep = (
+        partial(setattr, position, "_code")
+        if selection is None
+        else partial(remember, selection.code, position)
+    )
     # An attached tree may have been made for one run.
     if graft_of(position) is not None or measure(lineage(position)[0].node)[1] > _SMALL_TREE:
-        walks, parent = position._code or 0, position.parent
+        walks = (position._code if selection is None else selection.code.get(position)) or 0
+        parent = position.parent
         # A function for each of so many leaves would weigh several times as much as the tree.
         one_of_many = parent is not None and len(parent.children) > NODES_PER_PIECE and not position.children
         if walks < _WALKS_FIRST or one_of_many:
-            position._code = min(walks + 1, _WALKS_FIRST)
+            keep(min(walks + 1, _WALKS_FIRST))
             return walk(agent, position)
-    source = Source(position, NAMES)
+    source = Source(position, NAMES, selection)
     write(source, position)
-    position._code = function = source.function()
+    keep(function := source.function())
     return function(agent)  # type: ignore[no-any-return]
 
 

@@ -22,12 +22,16 @@ from typing import Any
 
 from trio.lowlevel import disable_ki_protection
 
+from .._agents.audience import Selection
 from .._agents.waits import as_coroutine_code
 from .._diagnostics.frames import LAYOUT, Layout
 from .._trees.node import measure
 from .._trees.position import Position, order_of
 
 FILE_NAME = "<sapwood tree>"
+
+# No node starts in a cancelled branch. Only those with an effect of their own need to ask.
+CHECKPOINT = "if fiber.cancelled: fiber.checkpoint()"
 
 NODES_PER_PIECE = 256
 # Python refuses 100 indents and 20 nested blocks.
@@ -37,7 +41,15 @@ _MAX_LEVELS = 24
 
 
 class Source:
-    def __init__(self, root: Position, names: dict[str, Any], *, resumable: bool = False) -> None:
+    def __init__(
+        self,
+        root: Position,
+        names: dict[str, Any],
+        selection: Selection | None = None,
+        *,
+        resumable: bool = False,
+    ) -> None:
+        self.selection = selection  # the events that it gives
         self.resumable = resumable
         self.numbers: dict[Position, int] = {}  # the nodes at which it can resume
         self.position = self._root = root  # the node that is being written
@@ -114,10 +126,11 @@ class Source:
         opening = "\n".join(_OPENING).format(
             more=", at, running, path" * self.resumable + ", store=None" * bool(kept),
             kept=f"; {kept} = store or {(None,) * len(self._kept)}" if kept else "",
-            block="try" if kept else "if True",
         )
         lines = [" " * (2 + indent) + text for indent, text in self._lines]
         lines.append("  return SUCCESS if ok else FAILURE; yield")
+        unwind = f"unwound(agent, {self.constant(self._root)}, error, True)"
+        lines += [" except BaseException as error:", f"  if agent.midway: {unwind}", "  raise"]
         if kept:
             lines += [" finally:", f"  if store is not None: store[:] = {kept}", "  else:", "   pass"]
             lines += [
@@ -144,7 +157,7 @@ def _dispose(ways: list[Callable[[Any], object] | None], store: list[Any]) -> No
 _OPENING = (
     "def sapwood_tree(agent{more}):",
     " loop = agent.loop; fiber = loop.current; subject = agent.subject{kept}",
-    " {block}:",
+    " try:",
 )
 
 

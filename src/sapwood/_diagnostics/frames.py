@@ -6,7 +6,10 @@ globals. Any other is marked with `walks`, and has the locals `position` and, pe
 
 from __future__ import annotations
 
+import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
@@ -46,6 +49,21 @@ def innermost_position(frames: Iterable[tuple[FrameType, int | None]], agent: ob
         if (position := position_in(frame, line)) is not None and frame.f_locals.get("agent") is agent:
             return position
     return None
+
+
+def frames_of(fiber: Fiber) -> Iterator[FrameType]:
+    """From the outside in, also if the caller is running in it. There are none before its first step."""
+    if fiber.running:
+        stack = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+        if fiber.coro.cr_frame in stack:  # or it runs in another thread
+            frames = stack[stack.index(fiber.coro.cr_frame) :: -1]
+            yield from takewhile(lambda frame: _agent_in(frame) in (None, fiber.process), frames)
+    elif fiber.coro is not None and fiber.coro.cr_suspended:
+        yield from suspended_frames(fiber)
+
+
+def _agent_in(frame: FrameType) -> object:
+    return None if position_in(frame, None) is None else frame.f_locals.get("agent")
 
 
 def suspended_frames(fiber: Fiber) -> Iterator[FrameType]:

@@ -30,12 +30,16 @@ class Activity:
 
 
 def activities(agent: Process, root: Position) -> Iterator[Activity]:
+    return (activity for _, activity in waiting_fibers(agent, root))
+
+
+def waiting_fibers(agent: Process, root: Position) -> Iterator[tuple[Fiber, Activity]]:
     for fiber in () if agent.fiber is None else agent.fiber.family():
         nursery = None if fiber.scope is None else fiber.scope.nursery
         if isinstance(fiber.waiting, Park) and nursery is not None and nursery.fibers:
             continue  # its branches speak for it
         first = root if fiber.nursery is None else fiber.nursery.fibers[fiber]
-        yield Activity(_position_of(fiber) or first, *_wait_of(fiber))
+        yield fiber, Activity(_position_of(fiber) or first, *_wait_of(fiber))
 
 
 def _position_of(fiber: Fiber) -> Position | None:

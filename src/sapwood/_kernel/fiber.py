@@ -44,7 +44,7 @@ class ResumeCheck(Protocol):
 class _HotSlots:
     """What every wake-up touches. The slots of a base class lie together, so these share a cache line."""
 
-    __slots__ = ("cancelled", "context", "coro", "direct", "guards", "waiting", "wakes")
+    __slots__ = ("cancelled", "context", "coro", "direct", "guards", "since", "waiting", "wakes")
 
 
 class Fiber(_HotSlots):
@@ -68,6 +68,7 @@ class Fiber(_HotSlots):
         self.cancelled = False  # as a whole or by a scope, with no shield further in
         self.task: Any = None  # the host's record, once the fiber has a task of its own
         self.direct = False  # a timer may send straight into it: it has started, and the host has no say
+        self.since: int | None = None  # the tick of its last step
         self.wakes = 0  # by events, here or in fibers beneath; timers do not count
 
     @property
@@ -126,7 +127,7 @@ class Fiber(_HotSlots):
             loop = self.process.loop
         loop.current = self
         loop.wakeups += 1
-        self.waiting = None
+        self.waiting, self.since = None, loop.tick
         if self.pending is None:
             resume = self.coro.send
         else:

@@ -241,7 +241,7 @@ class RunLoop:
     def _run_timers(self, bucket: Bucket, most: int) -> int:
         """The hot path: `Fiber.step` for a fiber that only goes from sleep to sleep. Gives how many ran."""
         entries, fresh, ready, probe = self.entries_due, self.fresh, self.ready, self.probe
-        cached = self.cache.get
+        cached, tick = self.cache.get, self.tick
         before = length_hint(entries)
         others = 0  # entries that took no step here
         for fiber in entries if before <= most else islice(entries, most):
@@ -257,7 +257,7 @@ class RunLoop:
             ):
                 others += 1
             else:
-                self.current = fiber
+                self.current, fiber.since = fiber, tick
                 try:
                     request = fiber.context.run(_send, fiber.coro, None)
                 except BaseException as raised:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 CLOSED = -1  # the level of a scope that is not open
 
-Trigger: TypeAlias = tuple[Any, Any, Any]  # a signal, its payload, and the process that fired it, if one did
+# A signal, its payload, the process that fired it if one did, and those three of some earlier signals.
+Trigger: TypeAlias = tuple[Any, Any, Any, Any]
 
 
 class Listening(ResumeCheck, Protocol):

@@ -14,6 +14,7 @@ from .signals import BareSignal, Link
 ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
 Signals = tuple[BareSignal[Any], ...]
+_MOST_EARLIER = 7
 _REASONS = ("condition became false", "condition became true")
 
 
@@ -24,7 +25,17 @@ class Watcher(Link):
     """
 
     __slots__ = (
-        *("argument", "condition", "find_signals", "fired", "jobs", "latched", "level", "more_links"),
+        *(
+            "argument",
+            "condition",
+            "earlier",
+            "find_signals",
+            "fired",
+            "jobs",
+            "latched",
+            "level",
+            "more_links",
+        ),
         *("payload", "period", "place", "process", "queued", "rank", "scope", "sender", "tag", "trips_on"),
     )
 
@@ -55,6 +66,7 @@ class Watcher(Link):
         self.fired: BareSignal[Any] | None = None  # the last signal that led to that check,
         self.payload: Any = None  # its payload,
         self.sender: object = None  # and the process that fired it
+        self.earlier: tuple[Any, ...] = ()  # those three, for the last few signals before that one
         if isinstance(scope.watchers, tuple):
             scope.watchers = []
         scope.watchers.append(self)
@@ -99,11 +111,13 @@ class Watcher(Link):
                 loop.ready.append(self.run_check)
             else:
                 loop.call_soon(self.run_check)
-            self.queued, scope.busy = scope.epoch, True
+            self.queued, scope.busy, self.earlier = scope.epoch, True, ()
             self.jobs += 1
             self.process.checks += 1
         elif signal is None:
             return
+        elif self.fired is not None:
+            self.earlier = (*self.earlier[1 - _MOST_EARLIER :], (self.fired, self.payload, self.sender))
         self.fired, self.payload = signal, payload
         self.sender = None if caller is None else caller.current.process
 
@@ -119,7 +133,9 @@ class Watcher(Link):
                 pass
             elif self.queued == scope.epoch:
                 scope.fiber.note_wake()
-                scope.interrupt(_REASONS[self.trips_on], self.tag, (self.fired, self.payload, self.sender))
+                scope.interrupt(
+                    _REASONS[self.trips_on], self.tag, (self.fired, self.payload, self.sender, self.earlier)
+                )
             else:  # no event led here, so a loop that was idle must still rest
                 scope.interrupt(_REASONS[self.trips_on], self.tag)
         except BaseException as error:
@@ -144,14 +160,14 @@ class Watcher(Link):
                         fiber.wakes += 1
                     else:
                         fiber.note_wake()
-                    trigger = (self.fired, self.payload, self.sender)
+                    trigger = (self.fired, self.payload, self.sender, self.earlier)
                     scope.interrupt(_REASONS[self.trips_on], self.tag, trigger)
                 if self.find_signals is not None and not scope.interrupted:
                     self.listen_to(fiber.context.run(self.find_signals, process.subject))
             except BaseException as error:
                 scope.crash(error)
         # Only now, so that a condition that writes what it watches does not call itself.
-        self.queued, self.payload, self.sender = 0, None, None
+        self.queued, self.payload, self.sender, self.earlier = 0, None, None, ()
 
 
 class Poll(Timer):

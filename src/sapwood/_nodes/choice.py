@@ -77,6 +77,14 @@ class _Contest:
         self.running = scores.index(best) if best > 0 else None
         return self.running
 
+    def describe(self, subject: object) -> list[str]:
+        return [
+            f"{float(_read(score, subject)):.4g}"
+            + ", running" * (child == self.running)
+            + ", has failed" * (child in self.failed)
+            for child, (score, _) in enumerate(self.node.options)
+        ]
+
     def __call__(self, subject: object) -> bool:
         """Whether another child should take over."""
         scores = self.scores(subject)

@@ -10,8 +10,8 @@ from .._agents.context import Context, unwrap
 from .._agents.progress import Record, Resumption, keeps
 from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
+from .._agents.telling import is_dropped
 from .._agents.waits import Shield
-from .._agents.walk import is_dropped
 from .._trees.node import Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, Status

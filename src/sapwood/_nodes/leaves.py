@@ -48,6 +48,8 @@ class Action(Node[S]):
 
     async def run(self, ctx: Context[S]) -> Status:
         if self.precondition is not None and not await ask(self.precondition, ctx.subject):
+            if self.fail_on:
+                unwrap(ctx)[0].note_unrun()
             return FAILURE
         return await act(self, *unwrap(ctx))
 

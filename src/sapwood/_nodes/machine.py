@@ -29,13 +29,52 @@ from .._trees.status import FAILURE, SUCCESS
 from .chart import Chart, Exits, Way
 from .events import Events
 from .fields import amount_for
-from .states import State, Transition
+from .states import State, Transition, key_text
 
 
 @savable("last state")
 @attrs.define
 class _LastState(ChildIndex):
     has_ended: bool = False  # the machine has, in that state
+
+
+class _OnEvent:
+    """The condition of the watcher for a machine's events. Asking it takes one."""
+
+    __slots__ = ("_machine",)
+
+    def __init__(self, machine: _Visiting) -> None:
+        self._machine = machine
+
+    def __call__(self, subject: Any) -> bool:
+        return self._machine.take_event(subject)
+
+    def describe(self, subject: Any) -> str:
+        events = self._machine.events
+        assert events is not None
+        texts = []
+        for way in self._machine.exits.by_event:
+            names = " or ".join(signal.name or "a signal" for signal in events.triggers[way])
+            texts.append(f"to {key_text(way.transition.to)} on {names}")
+        return "; ".join(texts)
+
+
+class _OnCondition(partial[bool]):
+    """Given the machine's test and a way. Asking it takes that way."""
+
+    __slots__ = ()
+
+    def describe(self, subject: Any) -> str:
+        transition = self.args[0].transition
+        return f"to {key_text(transition.to)} when true; it is {str(holds(transition.when, subject)).lower()}"
+
+
+class _OnTime(partial[None]):
+    __slots__ = ()
+
+    @property
+    def purpose(self) -> str:
+        return f"goes to {key_text(self.args[0].transition.to)}"
 
 
 class _Visiting(Progress):
@@ -61,7 +100,7 @@ class _Visiting(Progress):
             )
         self.switches = SwitchLimit(self.scope.fiber, len(self.chart.states))
         if self.events is not None:
-            self.events.begin(self.scope, self._take_event, self.position)
+            self.events.begin(self.scope, _OnEvent(self), self.position)
         return self._enter(self._first_state() if self.node.resume else 0)
 
     def _first_state(self) -> int:
@@ -71,7 +110,7 @@ class _Visiting(Progress):
         number = last.child if named is None else named
         return 0 if last.has_ended and number == last.child else number
 
-    def _take_event(self, subject: Any) -> bool:
+    def take_event(self, subject: Any) -> bool:
         assert self.events is not None
         return self.events.take(self.exits.by_event, self._try)
 
@@ -124,7 +163,7 @@ class _Visiting(Progress):
                 if self._try(way, subject):
                     break
             else:
-                if not (self.events and self.events.offer(exits.by_event) and self._take_event(subject)):
+                if not (self.events and self.events.offer(exits.by_event) and self.take_event(subject)):
                     self.scope.guards = ()
                     self._arm(exits.armed)
                     return number
@@ -156,13 +195,15 @@ class _Visiting(Progress):
             else:
                 seconds = amount_for(self.agent.subject, way.transition.after, "Transition's `after`")
                 ticks = self.agent.loop.timers.ticks(seconds)
-                self.scope.set_alarm(ticks or 1, partial(self._time_is_up, way), False)
+                self.scope.set_alarm(ticks or 1, _OnTime(self._time_is_up, way), False)
 
     def _watch(self, way: Way) -> Watcher:
         watcher = self.watchers.get(way)
         if watcher is None:
             place = 1 + self.chart.numbers[way]
-            watcher = way.lookout.watcher(self.scope, partial(self._look, way), True, self.position, place)
+            watcher = way.lookout.watcher(
+                self.scope, _OnCondition(self._look, way), True, self.position, place
+            )
             self.watchers[way] = watcher
         watcher.level = ON
         if watcher.period:
@@ -231,12 +272,12 @@ class _Visiting(Progress):
         ways = {way_at(*key): found for *key, found in record.get("transitions", ())}
         if self.events is not None:
             known = {way: loader.signals(ways.get(way, {})) for way in chart.changeable}
-            self.events.begin(self.scope, self._take_event, self.position, known)
+            self.events.begin(self.scope, _OnEvent(self), self.position, known)
             self.events.restore(record, loader, way_at)
         for way in self.exits.armed if child is not None else ():
             found = ways.get(way)
             if found is not None and "timer" in found:
-                loader.alarm(found["timer"], self.scope, partial(self._time_is_up, way), late=False)
+                loader.alarm(found["timer"], self.scope, _OnTime(self._time_is_up, way), late=False)
             elif found is not None or way.transition.after is None:
                 loader.watcher(self._watch(way), found or {})
             elif self.target is None and "interrupt" not in record:  # it has been added since the save

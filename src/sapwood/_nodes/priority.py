@@ -44,6 +44,10 @@ class _Asking:
             self.on_cooling()
         return False
 
+    def describe(self, subject: object) -> object:
+        left = self.cools and cooldown_left(self.ctx)
+        return f"cooling down for {left:g} s more" if left else holds(self.guard.is_ready, self.ctx)
+
     def ready_in(self) -> float:
         cooling = cooldown_left(self.ctx) if self.cools else 0.0
         return check_amount(max(cooling, self.guard.ready_in(self.ctx)), "what ready_in() gives")

@@ -192,6 +192,10 @@ def running_node(position: Position) -> Any:
     return position._runs
 
 
+def index_of(position: Position) -> int:
+    return position._index
+
+
 def order_of(position: Position) -> int:
     """Its number in a walk of its own tree, which may be an attached one."""
     return position._order

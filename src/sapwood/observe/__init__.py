@@ -6,9 +6,11 @@ from ._diagrams import to_dot, to_mermaid, to_text
 from ._history import History
 from ._interrupts import Explanation
 from ._profile import NodeProfile, Profile
+from ._stuck import explain
 from ._svg import to_svg
 
 __all__ = [
+    "explain",
     # Pictures
     "to_text",
     "to_mermaid",

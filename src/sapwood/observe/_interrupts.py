@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice, takewhile
 from typing import final
 
 import attrs
 
 from .._agents.events import Cause, Event, EventKind
+from .._agents.fields import field_of
 from .._agents.groups import Branch
 from .._checks import as_text
 from .._trees.position import Position, lineage
-from ._values import trigger_text
+from ._values import preview
 
 
 @final
@@ -23,7 +25,8 @@ class Explanation:
     cause: Cause
     ended: tuple[Event, ...]  # in the order of ending, so the innermost node is first
     began: tuple[Event, ...]  # from the top of the new branch to its leaf; empty if none has begun
-    _trigger: str = attrs.field(repr=False)  # as it was then: the value may have changed since
+    _triggers: tuple[str, ...] = attrs.field(repr=False)  # as they were then: a value may have changed since
+    _checked: tuple[Event, ...] = attrs.field(default=(), repr=False)  # the leaves whose results decided it
 
     @property
     def time(self) -> float:
@@ -41,7 +44,8 @@ class Explanation:
 
     def _steps(self, name: Callable[[Position], str]) -> list[tuple[str, str]]:
         cause = self.cause
-        steps = [("trigger", self._trigger)] if self._trigger else []
+        steps = [("trigger" if number == 0 else "or", text) for number, text in enumerate(self._triggers)]
+        steps += [("checked", f"{name(event.position)}: {event.kind.value}") for event in self._checked]
         steps.append(
             ("cause", cause.reason + ("" if cause.position is None else f" at {name(cause.position)}"))
         )
@@ -52,14 +56,38 @@ class Explanation:
         return [(word, as_text(text)) for word, text in steps]
 
 
+def trigger_texts(cause: Cause) -> tuple[str, ...]:
+    """The writes and signals that came before the check. Which of several it was is not known."""
+    texts = []
+    for each in (*cause.earlier, cause):
+        if each.signal is not None:
+            has_value = each.payload is not None or field_of(each.signal) is not None
+            value = f" = {preview(each.payload)}" if has_value else ""
+            sender = "" if each.sender is None else f", from {each.sender}"
+            texts.append(as_text(f"{each.signal.name or 'a signal'}{value}{sender}"))
+    return tuple(dict.fromkeys(texts))
+
+
 class Case:
     """An interrupt whose consequences may still be unfolding."""
 
-    __slots__ = ("_above", "_began", "_branches", "_cause", "_ended", "_gave_way", "_old_child", "_trigger")
+    __slots__ = (
+        "_above",
+        "_began",
+        "_began_first",
+        "_branches",
+        "_cause",
+        "_checked",
+        "_ended",
+        "_gave_way",
+        "_old_child",
+        "_triggers",
+    )
 
-    def __init__(self, first: Event, cause: Cause) -> None:
+    def __init__(self, first: Event, cause: Cause, before: Iterable[Event]) -> None:
+        """`before` has the events that came before `first`, the latest first."""
         self._cause = cause
-        self._trigger = trigger_text(cause)
+        self._triggers = trigger_texts(cause)
         self._ended = {first.position: first}
         self._began: list[Event] = []
         self._gave_way = False  # the branch that began failed at once, so the next one counts
@@ -72,14 +100,40 @@ class Case:
         self._branches: list[Branch | None] = [first.branch]
         while (branch := self._branches[-1]) is not None:
             self._branches.append(branch.parent)
+        self._checked: list[Event] = []
+        self._look_back(first, before)
+        self._began_first = bool(self._began)
+
+    def _look_back(self, first: Event, before: Iterable[Event]) -> None:
+        """XML's reactive nodes run their other children first, and halt the old one only then."""
+        decider = self._cause.position
+        if (
+            decider is None
+            or decider is not self._old_child.parent
+            or not getattr(decider.node, "reacts", False)
+        ):
+            return
+        tick = [
+            *takewhile(
+                lambda event: event.time == first.time and decider in lineage(event.position)[:-1], before
+            )
+        ]
+        others = [event for event in reversed(tick) if self._old_child not in lineage(event.position)]
+        results = {event.position: event for event in others if not event.position.children}
+        self._checked = [event for event in results.values() if event.kind is not EventKind.START]
+        starts = {event.position: event for event in others}
+        self._began = [event for event in starts.values() if event.kind is EventKind.START]
 
     def explanation(self) -> Explanation:
-        return Explanation(self._cause, tuple(self._ended.values()), tuple(self._began), self._trigger)
+        return Explanation(
+            self._cause, tuple(self._ended.values()), tuple(self._began), self._triggers, tuple(self._checked)
+        )
 
     def absorb(self, event: Event, cause: Cause) -> bool:
         """Take in an interrupted node, if this is what interrupted it."""
         same = cause.reason == self._cause.reason and cause.position is self._cause.position
-        if not same or self._began or event.position in self._ended:
+        has_gone_on = self._began and not self._began_first
+        if not same or has_gone_on or event.position in self._ended:
             return False
         self._ended[event.position] = event
         return True
@@ -123,6 +177,6 @@ class Log:
         if self._unfolding:
             self._unfolding = [case for case in self._unfolding if case.follow(event)]
         if (cause := event.cause) is not None and not any(c.absorb(event, cause) for c in self._unfolding):
-            case = Case(event, cause)
+            case = Case(event, cause, islice(reversed(self.events), 1, None))
             self.cases.append(case)
             self._unfolding = [*self._unfolding[-(self.cases.maxlen or 0) :], case]

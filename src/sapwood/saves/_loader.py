@@ -202,6 +202,7 @@ class Loader:
         self.agents.append(agent)
         agent.face, agent.paused_ticks = face, world.tick - self.ticks(record["clock"])
         agent.observers = world.observers
+        world.traced |= bool(world.observers)
         if "paused" in record:
             self._pauses.append((Pause(agent), record["paused"]))
         if "states" in record or "agent_states" in record:

@@ -144,8 +144,7 @@ class NodeReader:
                 at = reach
                 continue
             (child, progress), run = passed[position], type(position.node).run
-            if agent.observers:
-                layers.append(partial(walk, agent, position))
+            layers.append(partial(walk, agent, position))
             layers.append(
                 _layer(run, progress, child) if progress else partial(RESTS[run], agent, position, child)
             )
@@ -162,7 +161,8 @@ class NodeReader:
         is_users = rest is None and not hasattr(run, "record")
         if (calls is None) if is_users else (calls is not None and (position.children or rest is None)):
             raise Unreadable("it has become another kind of node")
-        if agent.observers or is_users:
+        # Compiled code tells observers who come later of its children's endings. Elsewhere the walk does.
+        if agent.observers or is_users or not (layers and "path" in getattr(layers[-1], "keywords", ())):
             layers.append(partial(walk, agent, position))
         if rest is not None:
             layers.append(partial(asking if "asking" in first else rest, agent, position, child))
@@ -251,7 +251,7 @@ class NodeReader:
             position = None if by is None else self._matching.survivor(by)
             scope.interrupted, scope.cause = (
                 True,
-                (str(reason), position, trigger and loader.trigger(trigger)),
+                (str(reason), position, trigger and (*loader.trigger(trigger), ())),
             )
             self.interrupted.add(scope.fiber)
             if "crash" in record:

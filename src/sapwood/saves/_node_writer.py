@@ -246,7 +246,7 @@ class NodeWriter:
             saver.number(timer)
         if scope.interrupted:
             reason, by, trigger = scope.cause
-            record["interrupt"] = [reason, by and order_of(by), trigger and saver.trigger(*trigger)]
+            record["interrupt"] = [reason, by and order_of(by), trigger and saver.trigger(*trigger[:3])]
             if scope.error is not None:
                 record["crash"] = saver.error(scope.error)
         if scope.nursery is not None:

@@ -1,0 +1,71 @@
+"""Nodes that were running when an observer came. It is told of a start for each, and is then owed the ending.
+
+They are in `agent.midway`, the outermost first. Compiled code looks there as each of its nodes ends, and
+hands the rest of a Sequence or Selector over, so that no node that starts from then on goes unseen.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._diagnostics.frames import frames_of, position_in, walks
+from .._trees.position import Position, lineage
+from .audience import EventKind
+from .groups import branch_of
+from .state import AgentState, Owed
+from .telling import emit, emit_raised, emit_result
+
+
+def join(agent: AgentState, observer: Any) -> None:
+    """The observer has just been added."""
+    assert agent.fiber is not None
+    agent.loop.present()
+    starts = []
+    for fiber in agent.fiber.family():
+        innermost, seen = None, set()
+        for frame in frames_of(fiber):
+            innermost = position_in(frame, frame.f_lineno) or innermost
+            if innermost is not None and observer in _observers_in(frame):
+                seen.add(innermost)
+        first = agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
+        for position in () if innermost is None else lineage(innermost)[first.depth :]:
+            if not agent.midway:
+                agent.midway, agent.loop.midway = {}, True
+            owed = agent.midway.setdefault(position, Owed())
+            if position not in seen and observer not in owed.observers:  # from an earlier time of observing
+                owed.observers += (observer,)
+                starts.append((position, branch_of(fiber)))
+    for position, branch in starts:
+        emit(agent, (observer,), EventKind.START, position, branch, already_running=True)
+
+
+def _observers_in(frame: Any) -> tuple[Any, ...]:
+    """Those to whom the walk in that frame has told its start."""
+    is_walk = frame.f_code.co_name == "walk" and position_in(frame, None) is not None
+    return frame.f_locals.get("observers", ()) if is_walk else ()
+
+
+def ended(agent: AgentState, position: Position, result: Any) -> Any:
+    """Gives the node's true result, which `hand_over` may have kept for it."""
+    while (owed := agent.midway.pop(position, None)) is not None:  # an observer may add another
+        result = result if owed.result is None else owed.result
+        emit_result(agent, owed.observers, position, result)
+    return result
+
+
+@walks
+async def hand_over(agent: AgentState, position: Position, child: int, result: Any, go_on: bool) -> bool:
+    """Runs what follows that child of a Sequence or Selector. Gives what makes compiled code skip it."""
+    result = ended(agent, position.children[child], result)
+    while bool(result) is go_on and (child := child + 1) < len(position.children):
+        result = await agent.start(position.children[child])
+    agent.midway[position].result = result
+    return not go_on
+
+
+def unwound(agent: AgentState, top: Position, raised: BaseException, with_top: bool) -> None:
+    """An exception has left all that is beneath `top`. Their branches have ended before it could."""
+    for position in [*reversed(agent.midway)]:
+        is_left = position.depth > top.depth or with_top
+        if is_left and top in lineage(position):
+            emit_raised(agent, agent.midway.pop(position).observers, position, raised)

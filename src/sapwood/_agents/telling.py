@@ -1,0 +1,85 @@
+"""Gives events to observers. Looking at an agent must never change what it does."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from .._checks import brief
+from .._kernel.host import without
+from .._kernel.loop import local
+from .._trees.position import Position
+from .audience import EventKind
+from .events import Cause, Event, cause_of_interrupt
+from .groups import Branch, branch_of
+from .state import AgentState
+
+logger = logging.getLogger("sapwood")
+
+Observers = tuple[Any, ...]
+_SUCCESS, _FAILURE = EventKind.SUCCESS, EventKind.FAILURE
+
+
+def is_dropped(agent: AgentState, error: BaseException | None) -> bool:
+    """Whether a coroutine is being closed with its forgotten scheduler, so that nothing can run any more."""
+    return type(error) is GeneratorExit and local.loop is not agent.loop
+
+
+def emit(
+    agent: AgentState,
+    observers: Observers,
+    kind: EventKind,
+    position: Position,
+    branch: Branch | None,
+    cause: Cause | None = None,
+    error: BaseException | None = None,
+    already_running: bool = False,
+) -> None:
+    if not observers:
+        return
+    world, stop = agent.loop, None
+    time = world.tick / world.timers.per_second
+    event = Event(kind, agent.face, position, time, cause, error, branch, already_running)
+    for observer in observers:
+        try:
+            tell(agent, observer, observer, event)
+        except BaseException as raised:  # Ctrl-C; the others must still hear of this event
+            stop = raised
+    if stop is not None:
+        raise stop
+
+
+def tell(agent: AgentState, observer: Any, method: Callable[..., object], *arguments: object) -> None:
+    if observer in agent.observers:
+        try:
+            method(*arguments)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:
+            logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
+            agent.face.unobserve(observer)
+
+
+# These are for a node of the running fiber.
+
+
+def emit_start(agent: AgentState, observers: Observers, position: Position) -> None:
+    emit(agent, observers, EventKind.START, position, branch_of(agent.loop.current))
+
+
+def emit_result(agent: AgentState, observers: Observers, position: Position, result: object) -> None:
+    fiber = agent.loop.current
+    branch = None if fiber.nursery is None else branch_of(fiber)
+    if result:
+        emit(agent, observers, _SUCCESS, position, branch)
+    else:
+        emit(agent, observers, _FAILURE, position, branch, None, agent.caught_at(position))
+
+
+def emit_raised(agent: AgentState, observers: Observers, position: Position, raised: BaseException) -> None:
+    if observers and not is_dropped(agent, raised):
+        fiber, error = agent.loop.current, without(raised, agent.loop.host.cancel_type)
+        kind = EventKind.INTERRUPT if error is None else EventKind.ERROR
+        cause = cause_of_interrupt(fiber) if error is None else None
+        emit(agent, observers, kind, position, branch_of(fiber), cause, error)

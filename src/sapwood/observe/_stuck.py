@@ -1,0 +1,173 @@
+"""Why an agent waits, read from its frames and scopes. This needs no tracing."""
+
+from __future__ import annotations
+
+import linecache
+import sysconfig
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePath
+from types import FrameType
+from typing import Any
+
+import attrs
+
+from .._agents.agent import Agent, state_of
+from .._agents.library import call_as
+from .._agents.mailbox import Mailbox
+from .._agents.slots import Slots
+from .._checks import as_text, brief, holds
+from .._diagnostics.frames import LAYOUT, frames_of
+from .._diagnostics.where import Activity, waiting_fibers
+from .._trees.position import Position
+from ._outline import ending_of, wait_text
+from ._values import clip, error_text
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_MOST_NAMES = 5
+_LATCHED = "true, but latched: its branch has failed, so it must be false once before it takes over again"
+
+
+@attrs.frozen
+class Wait:
+    """One active branch."""
+
+    position: Position
+    heading: str
+    lines: list[tuple[str, str]]  # a word and a text, from the wait itself outward
+    values: dict[Position, str]  # of guards and scores, in a word
+
+
+def explain(agent: Agent[Any]) -> str:
+    """What each branch waits for, since when and at which line, and what could end that.
+
+    It asks the conditions and scores above each branch for their present values.
+    """
+    if not isinstance(agent, Agent):
+        raise TypeError(f"explain() takes an Agent; got {brief(agent)}")
+    name = as_text(agent.name)
+    if agent.done:
+        ending = {"interrupt": "a cancel", "error": f"the error {error_text(agent.error or Exception())}"}
+        return f"{name} has ended with {ending.get(ending_of(agent), ending_of(agent))}"
+    lines = [
+        line
+        for wait in waits_of(agent)
+        for line in (f"{name}: {wait.heading}", *(f"  {word:<8}{text}" for word, text in wait.lines))
+    ]
+    return "\n".join(lines) or f"{name} has not started"
+
+
+def waits_of(agent: Agent[Any]) -> list[Wait]:
+    state = state_of(agent)
+    return [_wait(fiber, activity) for fiber, activity in waiting_fibers(state, state.root)]
+
+
+def _wait(fiber: Any, activity: Activity) -> Wait:
+    frames, values = [*frames_of(fiber)], dict[Position, str]()
+    lines = [*_since(fiber), *_code(frames), *_queue(fiber, frames), *_above(fiber, values)]
+    heading = f"{activity.position.path}: {wait_text(activity)}"
+    return Wait(activity.position, heading, [(word, as_text(text)) for word, text in lines], values)
+
+
+def _seconds(fiber: Any, ticks: int) -> str:
+    return f"{ticks / fiber.process.loop.timers.per_second:.10g} s"
+
+
+def _since(fiber: Any) -> Iterator[tuple[str, str]]:
+    if fiber.since is not None and not fiber.running:
+        passed = fiber.process.loop.present() - fiber.since
+        yield "since", f"{_seconds(fiber, fiber.since)}, which is {_seconds(fiber, passed)} ago"
+    elif fiber.coro is not None and not fiber.running:
+        yield "since", "before it was restored"
+
+
+def _code(frames: list[FrameType]) -> Iterator[tuple[str, str]]:
+    """The innermost line that is not a library's or, if the game is installed as one, the outermost."""
+    foreign = [frame for frame in frames if not _is_sapwoods(frame)]
+    own = [frame for frame in foreign if not frame.f_code.co_filename.startswith(_LIBRARIES)]
+    for frame in own[-1:] or foreign[:1]:
+        code, number = frame.f_code, frame.f_lineno
+        text = clip(linecache.getline(code.co_filename, number).strip(), 100)
+        yield (
+            "code",
+            f"{PurePath(code.co_filename).name}:{number} in {code.co_name}" + f": {text}" * bool(text),
+        )
+
+
+def _is_sapwoods(frame: FrameType) -> bool:
+    package, _, rest = frame.f_globals.get("__name__", "").partition(".")
+    return LAYOUT in frame.f_globals or (package == "sapwood" and not rest.startswith("_demo"))
+
+
+def _queue(fiber: Any, frames: list[FrameType]) -> Iterator[tuple[str, str]]:
+    for frame in frames[-2:]:
+        if frame.f_code is Slots.__aenter__.__code__:
+            slots, agent = frame.f_locals["self"], fiber.process.face
+            waiting = slots.waiting
+            place = (
+                f"; it is number {waiting.index(agent) + 1} of {len(waiting)} waiting"
+                if agent in waiting
+                else ""
+            )
+            yield "slot", f"held by {_names(slots.holders) or 'a task'}{place}"
+        elif frame.f_code is Mailbox.get.__code__:
+            count = len(frame.f_locals["self"])
+            yield "mailbox", f"holds {count}, which woken receivers have yet to take" if count else "is empty"
+
+
+def _names(agents: tuple[Agent[Any], ...]) -> str:
+    names = [agent.name + " (paused)" * agent.paused for agent in agents[:_MOST_NAMES]]
+    return ", ".join(names) + f" and {len(agents) - _MOST_NAMES:,} more" * (len(agents) > _MOST_NAMES)
+
+
+def _above(fiber: Any, values: dict[Position, str]) -> Iterator[tuple[str, str]]:
+    """All that can interrupt it, from the inside out."""
+    scope = fiber.scope
+    while fiber is not None:
+        while scope is not None:
+            if scope.shield:
+                yield "shield", "interrupts from further out wait for the end of a shield"
+            for watcher in scope.watchers:
+                if watcher.level < scope.level:
+                    yield from _condition(watcher, values)
+            for timer in scope.timers or ():
+                yield from _timer(scope, timer)
+            scope = scope.parent
+        nursery, fiber = fiber.nursery, fiber.parent
+        scope = fiber and (fiber.scope if nursery is None else nursery.scope)
+
+
+def _condition(watcher: Any, values: dict[Position, str]) -> Iterator[tuple[str, str]]:
+    """A condition that has effects, or more to say, has a method `describe`, which is asked in its place.
+
+    That gives a text, or one for each child of the node.
+    """
+    position, ask = watcher.tag, getattr(watcher.condition, "describe", partial(holds, watcher.condition))
+    try:
+        value = call_as(watcher.scope.fiber, ask, watcher.argument)
+    except Exception as error:
+        value = f"it raises {error_text(error)}"
+    label = clip(position.node.label, 60)
+    if isinstance(value, list):
+        for child, text in zip(position.children, value, strict=False):
+            values[child] = text
+            yield "score", f"{clip(child.node.label, 60)}: {text}"
+    elif isinstance(value, str):
+        if value:
+            yield "guard" if position is not watcher.scope.tag else "way", f"{label}: {value}"
+    else:
+        is_latched = value and watcher.latched
+        values[position] = "latched" if is_latched else str(value).lower()
+        text = _LATCHED if is_latched else values[position]
+        if value is watcher.trips_on and not is_latched and not watcher.scope.interrupted:
+            is_due = watcher.period or watcher.queued == watcher.scope.epoch
+            text += ", which it has yet to check" if is_due else ", but nothing in its watch= has told it so"
+        yield "guard", f"{label}: {text}"
+
+
+def _timer(scope: Any, timer: Any) -> Iterator[tuple[str, str]]:
+    """A callback says what it is for in its attribute `purpose`."""
+    if scope.tag is not None and hasattr(timer, "callback"):
+        purpose = "interrupts" if timer.callback is None else getattr(timer.callback, "purpose", None)
+        if purpose is not None and (left := timer.process.ticks_left(timer)) is not None:
+            yield "timer", f"{clip(scope.tag.node.label, 60)}: {purpose} in {_seconds(scope.fiber, left)}"
