@@ -1,4 +1,3 @@
-import asyncio
 import re
 import socket
 import subprocess
@@ -9,7 +8,7 @@ import httpx
 import pytest
 import trio
 
-from sapwood import Repeater, Scheduler, Wait, open_scheduler
+from sapwood import Repeater, Wait, open_scheduler
 from sapwood.inspector import open_inspector
 from tests.inspector.support import gather_flock
 
@@ -119,18 +118,10 @@ async def test_bad_arguments():
         await fails(TypeError, "Scheduler", "world")
         await fails(TypeError, "whole number", world, port="80")
         await fails(ValueError, "65535", world, port=70_000)
-        await fails(ValueError, "open_scheduler", Scheduler())
+        with pytest.raises(RuntimeError, match="another thread"):
+            await trio.to_thread.run_sync(open_inspector(world).__enter__)
         with socket.create_server(("127.0.0.1", 0)) as taken:
             await fails(OSError, "choose another port", world, port=taken.getsockname()[1])
-
-
-def test_asyncio_is_refused():
-    async def main():
-        async with open_scheduler() as world, open_inspector(world):
-            pass
-
-    with pytest.raises(RuntimeError, match="runs on trio"):
-        asyncio.run(main())
 
 
 def test_without_the_extra_the_error_shows_the_pip_line():

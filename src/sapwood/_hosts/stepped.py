@@ -21,6 +21,7 @@ from .._kernel.loop import local
 from .._kernel.timers import NEVER, ROUNDING
 from .base import WRONG_THREAD, BaseHost
 from .ctrl_c import DeferredCtrlC
+from .visits import Visits
 
 logger = logging.getLogger("sapwood")
 
@@ -31,13 +32,19 @@ class SteppedHost(BaseHost):
     def __init__(self, world: World, slow_leaf: float | None) -> None:
         super().__init__(world, slow_leaf)
         self._thread: int | None = None  # the thread that is inside step()
+        self.visits = Visits(lambda: self._thread is not None)
 
     def clock_tick(self) -> int:
         return self.world.tick
 
     def wake(self) -> None:
-        if self._thread is not None and self._thread != threading.get_ident():
-            raise RuntimeError(WRONG_THREAD)
+        if self._thread is not None and not self.is_stepping_here():
+            with self.visits.door:  # the game cannot know that a visitor steps, so it waits for the end
+                if self._thread is not None:
+                    raise RuntimeError(WRONG_THREAD)
+
+    def is_stepping_here(self) -> bool:
+        return self._thread == threading.get_ident()
 
     def wait_on(self, fiber: Fiber, request: object) -> None:
         fiber.throw(RuntimeError(f"a leaf awaited something foreign ({brief(request)}); {NO_EVENT_LOOP}"))
@@ -45,6 +52,10 @@ class SteppedHost(BaseHost):
     def step(self, seconds: float, *, even_if_paused: bool = False) -> None:
         self.world.check_open()
         try:
+            self.visits.step_begins()
+            if self.visits.waiting:
+                with DeferredCtrlC(self.world.give_up):
+                    self.visits.receive()
             self._as_stepper(lambda: self._play(seconds, even_if_paused))
             self.world.raise_failures()
         except BaseException as error:
@@ -52,16 +63,24 @@ class SteppedHost(BaseHost):
                 self.world.cancel_all()
                 self.close()
             raise
+        finally:
+            self.visits.step_ends()
 
     def advance(self, seconds: float) -> None:
         self.step(seconds, even_if_paused=True)
+
+    def advance_for_visitor(self, seconds: float) -> None:
+        """Errors are the game's, so they are left for its next `step()` or `close()` to raise."""
+        self.world.check_open()
+        if not self.world.failures:
+            self._as_stepper(lambda: self._play(seconds, even_if_paused=True))
 
     async def settle(self) -> None:
         if not self.world.closed:
             self.step(0.0)
 
     def close(self) -> None:
-        if self._thread is not None:  # from a leaf: the step that is running does the rest
+        if self.is_stepping_here():  # from a leaf: the step that is running does the rest
             return
         world = self.world
         self._as_stepper(self._clean_up)
@@ -114,15 +133,10 @@ class SteppedHost(BaseHost):
                 self.watchdog.end()
 
     def _as_stepper(self, work: Callable[[], None]) -> None:
-        if self._thread is not None:
-            raise RuntimeError("step() is already running: a leaf cannot step its own scheduler")
-        if trio.lowlevel.in_trio_task():
-            raise RuntimeError(
-                "step() cannot run inside a trio task, because its leaves would act on that task: "
-                "use `async with open_scheduler()`, or step in a thread"
-            )
         with DeferredCtrlC(self.world.give_up):
-            self._thread = threading.get_ident()
+            with self.visits.door:
+                self._check_may_step()
+                self._thread = threading.get_ident()
             hooks = sys.get_asyncgen_hooks()
             sys.set_asyncgen_hooks(None, _close_abandoned)
             try:
@@ -130,6 +144,15 @@ class SteppedHost(BaseHost):
             finally:
                 sys.set_asyncgen_hooks(*hooks)
                 self._thread = None
+
+    def _check_may_step(self) -> None:
+        if self._thread is not None:
+            raise RuntimeError("step() is already running: a leaf cannot step its own scheduler")
+        if trio.lowlevel.in_trio_task():
+            raise RuntimeError(
+                "step() cannot run inside a trio task, because its leaves would act on that task: "
+                "use `async with open_scheduler()`, or step in a thread"
+            )
 
 
 def check_may_wait_for_steps() -> None:

@@ -2,41 +2,70 @@
 
 from __future__ import annotations
 
-import trio
-
-from .._agents.scheduler import Scheduler
+from .._agents.scheduler import Scheduler, world_of
+from .._hosts.stepped import SteppedHost
 from ._question import BadQuestion, Question
 
 
 class Control:
+    """Its methods are called while no agent runs."""
+
     def __init__(self, world: Scheduler) -> None:
         self._world = world
-        self._paused_here = False
+        # What the program wants. Whatever has changed since the page last acted is the program's doing.
+        self._own_pause, self._own_speed = world.paused, world.speed
+        self._note_what_the_page_left()
 
     def close(self) -> None:
-        if self._paused_here:  # with the page gone, nobody could press Resume
+        """With the page gone, nobody could undo its pause or its speed."""
+        self._note_what_the_program_did()
+        if self._world.speed != self._own_speed:
+            self._set_speed(self._own_speed)
+        if self._world.paused and not self._own_pause:
             self._world.resume()
 
-    async def control(self, question: Question) -> object:
-        world = self._world
-        match question.text("action"):
-            case "pause":
-                self._pause()
-            case "resume":
-                self._paused_here = False
-                world.resume()
-            case "step":
-                seconds = question.amount("seconds", 0, 60)
-                self._pause()
-                world.advance(seconds)
-                with trio.move_on_after(1):  # a big step of a big world is better watched than awaited
-                    await world.settle()
-            case "speed":
-                world.speed = question.amount("speed", 0.01, 100)
-            case _:
-                raise BadQuestion("action must be pause, resume, step or speed")
+    def control(self, question: Question) -> object:
+        self._note_what_the_program_did()
+        try:
+            match question.text("action"):
+                case "pause":
+                    self._world.pause()
+                case "resume":
+                    self._world.resume()
+                case "step":
+                    self._step(question.amount("seconds", 0, 60))
+                case "speed":
+                    self._set_speed(question.amount("speed", 0.01, 100))
+                case _:
+                    raise BadQuestion("action must be pause, resume, step or speed")
+        finally:
+            self._note_what_the_page_left()
         return {}
 
-    def _pause(self) -> None:
-        self._paused_here |= not self._world.paused
+    def is_in_step(self) -> bool:
+        """Whether a world on an event loop is still playing the time of a Step."""
+        inner = world_of(self._world)
+        return inner.held and not inner.paused
+
+    def _step(self, seconds: float) -> None:
         self._world.pause()
+        if isinstance(host := world_of(self._world).host, SteppedHost):
+            host.advance_for_visitor(seconds)
+        else:
+            host.advance(seconds)
+
+    def _set_speed(self, speed: float) -> None:
+        inner = world_of(self._world)
+        in_step, end = self.is_in_step(), inner.host.clock_tick()
+        self._world.speed = speed  # which stops the clock where the work has got to
+        if in_step:
+            self._step(max(0, end - inner.tick) / inner.timers.per_second)
+
+    def _note_what_the_page_left(self) -> None:
+        self._left_pause, self._left_speed = self._world.paused, self._world.speed
+
+    def _note_what_the_program_did(self) -> None:
+        if self._world.paused != self._left_pause:
+            self._own_pause = self._world.paused
+        if self._world.speed != self._left_speed:
+            self._own_speed = self._world.speed

@@ -30,7 +30,7 @@ class Gate:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if refusal := self._refusal(scope):
+        if scope["type"] != "lifespan" and (refusal := self._refusal(scope)):
             await PlainTextResponse(refusal, 403)(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)

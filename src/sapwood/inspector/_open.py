@@ -6,9 +6,8 @@ import contextlib
 import secrets
 import socket
 import sys
-from collections.abc import AsyncIterator
 
-import trio
+from trio.lowlevel import enable_ki_protection
 
 from .._agents.scheduler import Scheduler, world_of
 from .._checks import brief, check_count
@@ -18,59 +17,70 @@ from ._inspection import Inspection
 _LOOPBACK = "127.0.0.1"
 
 
-@contextlib.asynccontextmanager
-async def open_inspector(world: Scheduler, *, port: int = 0, quiet: bool = False) -> AsyncIterator[str]:
-    """Serve the inspector on the loopback interface while the block lasts, and give its URL.
+def open_inspector(world: Scheduler, *, port: int = 0, quiet: bool = False) -> _Opening:
+    """Serve the inspector on the loopback interface while a `with` or `async with` lasts, and give its URL.
 
     The URL holds the token, and is printed to stderr unless `quiet`. Port 0 means any free port.
     """
-    _check(world, port)
+    return _Opening(world, port, quiet)
+
+
+class _Opening:
+    """Not a generator: contextlib writes to an exception that passes through, and a frozen one refuses."""
+
+    def __init__(self, world: Scheduler, port: int, quiet: bool) -> None:
+        self._world = world
+        self._port = port
+        self._quiet = quiet
+
+    @enable_ki_protection
+    def __enter__(self) -> str:
+        _check(self._world, self._port)
+        with contextlib.ExitStack() as stack:
+            url = _start(self._world, self._port, stack)
+            if not self._quiet:
+                print(f"sapwood inspector: {url}", file=sys.stderr, flush=True)
+            self._stack = stack.pop_all()
+        return url
+
+    @enable_ki_protection
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    async def __aenter__(self) -> str:
+        return self.__enter__()
+
+    @enable_ki_protection
+    async def __aexit__(self, *exception: object) -> None:
+        self.__exit__()
+
+
+def _start(world: Scheduler, port: int, stack: contextlib.ExitStack) -> str:
     try:
-        from ._server import serve
+        from ._handover import do_last
+        from ._routes import make_app
+        from ._server import Server
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f'the inspector needs the extra "web", and {error.name} is missing: pip install "sapwood[web]"',
             name=error.name,
         ) from None
     token = secrets.token_urlsafe(18)
-    listener = _listen(port)
+    listener = stack.enter_context(_listen(port))
     url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/{token}/"
-    try:
-        with (
-            listener,
-            contextlib.closing(Inspection(world)) as inspection,
-            contextlib.closing(Control(world)) as control,
-        ):
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(serve, inspection, control, token, listener, name="sapwood inspector")
-                if not quiet:
-                    print(f"sapwood inspector: {url}", file=sys.stderr, flush=True)
-                yield url
-                nursery.cancel_scope.cancel()
-        return
-    except BaseExceptionGroup as group:
-        failure = group.exceptions[0] if len(group.exceptions) == 1 else group
-    # Adding an inspector must not change which `except` catches the block's error.
-    context = failure.__context__
-    try:
-        raise failure
-    finally:
-        failure.__context__ = context
+    stack.callback(do_last, world, (inspection := Inspection(world)).close)
+    stack.callback(do_last, world, (control := Control(world)).close)
+    stack.callback(Server(make_app(world, inspection, control, token), listener).close)
+    return url
 
 
 def _check(world: Scheduler, port: int) -> None:
     if not isinstance(world, Scheduler):
-        raise TypeError(
-            f"open_inspector() takes the Scheduler that open_scheduler() gave; got {brief(world)}"
-        )
+        raise TypeError(f"open_inspector() takes a Scheduler; got {brief(world)}")
     if check_count(port, "port=") > 65535:
         raise ValueError(f"port= must be at most 65535; got {port}")
-    if not trio.lowlevel.in_trio_task():
-        raise RuntimeError("the inspector runs on trio: open it in a trio task")
-    if not world_of(world).has_tasks:
-        raise ValueError(
-            "the inspector cannot control a Scheduler that step() drives: use `async with open_scheduler()`"
-        )
+    if (inner := world_of(world)).has_tasks:
+        inner.host.wake()  # which raises on any thread but the event loop's, where leaving would fail
 
 
 def _listen(port: int) -> socket.socket:
