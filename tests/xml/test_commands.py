@@ -1,10 +1,12 @@
 """`sapwood check`, `show` and `run`, and the examples."""
 
+import contextlib
 import json
 import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -177,18 +179,80 @@ def test_run_follows_edits(sapwood, tmp_path):
     assert "edited = 1" in sapwood("run tree.xml --leaves leaves.py --watch", text).stdout
 
 
-def test_run_serves_the_inspector_until_ctrl_c(tmp_path):
-    path = write(tmp_path, document('<Sleep msec="100000"/>'))
-    command = [sys.executable, "-c", START, "run", path, "--inspect", "--json"]
+@contextlib.contextmanager
+def running(path, *options):
+    """Gives the process of `run --inspect --json`, and a function that asks its inspector."""
+    command = [sys.executable, "-c", START, "run", path, "--inspect", "--json", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://\S+", process.stderr.readline())[0]
-            assert httpx.get(url, trust_env=False, follow_redirects=True, timeout=60).status_code == 200
-            process.send_signal(signal.SIGINT)
-            assert json.loads(process.communicate(timeout=60)[0])["status"] == "RUNNING"
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
+                yield process, lambda name, **question: http.post(f"api/{name}", json=question).text
         finally:
             process.kill()
+
+
+def edit(path, body):
+    """In one go, so that no half of it is loaded."""
+    write(path.parent, document(body), "next.xml").replace(path)
+
+
+def read_to(process, words):
+    assert any(words in line for line in iter(process.stderr.readline, ""))
+
+
+def test_run_serves_the_inspector_until_ctrl_c(tmp_path):
+    with running(write(tmp_path, document('<Sleep msec="100000"/>'))) as (process, ask):
+        assert json.loads(ask("update"))["world"]["agents"] == 1
+        process.send_signal(signal.SIGINT)
+        assert json.loads(process.communicate(timeout=60)[0])["status"] == "RUNNING"
     assert process.returncode == 130
+
+
+def test_run_outlives_bad_edits_and_shows_them_in_the_page(tmp_path):
+    path = write(tmp_path, document('<Sleep msec="1000000"/>'))
+    with running(path, "--watch", "--set", "loot=7") as (process, ask):
+        edit(path, "<Slepe/>")
+        read_to(process, "The old tree runs on")
+        assert "Slepe" in ask("update")
+        edit(path, '<Sleep msec="{lot}"/>')
+        read_to(process, "The tree has crashed")
+        assert "The next edit starts it again" in ask("update")
+        edit(path, '<Script code="twice := loot * 2"/>')
+        summary = json.loads(process.communicate(timeout=60)[0])
+    assert (summary["status"], summary["blackboard"]) == ("SUCCESS", {"loot": 7, "twice": 14})
+
+
+@pytest.mark.parametrize("code", [1, 130])
+def test_a_run_that_stops_before_its_crash_is_mended_reports_the_error(tmp_path, code):
+    path = write(tmp_path, document('<Sleep msec="1000000"/>'))
+    with running(path, "--watch", "--seconds", "100") as (process, ask):
+        edit(path, '<Sleep msec="{lot}"/>')
+        read_to(process, "The tree has crashed")
+        if code == 130:
+            process.send_signal(signal.SIGINT)
+        else:
+            ask("control", action="speed", speed=100)
+        summary = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, summary["status"]) == (code, "ERROR") and "lot" in summary["error"]
+
+
+def test_a_crash_before_any_edit_ends_a_watched_run(sapwood):
+    result = sapwood("run tree.xml --watch", document('<Sleep msec="{lot}"/>'))
+    assert result.exit_code == 1 and "use --set KEY=VALUE" in result.stderr
+
+
+@pytest.mark.parametrize(("msec", "status"), [(10**7, "RUNNING"), (250_000, "SUCCESS")])
+def test_an_inspected_run_counts_game_time_and_does_not_stop_in_a_pause(tmp_path, msec, status):
+    path = write(tmp_path, document(f'<Sleep msec="{msec}"/>'))
+    with running(path, "--seconds", "290") as (process, ask):
+        for _ in range(5):
+            ask("control", action="step", seconds=60)
+        time.sleep(0.3)
+        assert json.loads(ask("update"))["world"]["now"] >= 300
+        with contextlib.suppress(httpx.TransportError):  # it may be gone before it has answered
+            ask("control", action="resume")
+        assert json.loads(process.communicate(timeout=60)[0])["status"] == status
 
 
 def test_the_example_plays_its_story():

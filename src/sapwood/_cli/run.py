@@ -3,10 +3,11 @@
 import contextlib
 import enum
 import json
+import logging
 import math
 import sys
 import types
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -15,6 +16,7 @@ import trio
 
 from .. import Agent, Repeater, Scheduler, open_scheduler, sleep
 from ._tree_files import (
+    describe_error,
     import_leaves,
     include_option,
     leaves_option,
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 _DRY_RUN_WAKEUPS = 20_000
 _DRY_RUN_SECONDS = 86_400
 _JSON_DEPTH = 20
+_POLL = 0.05  # real seconds
+
+logger = logging.getLogger("sapwood")  # whose warnings the inspector shows
 
 
 def _seconds(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
@@ -132,40 +137,80 @@ class _Play:
     agent: Agent[Any] | None = None
     elapsed: float = 0.0
     interrupted: bool = False
+    edited: bool = False
 
     def start(self, source: "TreeFile", subject: object) -> None:
         from trio.testing import MockClock
 
         clock = MockClock(autojump_threshold=0) if self.fast else None
         try:
-            trio.run(self._play, source, subject, clock=clock)
+            with _printing_warnings() if self.watch else contextlib.nullcontext():
+                trio.run(self._play, source, subject, clock=clock)
         except* KeyboardInterrupt:
             self.interrupted = True
 
     async def _play(self, source: "TreeFile", subject: object) -> None:
-        from ..xml import blackboard
-
         async with contextlib.AsyncExitStack() as stack:
-            world = await stack.enter_async_context(open_scheduler(seed=self.seed))
+            on_error = self._survive if self.watch else None
+            world = await stack.enter_async_context(open_scheduler(seed=self.seed, on_error=on_error))
             if self.inspect:
                 from ..inspector import open_inspector
 
                 await stack.enter_async_context(open_inspector(world))  # which prints its URL
             started = world.now
-            self.agent = world.spawn(source.tree, subject, name="main")
-            blackboard(self.agent).update(self.entries)
+            self._spawn(world, source, subject, self.entries)
             try:
                 async with trio.open_nursery() as nursery:
                     if self.watch:
-                        nursery.start_soon(_watch, source, world)
-                    nursery.start_soon(self._stop_in_time, world, nursery.cancel_scope)
-                    await self.agent.wait()
+                        nursery.start_soon(self._watch, source, world)
+                    nursery.start_soon(self._stop_in_time, world, started, nursery.cancel_scope)
+                    await self._play_to_the_end(world, source)
                     nursery.cancel_scope.cancel()
             finally:
                 self.elapsed = world.now - started
+        if self.agent and self.agent.error:  # the time ran out before an edit mended it
+            raise self.agent.error
 
-    async def _stop_in_time(self, world: Scheduler, scope: trio.CancelScope) -> None:
-        if self.seconds is not None:
+    def _spawn(
+        self, world: Scheduler, source: "TreeFile", subject: object, entries: Mapping[str, Any]
+    ) -> None:
+        from ..xml import blackboard
+
+        self.agent = world.spawn(source.tree, subject, name="main")
+        blackboard(self.agent).update(entries)
+
+    async def _play_to_the_end(self, world: Scheduler, source: "TreeFile") -> None:
+        from ..xml import blackboard
+
+        while (agent := self.agent) and not agent.done:
+            await agent.wait()
+            if agent.error is not None:
+                await _until(lambda: source.tree is not agent.tree)
+                self._spawn(world, source, agent.subject, blackboard(agent))
+        if self.inspect:  # a Step may have ended the tree, and the page is still in use
+            await _until(lambda: not world.paused)
+
+    def _survive(self, agent: Agent[Any], error: Exception) -> None:
+        if not self.edited:  # like a file that does not load, this may be a mistake in the command
+            raise error
+        logger.error("%s\nThe tree has crashed. The next edit starts it again.", describe_error(error))
+
+    async def _watch(self, source: "TreeFile", world: Scheduler) -> None:
+        while True:
+            await sleep(0.25)
+            try:
+                if source.reload(world):
+                    self.edited = True
+                    logger.warning("Reloaded.")
+            except Exception as error:  # a node class of the user's may raise anything while it is built
+                outcome = "The old tree runs on." if world.agents else "The edit is rejected."
+                logger.warning("%s\n%s", describe_error(error), outcome)
+
+    async def _stop_in_time(self, world: Scheduler, started: float, scope: trio.CancelScope) -> None:
+        if self.seconds is not None and self.inspect:  # the page may pause the world, or change its speed
+            while (left := started + self.seconds - world.now) > 0 or world.paused:
+                await sleep(_POLL if world.paused else min(left / world.speed, _POLL))
+        elif self.seconds is not None:
             await sleep(self.seconds)
         elif self.dry and self.fast:
             while world.statistics().wakeups < _DRY_RUN_WAKEUPS and world.now < _DRY_RUN_SECONDS:
@@ -182,23 +227,31 @@ class _Play:
         from ..xml import blackboard
 
         status = self.agent.status if self.agent else None
-        return {
+        summary = {
             "status": "RUNNING" if status is None else status.name,
             "seconds": round(self.elapsed, 3),
             "blackboard": _as_json(blackboard(self.agent)) if self.agent else {},
         }
+        if self.agent and isinstance(self.agent.error, Exception):
+            summary |= {"status": "ERROR", "error": describe_error(self.agent.error)}
+        return summary
 
 
-async def _watch(source: "TreeFile", world: Scheduler) -> None:
-    from ..xml import TreeFileError
+async def _until(condition: Callable[[], bool]) -> None:
+    while not condition():
+        await sleep(_POLL)
 
-    while True:
-        await sleep(0.25)
-        try:
-            if source.reload(world):
-                click.echo("Reloaded.", err=True)
-        except TreeFileError as error:
-            click.echo(f"{error}\nThe old tree runs on.", err=True)
+
+@contextlib.contextmanager
+def _printing_warnings() -> Iterator[None]:
+    """Whatever else listens to the log, the terminal must tell what became of an edit."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def _as_json(value: Any, above: tuple[int, ...] = ()) -> Any:
@@ -221,7 +274,7 @@ def _as_json(value: Any, above: tuple[int, ...] = ()) -> Any:
 def _describe(summary: dict[str, Any]) -> str:
     from ..xml._errors import printable
 
-    colour = {"SUCCESS": "green", "FAILURE": "red", "RUNNING": "yellow"}[summary["status"]]
+    colour = {"SUCCESS": "green", "RUNNING": "yellow"}.get(summary["status"], "red")
     lines = [f"{click.style(summary['status'], fg=colour, bold=True)} after {summary['seconds']:g} s"]
     lines += [printable(f"  {key} = {value!r}") for key, value in summary["blackboard"].items()]
     return "\n".join(lines)
