@@ -1,10 +1,11 @@
 """Villagers who choose jobs by score, share beds and benches, queue at a shop and obey their chief.
 
-python -m examples.colony
+python -m examples.colony [--inspect]
 """
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pygame
 from pygame import Vector2
 
 import sapwood as bt
+from sapwood.inspector import open_inspector
 from sapwood.saves import Catalog, SaveError, restore, save
 
 HOUR = 3  # seconds
@@ -210,41 +212,56 @@ def draw(screen: pygame.Surface, font: pygame.font.Font, colony: Colony, time: f
     write(f"O: give an order     S: save     L: load          {news}", midleft=(16, 582))
 
 
+@dataclass
+class Game:
+    world: bt.Scheduler
+    colony: Colony
+    file: Path
+    news: str = ""
+    over: bool = False
+
+    def press(self, key: int) -> None:
+        try:
+            if key == pygame.K_o:
+                give_order(self.colony)
+            elif key == pygame.K_s:
+                save(self.world, self.file, CATALOG, state=self.colony, strict=True)
+                self.news = f"Saved {self.file.name}."
+            elif key == pygame.K_l:
+                # The worlds share no slots, so the old one can stay until the file has proved good.
+                self.colony = restore(loaded := bt.Scheduler(), self.file, CATALOG).state
+                loaded.resume()  # a save keeps the pause and the speed that were set in the inspector
+                loaded.speed = 1
+                self.world, self.news = loaded, f"Loaded {self.file.name}."
+        except (OSError, SaveError) as error:
+            self.news = str(error)
+
+
 @click.command()
 @click.option("--save", "file", type=click.Path(path_type=Path), default="colony.sav", show_default=True)
 @click.option("--seed", type=int)
 @click.option("--frames", type=click.IntRange(1), help="Play that many frames of 1/20 s at once, and stop.")
 @click.option("--screenshot", type=click.Path(dir_okay=False), help="Save the last frame here, as a PNG.")
-def main(file: Path, seed: int | None, frames: int | None, screenshot: str | None) -> None:
+@click.option("--inspect", is_flag=True, help="Serve the inspector. A loaded game gets a new URL.")
+def main(file: Path, seed: int | None, frames: int | None, screenshot: str | None, inspect: bool) -> None:
     """Watch a colony live."""
     pygame.display.init()
     pygame.font.init()
     pygame.display.set_caption("Colony")
     screen, font = pygame.display.set_mode((1000, 600)), pygame.font.Font(None, 21)
     world, clock = bt.Scheduler(seed=seed), pygame.time.Clock()
-    colony, played, news, events = found(world), 0, "", []
-    while played != frames and pygame.QUIT not in [event.type for event in events]:
-        events = pygame.event.get()
-        for key in [event.key for event in events if event.type == pygame.KEYDOWN]:
-            try:
-                if key == pygame.K_o:
-                    give_order(colony)
-                elif key == pygame.K_s:
-                    save(world, file, CATALOG, state=colony, strict=True)
-                    news = f"Saved {file.name}."
-                elif key == pygame.K_l:
-                    # The worlds share no slots, so the old one can stay until the file has proved good.
-                    colony = restore(loaded := bt.Scheduler(), file, CATALOG).state
-                    world.close()
-                    world, news = loaded, f"Loaded {file.name}."
-            except (OSError, SaveError) as error:
-                news = str(error)
-        world.step(1 / 20 if frames else min(clock.tick(60) / 1000, 0.1))
-        draw(screen, font, colony, world.now, news)
-        pygame.display.flip()
-        played += 1
-    click.echo(f"{world.now:.2f} s, {colony.orders} orders, {colony.stock}")
-    world.close()
+    game, played = Game(world, found(world), file), 0
+    while not game.over:  # once for each world: the first, and those that are loaded
+        with game.world as world, open_inspector(world) if inspect else nullcontext():
+            while game.world is world and not game.over:
+                world.step(1 / 20 if frames else min(clock.tick(60) / 1000, 0.1))
+                draw(screen, font, game.colony, world.now, game.news)
+                pygame.display.flip()
+                played, events = played + 1, pygame.event.get()
+                game.over = played == frames or pygame.QUIT in [event.type for event in events]
+                for key in [event.key for event in events if event.type == pygame.KEYDOWN]:
+                    game.press(key)
+    click.echo(f"{world.now:.2f} s, {game.colony.orders} orders, {game.colony.stock}")
     if screenshot:
         pygame.image.save(screen, screenshot)
     pygame.quit()

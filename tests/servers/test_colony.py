@@ -1,8 +1,11 @@
 """The colony example, on game time and offscreen."""
 
 import itertools
+import re
+import sys
 from collections import Counter
 
+import httpx
 import pygame
 import pytest
 from click.testing import CliRunner
@@ -160,6 +163,23 @@ def test_the_game_goes_on_if_there_is_nothing_to_load(monkeypatch, tmp_path, con
         (tmp_path / "game").write_bytes(content)
     time, _, news = play(monkeypatch, {5: pygame.K_l}, "--frames", 20, "--save", tmp_path / "game")[-1]
     assert time == pytest.approx(1) and news and "Loaded" not in news
+
+
+def test_the_inspector_follows_the_game_through_a_load(monkeypatch, tmp_path):
+    seen, draw = [], game.draw
+
+    def draw_and_look(screen, font, colony, time, news):
+        url = re.findall(r"http://\S+", sys.stderr.buffer.getvalue().decode())[-1]
+        with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
+            seen.append(http.post("api/update", json={}).json()["world"]["now"])
+            if len(seen) == 2:  # so that the save is one of a paused world
+                http.post("api/control", json={"action": "pause"})
+        draw(screen, font, colony, time, news)
+
+    monkeypatch.setattr(game, "draw", draw_and_look)
+    keys = {1: pygame.K_o, 2: pygame.K_s, 3: pygame.K_l, 4: pygame.K_o, 5: pygame.K_l, 6: pygame.K_o}
+    play(monkeypatch, keys, "--inspect", "--frames", 6, "--save", tmp_path / "game")
+    assert seen == [0.05, 0.1, 0.1, 0.15, 0.2, 0.15]
 
 
 def test_the_real_time_loop_draws_until_the_window_is_closed(tmp_path):
