@@ -181,6 +181,14 @@ def comparison(revision, parts):
     return table(["Work", "Unit", revision, "Now", "Ratio"], rows)
 
 
+def observing(workloads):
+    rows = []
+    for name, run in workloads.items():
+        counted, untraced, *others = run.values()
+        rows.append([name, f"{counted:,}", f"{untraced:.2f} s", *(ratio(each, untraced) for each in others)])
+    return table(["Crowd", "Results", "Untraced", "With `nodes=` and `kinds=`", "With every event"], rows)
+
+
 def idle(result):
     row = [f"{result['agents']:,}", f"{result['seconds']} s", str(result["wakeups"])]
     return table(["Agents", "Time", "Wake-ups", "CPU"], [[*row, f"{result['cpu_milliseconds']:.1f} ms"]])
@@ -209,6 +217,7 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "memory": ("crowds", "Monsters in lockstep: bytes an agent", memory),
     "overhead": ("overhead", "Overhead", overhead),
     "own-guard": ("guards", "A guard of your own", own_guard),
+    "observing": ("observing", "Counting the results of one leaf", observing),
     "compiling": ("compiling", "Very large trees", compiling),
     "idle": ("idle", "Asleep under watched guards", idle),
     "handlers": ("handlers", "Request handlers", duel),

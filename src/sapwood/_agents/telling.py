@@ -10,7 +10,7 @@ from .._checks import brief
 from .._kernel.host import without
 from .._kernel.loop import local
 from .._trees.position import Position
-from .audience import EventKind
+from .audience import Audience, EventKind, Selection
 from .events import Cause, Event, cause_of_interrupt
 from .groups import Branch, branch_of
 from .state import AgentState
@@ -57,8 +57,12 @@ def tell(agent: AgentState, observer: Any, method: Callable[..., object], *argum
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException:
-            logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
-            agent.face.unobserve(observer)
+            _detach(agent, observer)
+
+
+def _detach(agent: AgentState, observer: Any) -> None:
+    logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
+    agent.face.unobserve(observer)
 
 
 # These are for a node of the running fiber.
@@ -75,6 +79,23 @@ def emit_result(agent: AgentState, observers: Observers, position: Position, res
         emit(agent, observers, _SUCCESS, position, branch)
     else:
         emit(agent, observers, _FAILURE, position, branch, None, agent.caught_at(position))
+
+
+def emit_chosen_result(
+    agent: AgentState, observers: Audience, position: Position, result: object, selection: Selection
+) -> None:
+    """`emit_result`, spelt out for what a crowd's metrics come to: a success that one observer has chosen."""
+    world = agent.loop
+    is_sole = observers is agent.observers and observers.selection is selection and len(observers) == 1
+    if not (result and is_sole) or world.current.nursery:
+        emit_result(agent, observers, position, result)
+        return
+    try:
+        observers[0].observer(Event(_SUCCESS, agent.face, position, world.tick / world.timers.per_second))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:
+        _detach(agent, observers[0])
 
 
 def emit_raised(agent: AgentState, observers: Observers, position: Position, raised: BaseException) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from .._agents.audience import EventKind
 from .._agents.midway import ended, hand_over, unwound
-from .._agents.telling import emit_raised, emit_result, emit_start
+from .._agents.telling import emit_chosen_result, emit_raised, emit_start
 from .._trees.position import Position, index_of
 from .source import CHECKPOINT, Source
 
-HELPERS = (emit_raised, emit_result, emit_start, ended, hand_over, unwound)
+HELPERS = (emit_raised, emit_chosen_result, emit_start, ended, hand_over, unwound)
 
 
 def unless_observers_changed(source: Source, position: str) -> contextlib.AbstractContextManager[None]:
@@ -40,7 +40,7 @@ def selected(source: Source) -> Iterator[None]:
     source.line(f"except BaseException as error: {raised}raise")
     tests = {EventKind.SUCCESS: "ok", EventKind.FAILURE: "not ok"}
     if wanted := " or ".join(test for kind, test in tests.items() if kind in kinds):
-        source.line(f"if {wanted}: emit_result({arguments}, ok)")
+        source.line(f"if {wanted}: emit_chosen_result({arguments}, ok, {source.constant(source.selection)})")
 
 
 def write_owed_ending(source: Source, position: Position, go_on: bool | None) -> None:
