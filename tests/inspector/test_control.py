@@ -37,6 +37,9 @@ def test_the_page_steps_and_sets_the_speed_until_the_block_ends(host):
     [
         ("page.pause", False),
         ("program.pause", True),
+        ("page.pause program.pause", True),
+        ("page.pause program.resume program.pause", True),
+        ("program.pause page.resume program.resume page.pause", False),
         ("program.pause page.pause", True),
         ("program.pause page.step", True),
         ("program.pause page.resume", False),

@@ -128,9 +128,11 @@ class Scheduler:
     def pause(self) -> None:
         """Stop game time. Nothing runs until `resume`, but for the cleanup of cancelled agents."""
         self._world.set_pace(not self._world.closing, self._world.speed)
+        self._world.pause_orders += 1
 
     def resume(self) -> None:
         self._world.set_pace(False, self._world.speed)
+        self._world.pause_orders += 1
 
     @property
     def speed(self) -> float:

@@ -99,6 +99,7 @@ class World(RunLoop):
         self.midway = False  # the same, from the middle of a run
         self.speed = 1.0
         self.held = False  # by `pause()`; the loop's `paused` differs from it during `advance()`
+        self.pause_orders = 0  # calls of `pause()` and `resume()`, also those that change nothing
         self.closing = self.closed = False
         self.failures: list[BaseException] = []  # errors that nobody handled
         self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`

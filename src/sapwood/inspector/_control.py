@@ -61,11 +61,14 @@ class Control:
         if in_step:
             self._step(max(0, end - inner.tick) / inner.timers.per_second)
 
+    def _pause_now(self) -> tuple[bool, int]:
+        return self._world.paused, world_of(self._world).pause_orders
+
     def _note_what_the_page_left(self) -> None:
-        self._left_pause, self._left_speed = self._world.paused, self._world.speed
+        self._left_pause, self._left_speed = self._pause_now(), self._world.speed
 
     def _note_what_the_program_did(self) -> None:
-        if self._world.paused != self._left_pause:
+        if self._pause_now() != self._left_pause:
             self._own_pause = self._world.paused
         if self._world.speed != self._left_speed:
             self._own_speed = self._world.speed
