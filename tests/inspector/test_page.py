@@ -1,7 +1,6 @@
 """Clicks through the page in Chromium. The world is paused, so only the page's Step moves it."""
 
 import re
-import shutil
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
@@ -10,32 +9,21 @@ from anyio.from_thread import start_blocking_portal
 from sapwood import Wait, open_scheduler
 from sapwood.inspector import open_inspector
 from sapwood.testing import scripted
+from tests.inspector.browsing import browser, expect, node, open_page
 from tests.inspector.support import Sheep, gather_flock
 from tests.observe.support import haul, job_after_job
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
+__all__ = ["browser"]
 
 
 class Visit:
     """A page, and the world that it shows, which runs in another thread."""
 
-    def __init__(self, page, call, world):
-        self.page, self.call, self.world = page, call, world
-        self.flock = call(gather_flock, world)
+    def __init__(self, page, call, world, flock):
+        self.page, self.call, self.world, self.flock = page, call, world, flock
 
     def node(self, title):
-        return self.page.locator("#tree").get_by_role("button", name=title, exact=True)
+        return node(self.page, title)
 
     def follow(self, name):
         self.page.get_by_title(name, exact=True).click()
@@ -58,17 +46,10 @@ def visit(browser):
         start_blocking_portal("trio") as portal,
         portal.wrap_async_context_manager(open_scheduler(slow_leaf=None, on_error=lambda *_: None)) as world,
         portal.wrap_async_context_manager(open_inspector(world)) as url,
-        browser.new_page(viewport={"width": 1300, "height": 800}) as page,
     ):
-        problems = []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: "net::ERR_FAILED" in message.text or problems.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
-        visit = Visit(page, portal.call, world)
-        page.goto(url)
-        yield visit
-        expect(page.locator("#trouble")).to_be_hidden()
-        assert not problems
+        flock = portal.call(gather_flock, world)
+        with open_page(browser, url) as page:
+            yield Visit(page, portal.call, world, flock)
 
 
 def test_the_crowd_its_list_and_the_controls_of_time(visit):

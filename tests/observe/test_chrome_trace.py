@@ -112,7 +112,12 @@ def test_an_ending_that_was_missed_does_not_confuse_the_next(tmp_path):
         agent.observe(trace)
         world.step(5)
     slices = read(tmp_path / "t.json")["a", "tree"]
-    assert slices == [("Wait(1)", 0, 3, "unfinished"), ("Sequence", 0, 3, "success")]
+    assert slices == [
+        ("Wait(1)", 0, 1.5, "unfinished"),
+        ("Wait(2)", 1.5, 3, "success"),
+        ("Sequence", 0, 3, "success"),
+    ]
+    assert (tmp_path / "t.json").read_text().count("before the trace did") == 1
 
 
 def test_a_bad_path_fails_at_once(tmp_path):

@@ -48,6 +48,9 @@ def test_the_fields_of_any_kind_of_subject(subject):
     ("value", "text"),
     [
         (1 / 3, "0.3333333"),
+        (1791234567.25, "1791234567.25"),
+        (29.99999999, "29.99999999"),
+        (float("-inf"), "-inf"),
         ("a\x1b\n", r"'a\x1b\n'"),
         (enum.Enum("Mood", "CALM").CALM, "Mood.CALM"),
         (list(range(100_000)), "[0, 1, 2, 3, … 100,000 in all]"),

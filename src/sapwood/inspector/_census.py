@@ -6,6 +6,7 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from .._agents.agent import Agent
@@ -23,7 +24,14 @@ _MOST_ATTACHED = 24
 _LINGER = 30.0  # real seconds for which an empty attached tree stays drawn, so that the picture holds still
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
+_root_of = attrgetter("_state.root")  # much quicker than `Position.of(agent.tree)`, over a whole crowd
+
 _Place: TypeAlias = tuple[Position, ...]  # an agent's root, and then the ends of its active paths
+
+
+def is_run(root: Position, agents: Sequence[Agent[Any]]) -> bool:
+    """No sample can tell a tree that few run from one that nobody does."""
+    return root in map(_root_of, agents)
 
 
 class Census:
@@ -33,6 +41,7 @@ class Census:
         self._batches: deque[tuple[float, Counter[_Place]]] = deque(maxlen=_BATCHES)
         self._cursor = 0
         self._moment: object = None
+        self._roots: list[Position] | None = None  # everyone's, while the world stands still
         self._still: Counter[_Place] = Counter()  # all who were asked since the world last moved
         self.stand_ins = StandIns(_MOST_ATTACHED)
         self._visited: set[Position] = set()  # since the last sweep
@@ -46,7 +55,11 @@ class Census:
         """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
         if moment != self._moment or len(agents) != self.population:
             self._moment, self._still, self.population = moment, Counter(), len(agents)
+            self._roots = list(map(_root_of, agents)) if paused else None
             paused = False  # it may be playing a step
+        elif (roots := list(map(_root_of, agents))) != self._roots:
+            # A swap need not wake anybody.
+            self._roots, self._still = roots, Counter()
         now = time.perf_counter()
         batch = self._ask(
             agents, len(agents) - self._still.total(), now + (PAUSED_BUDGET if paused else BUDGET)

@@ -19,6 +19,7 @@ from ._question import BadQuestion
 MOST_NODES = 1000
 _MOST_TREES = 256
 _COUNT_ROOM = 70
+_NODES_FOR_A_TITLE = 30
 
 
 class Drawing:
@@ -31,13 +32,20 @@ class Drawing:
     ) -> None:
         self.number = number
         self.root = root
-        self.title = clip(Row(root).title, 40)
         self._attached, self._labels = attached, labels
 
     def with_attached(self, roots: Sequence[Position], labels: Mapping[Position, str] = {}) -> Drawing:
         """Another edition, with those of the attached trees that are beneath this one."""
         roots = [root for root in roots if self.holds(root)]
         return Drawing(self.number, self.root, roots, labels) if roots else self
+
+    @functools.cached_property
+    def title(self) -> str:
+        """Most roots are a plain Repeater or Sequence, so one without a name is told by what is in it."""
+        root, *rest = map(Row, itertools.islice(self.root, _NODES_FOR_A_TITLE))
+        telling = dict.fromkeys(row.label.partition("(")[0] for row in rest if row.is_leaf or _is_named(row))
+        inside = "" if _is_named(root) or not telling else f": {', '.join(telling)}"
+        return clip(root.title + inside, 48)
 
     @functools.cached_property
     def edition(self) -> str:
@@ -102,7 +110,7 @@ class Drawing:
                     "childless": not position.children,
                     "title": clip(box.row.title, 300),
                     "label": clip(box.row.label, 60),
-                    "named": box.name != box.row.kind,
+                    "named": _is_named(box.row),
                     "name": box.name,
                     "detail": box.detail,
                     "x": box.x,
@@ -120,6 +128,10 @@ class Drawing:
             "height": max(box.y for box in boxes) + BOX_HEIGHT,
             "hidden": hidden,
         }
+
+
+def _is_named(row: Row) -> bool:
+    return row.label.partition("(")[0] != row.kind
 
 
 class Drawings:

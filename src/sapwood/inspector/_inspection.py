@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._agents.agent import Agent
-from .._agents.scheduler import Scheduler
+from .._agents.scheduler import Scheduler, world_of
 from .._trees.node import measure
 from .._trees.position import Position
-from . import _roster
-from ._census import Census
+from . import _crashes, _roster
+from ._census import Census, is_run
 from ._drawings import Drawing, Drawings
 from ._question import BadQuestion, Question
+from ._warnings import Warnings
 from ._watch import Watch
 
 CENSUS_INTERVAL = 0.15  # real seconds, so that more viewers cost no more sampling
@@ -34,8 +35,10 @@ class Inspection:
         self._drawings = Drawings()
         self._watches: dict[str, Watch] = {}  # by viewer
         self._watch_numbers = itertools.count()
+        self._warnings = Warnings()
 
     def close(self) -> None:
+        self._warnings.close()
         while self._watches:
             self._watches.popitem()[1].close()
 
@@ -46,18 +49,24 @@ class Inspection:
         if time.monotonic() >= self._census_due:
             self._census.take(agents, statistics.wakeups, world.paused)
             self._census_due = time.monotonic() + CENSUS_INTERVAL
-        watch = self._watch(question.text("viewer"), question.index("agent"), agents)
-        drawing = self._drawings.find(question.index("tree"))
+        crashes = list(world_of(world).crashes)
+        crashed = {agent.number: agent for agent in crashes}
+
+        def find(number: int | None) -> Agent[Any] | None:
+            return None if number is None else _roster.find(agents, number) or crashed.get(number)
+
+        followed = question.index("agent")
+        watch = self._watch(question.text("viewer"), followed, find(followed))
         trees = self._census.trees()[:_TREES_LISTED]
+        drawing = None
         if watch is not None:
             drawing = self._drawings.of(Position.of(watch.agent.tree)).with_attached(watch.attached())
-        elif drawing is not None or trees:
-            drawing = self._drawings.of(trees[0][0] if drawing is None else drawing.root)
+        elif (root := self._crowd_root(question, dict(trees), agents)) is not None:
             stand_ins = self._census.stand_ins
-            drawing = drawing.with_attached(stand_ins.roots(), stand_ins.labels())
+            drawing = self._drawings.of(root).with_attached(stand_ins.roots(), stand_ins.labels())
         edition = "" if drawing is None else drawing.edition
         listed = [(self._drawings.of(root), count) for root, count in trees]
-        rows = (_roster.find(agents, number) for number in question.indexes("rows"))
+        rows = map(find, question.indexes("rows"))
         return {
             "world": {
                 "clock": time.monotonic(),
@@ -70,6 +79,7 @@ class Inspection:
                 "speed": world.speed,
             },
             "tree": None if drawing is None else drawing.number,
+            "title": None if drawing is None else self._drawings.of(drawing.root).title,
             "edition": edition,
             # By the time of another question, other trees might be attached.
             "drawing": drawing.as_json()
@@ -84,6 +94,8 @@ class Inspection:
             },
             "rows": [_roster.row_of(agent) for agent in rows if agent is not None],
             "agent": None if watch is None or drawing is None else _report(watch, drawing, question),
+            "crashes": _crashes.listed(crashes) if watch is None else [],
+            "warnings": self._warnings.since(question.index("warnings") or 0),
         }
 
     def tree(self, question: Question) -> object:
@@ -96,19 +108,30 @@ class Inspection:
             if isinstance(node, int) and node >= measure(root.node)[1]:
                 raise BadQuestion(f"this tree has no node {node}")
             inside = (root, node)
-        start = question.index("start") or 0
-        return _roster.search(self._world.agents, question.text("text"), inside, start)
+        return _roster.search(self._world.agents, question.text("text"), inside, question.index("start"))
 
     def leave(self, question: Question) -> object:
-        self._watch(question.text("viewer"), None, ())
+        self._watch(question.text("viewer"), None, None)
         return {}
 
-    def _watch(self, viewer: str, number: int | None, agents: Sequence[Agent[Any]]) -> Watch | None:
+    def _crowd_root(
+        self, question: Question, counts: dict[Position, int], agents: Sequence[Agent[Any]]
+    ) -> Position | None:
+        """The tree that the viewer chose, or else the commonest, but none that everybody has left."""
+        chosen, shown = (self._drawings.find(question.index(name)) for name in ("tree", "shown"))
+        preferred = [] if chosen is None else [chosen.root]
+        # The picture should not go to and fro between two trees that are about as common.
+        if shown is not None and 2 * counts.get(shown.root, 0) >= max(counts.values(), default=0):
+            preferred.append(shown.root)
+        preferred += counts
+        return next((root for root in preferred if is_run(root, agents)), next(iter(preferred), None))
+
+    def _watch(self, viewer: str, number: int | None, agent: Agent[Any] | None) -> Watch | None:
         """Have this viewer follow that agent and no other. An agent that ends stays on view."""
         for other, watch in tuple(self._watches.items()):
             if watch.expired or (other == viewer and watch.agent.number != number):
                 self._watches.pop(other).close()
-        if viewer not in self._watches and number is not None and (agent := _roster.find(agents, number)):
+        if viewer not in self._watches and agent is not None:
             if len(self._watches) == _MOST_VIEWERS:
                 self._watches.pop(next(iter(self._watches))).close()
             self._watches[viewer] = Watch(agent, next(self._watch_numbers))

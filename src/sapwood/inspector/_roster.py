@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import bisect
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from .._agents.agent import Agent
@@ -32,25 +34,41 @@ def name_of(agent: Agent[Any]) -> str:
 
 def row_of(agent: Agent[Any]) -> dict[str, object]:
     labels = (as_text(clip(activity.position.node.label, 40)) for activity in agent.where()[:3])
-    return {"number": agent.number, "name": name_of(agent), "doing": " + ".join(labels)}
+    doing = "crashed" if agent.done and agent.error is not None else " + ".join(labels)
+    return {"number": agent.number, "name": name_of(agent), "doing": doing}
 
 
 def search(
-    agents: Sequence[Agent[Any]], text: str, inside: tuple[Position, Key] | None, start: int
+    agents: Sequence[Agent[Any]], text: str, inside: tuple[Position, Key] | None, start: int | None
 ) -> dict[str, object]:
     """One page of those, from number `start` on, whose name holds `text` and who are `inside` a node.
 
-    That node is given by the root of its tree and its loose key.
+    That node is given by the root of its tree and its loose key. With no `start`, those whose whole name
+    is `text` come first, and may come again on a later page.
     """
-    text, rows = text.casefold(), list[dict[str, object]]()
-    deadline = time.perf_counter() + _LONGEST_SEARCH
-    for index in range(bisect.bisect_left(agents, start, key=_number), len(agents)):
-        agent = agents[index]
-        if len(rows) == PAGE or time.perf_counter() > deadline:
-            return {"rows": rows, "next": agent.number}
-        if text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, *inside)):
-            rows.append(row_of(agent))
-    return {"rows": rows, "next": None}
+
+    def is_wanted(agent: Agent[Any]) -> bool:
+        return text in agent.name.casefold() and not agent.done and (inside is None or _is_in(agent, *inside))
+
+    text = text.casefold()
+    found = dict.fromkeys(filter(is_wanted, _called(agents, text)) if text and start is None else ())
+    deadline, later = time.perf_counter() + _LONGEST_SEARCH, None
+    for index in range(bisect.bisect_left(agents, start or 0, key=_number), len(agents)):
+        if is_wanted(agents[index]):
+            if len(found) == PAGE:
+                later = index
+                break
+            found[agents[index]] = None
+        if index + 1 < len(agents) and time.perf_counter() > deadline:
+            later = index + 1
+            break
+    return {"rows": list(map(row_of, found)), "next": None if later is None else agents[later].number}
+
+
+def _called(agents: Sequence[Agent[Any]], text: str) -> Iterator[Agent[Any]]:
+    # This goes through the whole crowd at once, so it does without the property `name`.
+    names = enumerate(map(attrgetter("_state.name"), agents))
+    return islice((agents[index] for index, name in names if name and name.casefold() == text), PAGE)
 
 
 def _is_in(agent: Agent[Any], root: Position, key: Key) -> bool:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from .._agents.agent import Agent, state_of
-from .._agents.events import Event
+from .._agents.agent import Agent
+from .._agents.events import Event, EventKind
 from .._checks import as_text
 from .._trees.position import Position, graft_of
-from ..observe._interrupts import Explanation, Log
+from ..observe._interrupts import Case, Log
 from ..observe._likeness import without_numbers
-from ..observe._outline import attached_now, ending_of, last_endings, lineage, wait_text
-from ..observe._values import clip, error_text, fields_of, preview
+from ..observe._outline import attached_now, ending_of, last_endings, lineage
+from ..observe._stuck import waits_of
+from ..observe._values import clip, error_text
+from . import _belongings, _crashes
+from ._belongings import MOST_LINES
 from ._drawings import Drawing
 from ._keys import key_of
 from ._roster import name_of
@@ -22,26 +24,36 @@ from ._roster import name_of
 LEASE = 90.0  # real seconds; a tab in the background may ask only once a minute
 _MOST_EVENTS = 1000
 _MOST_INTERRUPTS = 8
-_MOST_LINES = 60  # of fields, or of active paths
 
 
 class Watch:
-    """Traces the agent for as long as the viewer keeps asking. Events only go into a ring here."""
+    """Traces the agent for as long as the viewer keeps asking. Events are numbered, and go into a ring."""
 
     def __init__(self, agent: Agent[Any], number: int) -> None:
         self.agent = agent
         self.number = number
+        self._began = agent.scheduler.now
         self._log = Log(_MOST_EVENTS)
         self._seen = 0
+        self._last_dropped: Event | None = None
+        self._open_before: dict[Position, None] = {}  # what ran after the last event that was dropped
+        self._moments: dict[Case, int | None] = {}
         self._ends = time.monotonic() + LEASE
         agent.observe(self)
 
     def __call__(self, event: Event) -> None:
         if self.expired:
             self.close()
-        else:
-            self._log.add(event)
-            self._seen += 1
+            return
+        events = self._log.events
+        if len(events) == events.maxlen:
+            self._last_dropped = oldest = events[0]
+            if oldest.kind is EventKind.START:
+                self._open_before[oldest.position] = None
+            else:
+                self._open_before.pop(oldest.position, None)
+        self._log.add(event)
+        self._seen += 1
 
     @property
     def expired(self) -> bool:
@@ -59,70 +71,92 @@ class Watch:
     def report(self, drawing: Drawing, since: int) -> dict[str, object]:
         """The agent now, and its events after the first `since`."""
         self._ends = time.monotonic() + LEASE
-        agent, events = self.agent, self._log.events
-        dropped = self._seen - len(events)
-        activities = agent.where()
-        active = {above for each in activities for above in lineage(each.position)}
+        agent, error = self.agent, self.agent.error
         return {
             "watch": self.number,
+            "began": self._began,
             "number": agent.number,
             "name": name_of(agent),
             "state": ending_of(agent) if agent.done else "paused" if agent.paused else "running",
             "done": agent.done,
-            "error": None if agent.error is None else error_text(agent.error),
-            "active": [key_of(position) for position in drawing.positions if position in active],
-            "waits": [[clip(a.position.node.label, 60), wait_text(a)] for a in activities[:_MOST_LINES]],
-            "fields": _fields(agent),
+            "error": None
+            if error is None
+            else {"heading": error_text(error), "lines": _crashes.details(error)},
+            "reading": _reading(agent, drawing),
             "seen": self._seen,
-            "gap": since < dropped,
-            "events": [
-                _event(event)
-                for event in islice(events, min(max(0, since - dropped), len(events)), None)
-                if event.position in drawing.indexes
-                or (graft_of(event.position) and drawing.holds(event.position))
-            ],
-            "interrupts": [
-                _interrupt(case.explanation()) for case in islice(reversed(self._log.cases), _MOST_INTERRUPTS)
-            ],
+            **self._events(drawing, since),
+            "interrupts": self._interrupts(drawing),
         }
 
+    def _events(self, drawing: Drawing, since: int) -> dict[str, object]:
+        """Where the record begins, `found` has the nodes that were running then."""
+        events, last_dropped = self._log.events, self._last_dropped
+        dropped = self._seen - len(events)
+        new = [
+            (number, event)
+            for number, event in enumerate(events, dropped)
+            if number >= since and _belongs(event.position, drawing)
+        ]
+        found, gap = [event.position for _, event in new if event.already_running], None
+        if since < dropped and last_dropped is not None and drawing.holds(last_dropped.position):
+            found, gap = [*self._open_before, *found], last_dropped.time
+        return {
+            "gap": gap,
+            "found": [_node(position) for position in found if _belongs(position, drawing)],
+            "events": [_event(number, event) for number, event in new if not event.already_running],
+        }
 
-def _event(event: Event) -> list[object]:
-    position = event.position
-    told: list[object] = [event.time, key_of(position), event.kind.value]
+    def _interrupts(self, drawing: Drawing) -> list[dict[str, object]]:
+        """The latest first. `moment` is the number of the last event that a card speaks of."""
+        numbers = {
+            id(event): n for n, event in enumerate(self._log.events, self._seen - len(self._log.events))
+        }
+        cards: list[dict[str, object]] = []
+        known, self._moments = self._moments, {}
+        for case in islice(reversed(self._log.cases), _MOST_INTERRUPTS):
+            explanation = case.explanation()
+            told = (numbers.get(id(event)) for event in (*explanation.ended, *explanation.began))
+            moment = self._moments[case] = max((n for n in told if n is not None), default=known.get(case))
+            steps = explanation._steps(lambda position: clip(position.node.label, 80))
+            here = drawing.holds(explanation.ended[0].position)
+            cards.append({"steps": steps[:MOST_LINES], "moment": moment, "inThisTree": here})
+        return cards
+
+
+def _reading(agent: Agent[Any], drawing: Drawing) -> dict[str, object]:
+    """What no event tells, and so is known only as of an update."""
+    waits = waits_of(agent)[:MOST_LINES]
+    active = dict.fromkeys(above for wait in waits for above in lineage(wait.position))
+    values = {position: text for wait in waits for position, text in wait.values.items()}
+    failure = agent.last_failure
+    return {
+        "active": [key_of(position) for position in drawing.positions if position in active],
+        "waits": [{"heading": wait.heading, "lines": wait.lines[:MOST_LINES]} for wait in waits],
+        "values": [[key_of(at), text] for at, text in values.items() if at in drawing.indexes],
+        "failure": None if failure is None else error_text(failure),
+        "shared": _belongings.shared(agent, active),
+        "fields": _belongings.fields(agent),
+    }
+
+
+def _belongs(position: Position, drawing: Drawing) -> bool:
+    return position in drawing.indexes or (graft_of(position) is not None and drawing.holds(position))
+
+
+def _event(number: int, event: Event) -> dict[str, object]:
+    told = {"number": number, "time": event.time, "kind": event.kind.value, **_node(event.position)}
+    return told if event.error is None else {**told, "error": error_text(event.error)}
+
+
+def _node(position: Position) -> dict[str, object]:
     if graft_of(position) is None:
-        return told
+        return {"key": key_of(position)}
     # Its tree may have come and gone between two updates, and so be in no drawing.
     label = as_text(clip(position.node.label, 60))
-    node = {
+    attached = {
         "label": label,
         "lane": without_numbers(label),
         "place": key_of(position, loose=True),
         "childless": not position.children,
     }
-    return [*told, node]
-
-
-def _fields(agent: Agent[Any]) -> list[list[str]]:
-    subject = agent.subject
-    try:
-        lines = _lines(fields_of(subject))
-    except Exception as error:  # a mapping of the user's own may raise anything
-        lines = [["fields", error_text(error)]]
-    if not lines and subject is not None:
-        lines = [["subject", preview(subject)]]
-    if (storage := state_of(agent).storage) is not None and storage.lasting is not None:
-        from ..xml import blackboard
-
-        lines += _lines((f"{{{key}}}", value) for key, value in blackboard(agent).items())
-    return lines
-
-
-def _lines(fields: Iterable[tuple[str, object]]) -> list[list[str]]:
-    lines = [[clip(name, 60), preview(value)] for name, value in islice(fields, _MOST_LINES + 1)]
-    return lines if len(lines) <= _MOST_LINES else [*lines[:-1], ["…", "and more"]]
-
-
-def _interrupt(explanation: Explanation) -> dict[str, object]:
-    steps = explanation._steps(lambda position: clip(position.node.label, 80))
-    return {"time": explanation.time, "steps": steps[:_MOST_LINES]}
+    return {"key": key_of(position), "attached": attached}

@@ -65,6 +65,8 @@ class ChromeTrace:
             track.open.append(position)
             track.last = event.kind
             node, details = position.node, {"position": position.id}
+            if event.already_running:
+                details["began"] = "before the trace did"
             self._write("B", track, event.time, name=node.label, cat=type(node).__name__, args=details)
         elif track is not None and track.open[-1:] == [position]:
             track.open.pop()

@@ -17,7 +17,6 @@ from typing import Any
 
 import attrs
 
-from .._agents.events import Cause
 from .._checks import as_text, function_name
 
 _LONGEST = 120
@@ -62,15 +61,6 @@ def fields_of(subject: object) -> Iterator[tuple[str, object]]:
                 yield name, object.__getattribute__(subject, name)
 
 
-def trigger_text(cause: Cause) -> str:
-    """The write or the signal behind a cause; empty if there is none."""
-    if cause.signal is None:
-        return ""
-    value = "" if cause.payload is None else f" = {preview(cause.payload)}"
-    sender = "" if cause.sender is None else f", from {cause.sender}"
-    return as_text(f"{cause.signal.name or 'a signal'}{value}{sender}")
-
-
 def error_text(error: BaseException) -> str:
     return f"{as_text(type(error).__name__)}({', '.join(map(preview, error.args[:_ITEMS]))})"
 
@@ -80,7 +70,7 @@ def _preview(value: Any, levels: int) -> str:
     if isinstance(value, Enum):
         return f"{kind}.{value.name}"
     if isinstance(value, float):
-        return repr(float(f"{value:.7g}"))
+        return _float_text(value)
     if isinstance(value, complex):
         return f"{value:.5g}"
     if isinstance(value, str | bytes | bytearray):
@@ -100,6 +90,12 @@ def _preview(value: Any, levels: int) -> str:
         return f"{kind}({_first(fields, levels, None)})"
     text = repr(value)
     return f"<{kind}>" if text == object.__repr__(value) else text
+
+
+def _float_text(value: float) -> str:
+    """Seven digits, but all down to thousandths, and no whole number for one that falls just short of it."""
+    rounded = float(f"{value:.7g}" if abs(value) < 10_000 else f"{value:.3f}")
+    return repr(float(value) if rounded.is_integer() else rounded)
 
 
 def _first(items: Iterator[str], levels: int, size: int | None) -> str:

@@ -21,6 +21,13 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+export function setChildren(element, children) {
+  for (const child of [...element.children]) if (!children.includes(child)) child.remove();
+  children.forEach((child, index) => {
+    if (element.children[index] !== child) element.insertBefore(child, element.children[index] ?? null);
+  });
+}
+
 const shown = new WeakMap();
 
 export function fill(element, data, build) {
@@ -28,6 +35,14 @@ export function fill(element, data, build) {
   if (shown.get(element) === key) return;
   shown.set(element, key);
   element.replaceChildren(...build(data));
+}
+
+// Pairs of a word and what it stands for, as the children of a <dl>.
+export const terms = (pairs) =>
+  pairs.flatMap(([word, ...rest]) => [html("dt", "", word), html("dd", "", ...rest)]);
+
+export function button(className, onclick, ...children) {
+  return Object.assign(html("button", className, ...children), { onclick });
 }
 
 export const whole = (number) => Math.round(number).toLocaleString("en");

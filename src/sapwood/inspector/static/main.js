@@ -1,18 +1,20 @@
 // Asks for one update after another, and hands each part to its view.
 
-import { byId, fill, headcount, setText, whole } from "./dom.js";
-import { showAgent, showShares } from "./panels.js";
+import { readingOf, showAgent } from "./agent.js";
+import { showCrashes, showShares, showTreeMenu } from "./crowd.js";
+import { byId, seconds, setText, whole } from "./dom.js";
 import { Recording } from "./recording.js";
 import { Roster } from "./roster.js";
 import { ask, showTrouble } from "./server.js";
 import { Timeline } from "./timeline.js";
 import { TreeView } from "./tree.js";
+import { Warnings } from "./warnings.js";
 import { WorldBar } from "./world.js";
 
 const UPDATE_MS = 200;
 const RETRY_MS = 2000;
 
-let wanted = { agent: null, tree: null };
+let wanted = { agent: agentInAddress(), tree: null }; // with no tree, the program chooses
 let latest = null;
 let drawing = null; // of the present; the view may show an earlier one
 let hurried = false;
@@ -21,15 +23,31 @@ let endPause = () => {};
 const worldBar = new WorldBar(refresh);
 const treeView = new TreeView(chooseNode);
 const timeline = new Timeline(render);
-const roster = new Roster(
-  (agent) => want({ agent }),
-  () => chooseNode(null),
-);
-byId("crowd").onclick = () => want({ agent: null });
+const warnings = new Warnings();
+const follow = (agent) => want({ agent });
+const roster = new Roster(follow, () => chooseNode(null));
+byId("crowd").onclick = () => follow(null);
+byId("crashed").onclick = () => {
+  follow(null);
+  document.querySelector("aside").scrollTo(0, 0);
+};
+addEventListener("hashchange", () => follow(agentInAddress()));
 byId("trees").onchange = (event) => want({ agent: null, tree: +event.target.value });
 
+// The address says who is followed, so that it outlasts a reload.
+function agentInAddress() {
+  const number = /^#agent=(\d{1,15})$/.exec(location.hash)?.[1];
+  return number === undefined ? null : +number;
+}
+
+function putInAddress(agent) {
+  if (agent !== agentInAddress()) history.replaceState(null, "", agent === null ? "." : `#agent=${agent}`);
+}
+
 function want(change) {
+  byId("gone").hidden = true;
   wanted = { ...wanted, ...change };
+  putInAddress(wanted.agent);
   refresh();
 }
 
@@ -50,6 +68,8 @@ async function update() {
   const answer = await ask("update", {
     ...asked,
     rows,
+    shown: drawing?.id,
+    warnings: warnings.next,
     edition: drawing?.edition,
     watch: latest?.agent?.watch,
     since: latest?.agent?.seen,
@@ -62,7 +82,11 @@ async function update() {
   drawing = next;
   const { agent, world } = answer;
   const before = latest;
-  wanted = { agent: agent?.number ?? null, tree: answer.tree };
+  if (asked.agent !== null && !agent) {
+    byId("gone").hidden = false;
+    putInAddress(null);
+  }
+  wanted = { agent: agent?.number ?? null, tree: agent || answer.tree === asked.tree ? answer.tree : null };
   latest = answer;
   if (agent) {
     const fresh = newTree || agent.watch !== before?.agent?.watch;
@@ -75,56 +99,41 @@ async function update() {
     if (treeView.chosen !== null) chooseNode(null);
   }
   worldBar.show(world);
+  warnings.add(answer.warnings);
   roster.show(rows, answer.rows, wanted.agent);
   render();
-  if (agent && agent.watch !== before?.agent?.watch) treeView.reveal(agent.active.at(-1) ?? 0);
-  else if (agent && redrawn && !timeline.past) treeView.reveal(agent.active.at(-1), "nearest");
+  if (agent && agent.watch !== before?.agent?.watch) treeView.reveal(agent.reading.active.at(-1) ?? 0);
+  else if (agent && redrawn && !timeline.past) treeView.reveal(agent.reading.active.at(-1), "nearest");
 }
 
 function render() {
-  const { agent, crowd, tree } = latest;
+  const { agent, crashes, crowd, title, tree, world } = latest;
   for (const id of ["crowd", "legend", "agent-panel", "timeline"]) byId(id).hidden = !agent;
   byId("crowd-panel").hidden = !!agent;
   byId("trees").hidden = !!agent || tree === null;
+  showCrashes(crashes, world.errors, follow);
   if (tree === null) return setText(byId("basis"), "No agents yet.");
 
   const { past, recording } = timeline;
   const shown = agent && past ? past.recording.drawingAt(past.time, past.count) : drawing;
   if (shown !== treeView.drawing) treeView.draw(shown);
   const { nodes, hidden } = shown;
-  const basis = crowd.exact
-    ? "Counts are exact."
-    : `Counts are estimated from ${whole(crowd.sampled)} samples.`;
-  setText(byId("basis"), basis + (hidden ? ` ${whole(hidden)} more nodes are not drawn.` : ""));
+  const say = (text) =>
+    setText(byId("basis"), text + (hidden ? ` ${whole(hidden)} more nodes are not drawn.` : ""));
   if (!agent) {
-    showTreeMenu(crowd, tree, nodes[0].title);
+    say(crowd.exact ? "Counts are exact." : `Counts are estimated from ${whole(crowd.sampled)} samples.`);
+    showTreeMenu(crowd, tree, title);
     showShares(crowd, nodes);
     return treeView.show(crowd, null);
   }
-  if (past) {
-    const untraced = past.count
-      ? undefined
-      : past.recording.snapshots[past.recording.snapshotAt(past.time, 0).index]?.active;
-    treeView.show({ counts: {} }, past.recording.states(nodes, past.count, untraced));
-    setText(byId("basis"), "Looking back. The world goes on unless you pause it.");
-  } else {
-    treeView.show(crowd, recording.states(nodes, recording.events.length, agent.active));
-  }
-  showAgent(agent, timeline, (time) => timeline.seek(time));
+  const record = past?.recording ?? recording;
+  const unknown = `${record.lost ? "Events were dropped: what" : "What"} happened before ${seconds(record.start)} is not known.`;
+  say(past ? `Looking back. ${unknown}` : unknown);
+  const reading = readingOf(timeline);
+  const states = record.states(nodes, past?.count ?? record.events.length);
+  treeView.show(past ? { counts: {} } : crowd, states, new Map(reading.values));
+  showAgent(agent, reading, timeline, follow);
   timeline.show();
-}
-
-function showTreeMenu({ trees, exact }, tree, title) {
-  const menu = byId("trees");
-  if (menu === document.activeElement && +menu.value === tree) return; // it may be open
-  const listed = trees.some(({ id }) => id === tree) ? trees : [...trees, { id: tree, title, count: 0 }];
-  const options = listed.map((each) => [
-    `${each.title} · ${headcount(each.count, exact)}`,
-    each.id,
-    false,
-    each.id === tree,
-  ]);
-  fill(menu, options, () => options.map((option) => new Option(...option)));
 }
 
 for (;;) {

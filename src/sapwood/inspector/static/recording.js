@@ -7,42 +7,45 @@ const MOST_DRAWINGS = 100;
 const isAttached = (key) => typeof key === "string";
 
 export class Recording {
-  events = []; // [time, key, kind], and for a node of an attached tree, what to call it
-  snapshots = []; // the agent's fields and waits, at the updates at which they had changed
+  events = []; // { number, time, kind, key }, perhaps with `error`, and `attached` to say what such a node is
+  snapshots = []; // { time, seen, reading }, at the updates at which the reading had changed
   drawings = []; // { time, drawing }, at the updates at which other trees were attached
-  #before = new Map(); // each node's last event among those that were dropped
+  lost = false; // whether events before `start` were dropped
+  #before = new Map(); // each node's last event before `events`, as far as that is known
 
   constructor(nodes = [], start = 0) {
     this.nodes = new Map(nodes.filter(({ key }) => !isAttached(key)).map((node) => [node.key, node]));
     this.start = this.end = start;
   }
 
-  add({ events, gap, active, waits, fields }, drawing, now) {
+  add({ began, events, found, gap, reading, seen }, drawing, now) {
     if (drawing !== this.drawings.at(-1)?.drawing)
       this.drawings = [...this.drawings.slice(1 - MOST_DRAWINGS), { time: now, drawing }];
-    if (gap) {
+    if (gap !== null || found.length) {
       this.events = [];
-      this.#before = new Map();
-      this.start = events[0]?.[0] ?? now;
+      this.#before = new Map(
+        found.map((node) => [node.key, { event: { ...node, kind: "start" }, order: 0 }]),
+      );
+      this.start = gap ?? began;
+      this.lost = gap !== null;
     }
     const all = this.events.concat(events);
     const dropped = all.splice(0, Math.max(0, all.length - MOST_EVENTS));
     if (dropped.length) {
       // There may be a new attached tree for each job, so those that have ended are let go.
-      const kept = [...this.#fold(dropped)].filter(([key, { kind }]) => kind === "start" || !isAttached(key));
+      const kept = [...this.#fold(dropped)].filter(
+        ([key, { event }]) => event.kind === "start" || !isAttached(key),
+      );
       this.#before = new Map(kept);
-      this.start = dropped.at(-1)[0];
+      this.start = dropped.at(-1).time;
+      this.lost = true;
     }
     this.events = all;
-    this.start = Math.min(this.start, all[0]?.[0] ?? now);
+    this.start = Math.min(this.start, all[0]?.time ?? now);
     this.end = now;
-    const key = JSON.stringify([active, waits, fields]);
-    if (key !== this.snapshots.at(-1)?.key) {
-      this.snapshots = [
-        ...this.snapshots.slice(1 - MOST_SNAPSHOTS),
-        { key, time: now, active, waits, fields },
-      ];
-    }
+    const key = JSON.stringify([seen, reading]);
+    if (key !== this.snapshots.at(-1)?.key)
+      this.snapshots = [...this.snapshots.slice(1 - MOST_SNAPSHOTS), { key, time: now, seen, reading }];
   }
 
   // `add` replaces its lists and never changes them, so a shallow copy stands still.
@@ -52,15 +55,19 @@ export class Recording {
     return copy;
   }
 
-  nodeOf([, key, , attached]) {
+  nodeOf({ key, attached }) {
     return attached ?? this.nodes.get(key);
+  }
+
+  holds(number) {
+    return number !== null && this.events[0]?.number <= number && number <= this.events.at(-1).number;
   }
 
   // The drawing that has the most of what ran after `count` events. Among equals, the one of that time.
   drawingAt(time, count) {
     const last = this.#fold(this.events.slice(0, count));
-    const latest = this.events[count - 1]?.[1];
-    const runs = ({ key }) => key === latest || last.get(key)?.kind === "start";
+    const latest = this.events[count - 1]?.key;
+    const runs = ({ key }) => key === latest || last.get(key)?.event.kind === "start";
     const scores = this.drawings.map(({ drawing }) => drawing.nodes.filter(runs).length);
     const most = Math.max(...scores);
     const best = this.drawings.filter((_, index) => scores[index] === most);
@@ -68,55 +75,50 @@ export class Recording {
   }
 
   countUpTo(time) {
-    return this.events.findLastIndex((event) => event[0] <= time) + 1;
+    return this.events.findLastIndex((event) => event.time <= time) + 1;
   }
 
-  // Snapshots are taken a few times a second, so look for one from between the same two events as the cursor.
+  // Snapshots are taken a few times a second, so there may be none from between the cursor's two events.
+  // An earlier one then tells of the fields, but not of the waits.
   snapshotAt(time, count) {
-    const from = this.events[count - 1]?.[0] ?? -Infinity;
-    const to = this.events[count]?.[0] ?? Infinity;
-    const index = this.snapshots.findLastIndex((snapshot) => snapshot.time <= time);
-    const match = [index, index + 1].find(
-      (i) => this.snapshots[i]?.time >= from && this.snapshots[i].time < to,
+    const from = count ? this.events[count - 1].number : -1;
+    const to = this.events[count]?.number ?? Infinity;
+    const between = (snapshot) => snapshot.seen > from && snapshot.seen <= to && snapshot.time >= this.start;
+    const earlier = this.snapshots.findLastIndex((snapshot) => snapshot.time <= time && snapshot.seen <= to);
+    const match = [earlier, earlier + 1].find(
+      (index) => this.snapshots[index] && between(this.snapshots[index]),
     );
-    return { index: match ?? index, matches: match !== undefined };
+    return { index: match ?? earlier, matches: match !== undefined };
   }
 
-  // Each node's state after `count` events. `active`, where it is known, overrules the events on what runs.
-  states(nodes, count, active) {
+  // Each node's { state, error } after `count` events. A result is forgotten when a node above starts again.
+  states(nodes, count) {
     const last = this.#fold(this.events.slice(0, count));
-    const states = [];
     const restarted = []; // when this node, or one above it, last started
-    nodes.forEach(({ parent, key }, node) => {
-      const { kind, order, started = -1 } = last.get(key) ?? {};
+    return nodes.map(({ parent, key }, node) => {
+      const { event, order, started = -1 } = last.get(key) ?? {};
       restarted[node] = Math.max(started, restarted[parent] ?? -1);
-      if (kind && order >= restarted[node])
-        states[node] = kind !== "start" ? kind : active ? undefined : "running";
+      if (event?.kind === "start") return { state: "running" };
+      return order >= restarted[node] ? { state: event.kind, error: event.error } : {};
     });
-    const running = nodes.flatMap(({ key }, node) =>
-      (active ? active.includes(key) : states[node] === "running") ? [node] : [],
-    );
-    // A node that began before tracing did has no event, but it runs if one beneath it does.
-    for (let node of running) for (; node !== null; node = nodes[node].parent) states[node] = "running";
-    return states;
   }
 
-  // Every visit to a node without children: [node, from, to, state].
+  // Every visit to a node without children: [node, from, to, state, whether it began before `from`].
   visits() {
     const visits = [];
     const open = new Map();
-    for (const [key, { kind, event }] of this.#before)
-      if (kind === "start") open.set(key, [this.nodeOf(event), this.start]);
+    const close = (event, to, state) => {
+      const { time } = open.get(event.key) ?? {};
+      visits.push([this.nodeOf(event), time ?? this.start, to, state, time === undefined]);
+      open.delete(event.key);
+    };
+    for (const [key, { event }] of this.#before)
+      if (event.kind === "start") open.set(key, { ...event, time: undefined });
     for (const event of this.events) {
-      const [time, key, kind] = event;
-      if (kind === "start") {
-        open.set(key, [this.nodeOf(event), time]);
-      } else {
-        visits.push([this.nodeOf(event), open.get(key)?.[1] ?? this.start, time, kind]);
-        open.delete(key);
-      }
+      if (event.kind === "start") open.set(event.key, event);
+      else close(event, event.time, event.kind);
     }
-    for (const [node, from] of open.values()) visits.push([node, from, this.end, "running"]);
+    for (const event of [...open.values()]) close(event, this.end, "running");
     return visits.filter(([node]) => node?.childless);
   }
 
@@ -124,9 +126,12 @@ export class Recording {
     const last = new Map(this.#before);
     let order = Math.max(0, ...[...last.values()].map((each) => each.order));
     for (const event of events) {
-      const [, node, kind] = event;
       order += 1;
-      last.set(node, { kind, order, event, started: kind === "start" ? order : last.get(node)?.started });
+      last.set(event.key, {
+        event,
+        order,
+        started: event.kind === "start" ? order : last.get(event.key)?.started,
+      });
     }
     return last;
   }

@@ -43,7 +43,13 @@ export class Timeline {
     this.past = null;
   }
 
-  seek(time) {
+  // To just after the event with that number.
+  seekEvent(number) {
+    const recording = this.past?.recording.holds(number) ? this.past.recording : this.recording.frozen();
+    this.#goTo(recording, recording.events.findLastIndex((event) => event.number <= number) + 1);
+  }
+
+  #seek(time) {
     const recording =
       this.past && time <= this.past.recording.end ? this.past.recording : this.recording.frozen();
     time = Math.min(recording.end, Math.max(recording.start, time));
@@ -58,9 +64,10 @@ export class Timeline {
     byId("scrub").value = byId("scrub").max * (this.past ? (this.past.time - from) / (to - from) : 1);
     const event = recording.events[(this.past?.count ?? recording.events.length) - 1];
     const what = event
-      ? `${recording.nodeOf(event)?.label ?? "a node"} ${VERBS[event[2]]} at ${seconds(event[0])}`
-      : "events begin with the next pass through the tree at the latest";
-    setText(byId("moment"), `${seconds(this.past?.time ?? recording.end)} · ${what}`);
+      ? `${recording.nodeOf(event)?.label ?? "a node"} ${VERBS[event.kind]} at ${seconds(event.time)}`
+      : `the record begins at ${seconds(recording.start)}`;
+    const error = event?.error ? ` with ${event.error}` : "";
+    setText(byId("moment"), `${seconds(this.past?.time ?? recording.end)} · ${what}${error}`);
     paint(recording, from, to, this.past?.time);
   }
 
@@ -72,15 +79,18 @@ export class Timeline {
 
   #seekShare(share) {
     const [from, to] = this.#window();
-    this.seek(from + Math.min(1, Math.max(0, share)) * (to - from));
+    this.#seek(from + Math.min(1, Math.max(0, share)) * (to - from));
   }
 
   // Many events share one instant, so this goes by event and not by time.
   #stepBy(step) {
     const recording = this.past?.recording ?? this.recording.frozen();
     const total = recording.events.length;
-    const count = Math.min(total, Math.max(0, (this.past?.count ?? total) + step));
-    this.past = { recording, count, time: recording.events[count - 1]?.[0] ?? recording.start };
+    this.#goTo(recording, Math.min(total, Math.max(0, (this.past?.count ?? total) + step)));
+  }
+
+  #goTo(recording, count) {
+    this.past = { recording, count, time: recording.events[count - 1]?.time ?? recording.start };
     this.#onMove();
   }
 }
@@ -143,16 +153,12 @@ function paint(recording, from, to, cursor) {
       AXIS + (lane + 0.5) * pitch,
     );
   }
-  for (const [node, begin, end, state] of visits) {
+  for (const [node, begin, end, state, beganEarlier] of visits) {
+    const top = AXIS + lanes.get(node.place) * pitch + 2;
     use(state);
+    if (beganEarlier || begin < from) pen.fillText("…", GUTTER - 1, top + pitch / 2 - 5);
     pen.beginPath();
-    pen.roundRect(
-      x(begin),
-      AXIS + lanes.get(node.place) * pitch + 2,
-      Math.max(2, x(end) - x(begin) - 1),
-      pitch - 4,
-      2,
-    );
+    pen.roundRect(x(begin), top, Math.max(2, x(end) - x(begin) - 1), pitch - 4, 2);
     pen.fill();
   }
   if (cursor !== undefined) {

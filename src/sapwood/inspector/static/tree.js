@@ -4,7 +4,9 @@ import { byId, headcount, setText, svg } from "./dom.js";
 
 const MARKS = { running: "▶", success: "✓", failure: "✗", interrupt: "↯", error: "!" };
 const MARGIN = 18;
-const SMALLEST_FIT = 0.55; // below this, scrolling beats squinting
+const SMALLEST_AT_FIRST = 0.4; // below this, scrolling beats squinting
+const DRAG_PIXELS = 4;
+const LONGEST_VALUE = 24;
 
 export class TreeView {
   drawing = null;
@@ -12,6 +14,8 @@ export class TreeView {
   #parts = [];
   #size = [1, 1];
   #zoom = null; // null while it fits the viewport
+  #smallestFit = SMALLEST_AT_FIRST;
+  #dragged = false;
   #onChoose;
 
   constructor(onChoose) {
@@ -19,9 +23,21 @@ export class TreeView {
     const viewport = byId("viewport");
     byId("zoom-in").onclick = () => this.#rescale(this.#scale() * 1.25);
     byId("zoom-out").onclick = () => this.#rescale(this.#scale() / 1.25);
-    byId("zoom-fit").onclick = () => this.#rescale(null);
-    viewport.onpointermove = (event) =>
-      event.buttons && viewport.scrollBy(-event.movementX, -event.movementY);
+    byId("zoom-fit").onclick = () => {
+      this.#smallestFit = 0;
+      this.#rescale(null);
+    };
+    let press = null;
+    viewport.onpointerdown = (event) => {
+      press = event;
+      this.#dragged = false;
+    };
+    viewport.onpointermove = (event) => {
+      if (!event.buttons || !press) return;
+      this.#dragged ||=
+        Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > DRAG_PIXELS;
+      viewport.scrollBy(-event.movementX, -event.movementY);
+    };
     new ResizeObserver(() => this.#rescale(this.#zoom)).observe(viewport, { box: "border-box" });
   }
 
@@ -38,6 +54,7 @@ export class TreeView {
       ...this.#parts.slice(1).map((part) => part.link),
       ...this.#parts.map((part) => part.group),
     );
+    if (!sameTree) this.#smallestFit = SMALLEST_AT_FIRST;
     this.#rescale(sameTree ? this.#zoom : null);
     if (!sameTree) this.reveal(0);
   }
@@ -48,12 +65,13 @@ export class TreeView {
   }
 
   // `states` has one agent's state for each node, or is null for the crowd alone.
-  show({ counts, exact }, states) {
+  // `values` has the scores and the tests' results, by key.
+  show({ counts, exact }, states, values = new Map()) {
     byId("tree").classList.toggle("following", states !== null);
-    this.#parts.forEach(({ group, link, mark, count }, index) => {
-      const { leaf, parent, place } = this.drawing.nodes[index];
+    this.#parts.forEach(({ group, link, mark, count, value }, index) => {
+      const { key, leaf, parent, place, title } = this.drawing.nodes[index];
       const here = counts[index] ?? 0;
-      const state = states?.[index];
+      const { state, error } = states?.[index] ?? {};
       const busy = here ? "busy" : "";
       const share = (here / (counts[0] || 1)).toFixed(2);
       restyle(
@@ -63,6 +81,10 @@ export class TreeView {
       );
       restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
       setText(mark, MARKS[state] ?? "");
+      const note = values.get(key) ?? error?.split("(")[0] ?? "";
+      setText(value, note.length > LONGEST_VALUE ? `${note.slice(0, LONGEST_VALUE - 1)}…` : note);
+      value.classList.toggle("thrown", !values.has(key));
+      setText(group.firstChild, [title, values.get(key), error].filter(Boolean).join("\n"));
       setText(count, here && (leaf || here !== counts[parent]) ? headcount(here, exact) : "");
     });
   }
@@ -72,6 +94,7 @@ export class TreeView {
     const beside = { x: node.width + 8, y: height / 2 + 4 };
     const above = { x: node.width - 4, y: -4, "text-anchor": "end" };
     const count = svg("text", { class: "count", ...(node.leaf ? beside : above) });
+    const value = svg("text", { class: "value", x: 11, y: height + 7 });
     const group = svg(
       "g",
       { transform: `translate(${node.x} ${node.y})`, tabindex: 0, role: "button", "aria-label": node.title },
@@ -82,16 +105,18 @@ export class TreeView {
       svg("circle", { class: "badge", cx: 2, cy: 3, r: 7 }),
       mark,
       count,
+      value,
     );
-    group.onclick = () => this.#onChoose(node);
+    group.dataset.key = node.key;
+    group.onclick = () => this.#dragged || this.#onChoose(node);
     group.onkeydown = (event) => event.key === "Enter" && this.#onChoose(node);
-    return { group, link: svg("path", { d: node.link ?? "" }), mark, count };
+    return { group, link: svg("path", { d: node.link ?? "" }), mark, count, value };
   }
 
   #scale() {
     const { offsetWidth, offsetHeight } = byId("viewport");
     const fit = Math.min(1.2, (offsetWidth - 2) / this.#size[0], (offsetHeight - 2) / this.#size[1]);
-    return this.#zoom ?? Math.max(SMALLEST_FIT, fit);
+    return this.#zoom ?? Math.max(this.#smallestFit, fit);
   }
 
   #rescale(zoom) {

@@ -12,15 +12,21 @@ export class WorldBar {
 
   constructor(refresh) {
     const control = (question) => ask("control", question).then(refresh, showTrouble);
-    const toggle = () => control({ action: this.#paused ? "resume" : "pause" });
+    const toggle = () => {
+      this.#paused = !this.#paused; // a second press may come before the next update
+      control({ action: this.#paused ? "pause" : "resume" });
+    };
     byId("pause").onclick = toggle;
     byId("step").onclick = () => control({ action: "step", seconds: +byId("step-size").value });
     byId("speed").onchange = (event) => control({ action: "speed", speed: +event.target.value });
-    addEventListener("keydown", (event) => {
-      if (event.key !== " " || event.target !== document.body) return;
+    // Whatever was clicked last has the focus, and would take Space for another click. Enter still is one.
+    const onSpace = (event) => {
+      if (event.key !== " " || event.target === byId("search")) return;
       event.preventDefault();
-      toggle();
-    });
+      if (event.type === "keydown" && !event.repeat) toggle();
+    };
+    addEventListener("keydown", onSpace);
+    addEventListener("keyup", onSpace);
   }
 
   show(world) {
@@ -30,7 +36,7 @@ export class WorldBar {
     setText(byId("now"), seconds(world.now));
     setText(byId("agents"), whole(world.agents));
     setText(byId("errors"), whole(world.errors));
-    byId("crashes").hidden = !world.errors;
+    byId("crashed").hidden = !world.errors;
     fill(byId("speed"), world.speed, (speed) =>
       [...new Set([...SPEEDS, speed])]
         .sort((a, b) => a - b)
