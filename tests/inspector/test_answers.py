@@ -2,10 +2,12 @@
 
 import json
 import logging
+from pathlib import Path
 
 import pytest
 
-from sapwood import Repeater, Scheduler, Sequence, Wait, xml
+from examples.xml_monster import monster
+from sapwood import Guard, Parallel, Repeater, Scheduler, Sequence, Timeout, Wait, xml
 from sapwood.inspector import _census, _inspection, _roster, _watch
 from sapwood.inspector._inspection import Inspection
 from sapwood.inspector._question import BadQuestion, Question
@@ -182,6 +184,29 @@ async def test_a_swap_that_wakes_nobody_is_counted(stage):
     ask(inspection.update)
     agent.swap(Wait(9, name="new"))
     assert [tree["title"] for tree in ask(inspection.update)["crowd"]["trees"]] == ["Wait new"]
+
+
+def test_what_is_above_two_branches_is_told_once():
+    both = Parallel(Wait(9, name="left"), Wait(9, name="right"))
+    with Scheduler() as world:
+        world.spawn(Timeout(Guard(both, when=bool, name="awake"), 5), True)
+        world.step(1)
+        left, right = ask(Inspection(world).update, agent=0)["agent"]["reading"]["waits"]
+    assert left["heading"] == "left: waiting for a timer until 9 s"
+    assert [[word for word, _ in wait["lines"]] for wait in (left, right)] == [
+        ["since", "guard", "timer"],
+        ["since", "above"],
+    ]
+
+
+def test_an_agent_under_a_reactive_node_is_listed_and_counted_at_its_leaf():
+    with Scheduler() as world:
+        world.spawn(
+            xml.load(Path(monster.__file__).with_name("monster.xml"), monster.leaves), monster.Monster()
+        )
+        world.step(0.1)
+        answer = ask(Inspection(world).update, rows=[0])
+    assert (answer["rows"][0]["doing"], len(answer["crowd"]["ends"])) == ("Chase(target={prey})", 1)
 
 
 def test_the_blackboard_of_a_subtree_is_shown():

@@ -51,6 +51,7 @@ def test_a_crash_leads_to_its_agent_and_a_reload_stays_with_it(visit):
     page.locator(".crash", has_text="scoutKeyError('<b>map')").click()
     story = re.compile(r"KeyError\('<b>map'\).*at Sequence > stumble.*test_finding.py:\d+ in stumble")
     expect(page.locator("#waits")).to_contain_text(story)
+    expect(page.locator(".node.error .name")).to_have_text(["Sequence", "stumble"])
     page.reload()
     expect(page.locator("#waits")).to_contain_text(story)
 
@@ -126,6 +127,21 @@ def test_why_an_agent_is_stuck_with_scores_tests_slots_and_mail(visit):
     expect(bed).to_contain_text("1 of 1 held, 1 waitingheld byAdaqueueBo")
     bed.get_by_role("button", name="Ada").click()
     expect(page.locator("#name")).to_have_text(ada.name)
+
+
+def test_the_timer_of_a_state_and_a_write_of_none(visit):
+    world, page = visit
+    tree = sw.StateMachine(
+        sw.State("hunt", sw.Transition("rest", when=lambda npc: npc.a is None, watch="a")),
+        sw.State("rest", sw.Transition("hunt", after=5)),
+    )
+    agent = world.spawn(tree, Npc())
+    world.step(1)
+    follow(page, agent)
+    agent.subject.a = None
+    world.step(2)
+    expect(page.locator(".why")).to_contain_text("Npc.a = None")
+    expect(page.locator("#waits")).to_contain_text(re.compile("hunt.* in 3 s"))
 
 
 def test_a_warning_is_shown_until_it_is_dismissed(visit):

@@ -121,7 +121,7 @@ def test_a_monster_of_the_demo_that_is_stunned_in_the_middle_of_a_leaf(browser):
 def test_the_flight_of_the_xml_monster(browser):
     tree = xml.load(Path(monster.__file__).with_name("monster.xml"), monster.leaves)
     cards = compare(
-        browser, lambda world: world.spawn(tree, monster.Monster()), 0.6, lambda world, _: world.step(12)
+        browser, lambda world: world.spawn(tree, monster.Monster()), 0.6, lambda world, _: world.step(4.5)
     )
     flight = dict(cards[0])
     assert flight["checked"] == "IsHurt(below=4): success"

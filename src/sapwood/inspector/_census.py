@@ -14,6 +14,7 @@ from .._trees.position import Position, graft_of
 from ..observe._outline import lineage
 from ..observe._stand_ins import StandIns
 from ._drawings import Drawing
+from ._roster import ends_of
 
 BUDGET = 0.004  # real seconds for one batch
 PAUSED_BUDGET = 0.025
@@ -116,6 +117,6 @@ class Census:
                 break
             self._cursor = (self._cursor + stride) % len(agents)
             agent = agents[self._cursor]
-            ends = (self.stand_ins.find(activity.position)[0] for activity in agent.where())
+            ends = (self.stand_ins.find(position)[0] for position in ends_of(agent))
             batch[(Position.of(agent.tree), *ends)] += 1
         return batch

@@ -45,7 +45,7 @@ class Drawing:
         root, *rest = map(Row, itertools.islice(self.root, _NODES_FOR_A_TITLE))
         telling = dict.fromkeys(row.label.partition("(")[0] for row in rest if row.is_leaf or _is_named(row))
         inside = "" if _is_named(root) or not telling else f": {', '.join(telling)}"
-        return clip(root.title + inside, 48)
+        return clip(root.title + inside, 42)
 
     @functools.cached_property
     def edition(self) -> str:

@@ -32,8 +32,17 @@ def name_of(agent: Agent[Any]) -> str:
     return as_text(clip(agent.name, 80))
 
 
+def ends_of(agent: Agent[Any]) -> list[Position]:
+    """Where it is. A reactive node of XML waits beside its running child, which says more."""
+    ends = [activity.position for activity in agent.where()]
+    if len(ends) < 2:
+        return ends
+    above = {position for end in ends for position in lineage(end)[:-1]}
+    return [end for end in ends if end not in above]
+
+
 def row_of(agent: Agent[Any]) -> dict[str, object]:
-    labels = (as_text(clip(activity.position.node.label, 40)) for activity in agent.where()[:3])
+    labels = (as_text(clip(position.node.label, 40)) for position in ends_of(agent)[:3])
     doing = "crashed" if agent.done and agent.error is not None else " + ".join(labels)
     return {"number": agent.number, "name": name_of(agent), "doing": doing}
 

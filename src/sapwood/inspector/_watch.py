@@ -12,13 +12,13 @@ from .._checks import as_text
 from .._trees.position import Position, graft_of
 from ..observe._interrupts import Case, Log
 from ..observe._likeness import without_numbers
-from ..observe._outline import attached_now, ending_of, last_endings, lineage
-from ..observe._stuck import waits_of
+from ..observe._outline import attached_now, ending_of, last_endings
 from ..observe._values import clip, error_text
-from . import _belongings, _crashes
+from . import _crashes
 from ._belongings import MOST_LINES
 from ._drawings import Drawing
 from ._keys import key_of
+from ._reading import reading_of
 from ._roster import name_of
 
 LEASE = 90.0  # real seconds; a tab in the background may ask only once a minute
@@ -71,7 +71,7 @@ class Watch:
     def report(self, drawing: Drawing, since: int) -> dict[str, object]:
         """The agent now, and its events after the first `since`."""
         self._ends = time.monotonic() + LEASE
-        agent, error = self.agent, self.agent.error
+        agent = self.agent
         return {
             "watch": self.number,
             "began": self._began,
@@ -79,10 +79,8 @@ class Watch:
             "name": name_of(agent),
             "state": ending_of(agent) if agent.done else "paused" if agent.paused else "running",
             "done": agent.done,
-            "error": None
-            if error is None
-            else {"heading": error_text(error), "lines": _crashes.details(error)},
-            "reading": _reading(agent, drawing),
+            "error": _crashes.report(agent),
+            "reading": reading_of(agent, drawing),
             "seen": self._seen,
             **self._events(drawing, since),
             "interrupts": self._interrupts(drawing),
@@ -121,22 +119,6 @@ class Watch:
             here = drawing.holds(explanation.ended[0].position)
             cards.append({"steps": steps[:MOST_LINES], "moment": moment, "inThisTree": here})
         return cards
-
-
-def _reading(agent: Agent[Any], drawing: Drawing) -> dict[str, object]:
-    """What no event tells, and so is known only as of an update."""
-    waits = waits_of(agent)[:MOST_LINES]
-    active = dict.fromkeys(above for wait in waits for above in lineage(wait.position))
-    values = {position: text for wait in waits for position, text in wait.values.items()}
-    failure = agent.last_failure
-    return {
-        "active": [key_of(position) for position in drawing.positions if position in active],
-        "waits": [{"heading": wait.heading, "lines": wait.lines[:MOST_LINES]} for wait in waits],
-        "values": [[key_of(at), text] for at, text in values.items() if at in drawing.indexes],
-        "failure": None if failure is None else error_text(failure),
-        "shared": _belongings.shared(agent, active),
-        "fields": _belongings.fields(agent),
-    }
 
 
 def _belongs(position: Position, drawing: Drawing) -> bool:

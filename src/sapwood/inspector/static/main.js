@@ -131,6 +131,8 @@ function render() {
   say(past ? `Looking back. ${unknown}` : unknown);
   const reading = readingOf(timeline);
   const states = record.states(nodes, past?.count ?? record.events.length);
+  if (agent.error && agent.done && !agent.seen)
+    nodes.forEach(({ key }, node) => agent.error.path.includes(key) && (states[node] = { state: "error" }));
   treeView.show(past ? { counts: {} } : crowd, states, new Map(reading.values));
   showAgent(agent, reading, timeline, follow);
   timeline.show();

@@ -81,7 +81,7 @@ export class TreeView {
       );
       restyle(link, `link ${busy} ${state === "running" ? "lit" : ""}`, share);
       setText(mark, MARKS[state] ?? "");
-      const note = values.get(key) ?? error?.split("(")[0] ?? "";
+      const note = values.get(key)?.split(", ")[0] ?? error?.split("(")[0] ?? ""; // the tooltip has all
       setText(value, note.length > LONGEST_VALUE ? `${note.slice(0, LONGEST_VALUE - 1)}…` : note);
       value.classList.toggle("thrown", !values.has(key));
       setText(group.firstChild, [title, values.get(key), error].filter(Boolean).join("\n"));
