@@ -1,20 +1,21 @@
 """One seed gives one history: on every engine, through moves and saves, and whatever becomes of workers."""
 
+import contextlib
 import functools
 import io
 import os
 import random
 import signal
 import threading
-import time
 from collections import Counter
 
 import pytest
 
 from sapwood.zones import ZoneError, Zones
-from sapwood.zones._workers import Workers
+from sapwood.zones._workers import Workers, WorkersLost
 
 from . import trade
+from .processes import is_gone
 
 STEPS = [0.25, 0.05, 0.33, 0.07, 0.6, 0.1, 0.45, 0.15]
 ALL_STEPS = range(len(STEPS))
@@ -94,10 +95,13 @@ def test_no_agent_message_or_coin_is_lost_or_doubled(engine):
 
 
 class Saboteur:
-    """Does harm in some of the rounds of a kind: just before the orders go out, or while they are obeyed."""
+    """Does harm in some of the rounds of a kind: just before the orders go out, or while they are obeyed.
 
-    def __init__(self, monkeypatch, harm, seed, verbs, times):
-        self.dice, self.done = random.Random(seed), []
+    The process `hold` is stopped first, so that the round cannot end before a slow harm has come.
+    """
+
+    def __init__(self, monkeypatch, harm, seed, verbs, times, hold=None):
+        self.dice, self.done, self.lost = random.Random(seed), [], []
         self.left = {verb: self.dice.randint(2, 5) for verb in verbs}
         give = Workers.give
 
@@ -107,9 +111,14 @@ class Saboteur:
             if self.left[verb] == 0 and len(self.done) < times:
                 self.done.append(verb)
                 _, pid = workers.processes[workers.places[self.dice.choice(sorted(orders))]]
+                if hold is not None:
+                    os.kill(hold, signal.SIGSTOP)
                 (timer := threading.Timer(self.dice.choice([0, 0.002, 0.005]), harm, [pid])).start()
             try:
                 return give(workers, orders)
+            except WorkersLost:
+                self.lost.append(verb)
+                raise
             finally:
                 if timer is not None:
                     timer.join()
@@ -121,20 +130,13 @@ def kill(pid):
     os.kill(pid, signal.SIGKILL)
 
 
-def freeze(pid):
-    os.kill(pid, signal.SIGSTOP)
-
-
-def is_gone(pid, seconds=10):
-    for _ in range(seconds * 20):
-        try:
-            with open(f"/proc/{pid}/stat") as file:
-                if file.read().rpartition(")")[2].split()[0] == "Z":
-                    return True
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-        time.sleep(0.05)
-    return False
+@pytest.fixture
+def frozen():
+    """For the ids of stopped processes, so that a test that fails leaves none behind."""
+    yield (pids := [])
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -150,9 +152,12 @@ def test_workers_that_are_killed_in_exchanges_checkpoints_calls_and_recoveries(
 
 
 @pytest.mark.parametrize("verb", ["advance", "save"])
-def test_a_worker_that_hangs(two_workers, monkeypatch, caplog, verb):
-    frozen = []
-    Saboteur(monkeypatch, lambda pid: (freeze(pid), frozen.append(pid)), 3, [verb], 1)
+def test_a_worker_that_hangs(two_workers, monkeypatch, caplog, frozen, verb):
+    def freeze(pid):
+        frozen.append(pid)
+        os.kill(pid, signal.SIGSTOP)
+
+    Saboteur(monkeypatch, freeze, 3, [verb], 1)
     with begin(checkpoint=0.3, timeout=4, **two_workers) as zones:
         assert play(zones) == unbroken()
     assert "has not answered for 4 s" in caplog.text and is_gone(*frozen)

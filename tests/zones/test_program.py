@@ -1,13 +1,14 @@
 """The program's side: errors, wrong use, servers, scripts, and the end of workers."""
 
 import asyncio
+import contextlib
 import io
 import json
 import os
 import signal
-import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from sapwood.saves import Catalog, SaveError, restore
 from sapwood.zones import ZoneError, Zones, current_zone, post, travel
 
 from . import trade
-from .test_history import is_gone
+from .processes import is_gone, running
 
 
 class Awkward(Exception):
@@ -181,6 +182,12 @@ def test_wrong_use_gets_an_error_that_shows_the_fix(use, fix):
         use(zones)
 
 
+def test_without_ray_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(ImportError, match=r"\.\[ray\]"):
+        empty(workers=2, engine="ray")
+
+
 def test_a_save_of_zones_is_told_from_others_and_shown_by_the_command(tmp_path):
     with Zones(trade.TOWNS, trade.populate, trade.catalog, seed=1) as zones:
         zones.save(path := tmp_path / "zones.sav")
@@ -196,7 +203,7 @@ def test_a_save_of_zones_is_told_from_others_and_shown_by_the_command(tmp_path):
 
 
 SCRIPT = """\
-import dataclasses, sys
+import dataclasses, os, pathlib, sys
 from sapwood import Action, sleep
 from sapwood.saves import Catalog
 from sapwood.zones import Zones, current_zone, travel
@@ -222,18 +229,22 @@ def catalog():
 def riders(zone):
     return [agent.subject for agent in zone.world.agents]
 
-def spin(zone):
-    print("spinning", flush=True)
+def spin(zone, sign):
+    sign.touch()
     while True:
         pass
 
 def main(*then):
-    with Zones(["west", "east"], setup, catalog, workers=2) as zones:
+    if address := os.environ.get("CLUSTER"):
+        import ray
+        ray.init(address=address, logging_level="ERROR", log_to_driver=False)
+    engine = "ray" if address else "processes"
+    with Zones(["west", "east"], setup, catalog, workers=2, engine=engine) as zones:
         zones.step(1)
         zones.save("riders.sav")
         print(*[each.pid for each in zones.statistics().values()], flush=True)
         if then:
-            zones.call("west", spin)
+            zones.call("west", spin, pathlib.Path("spinning").absolute())
     with Zones.restore("riders.sav", catalog) as zones:
         zones.step(1)
         print(zones.map(riders))
@@ -241,31 +252,40 @@ def main(*then):
 """
 
 
-def start(folder, ending, *arguments):
-    (folder / "game.py").write_text(SCRIPT + ending)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    return subprocess.Popen([sys.executable, "game.py", *arguments], cwd=folder, **pipes)
+@pytest.fixture
+def start(two_workers, request, tmp_path):
+    """Starts the script, on each engine that has workers."""
+    address = request.getfixturevalue("cluster").address if two_workers.get("engine") == "ray" else ""
+
+    def start(ending, *arguments):
+        (tmp_path / "game.py").write_text(SCRIPT + ending)
+        return programs.enter_context(running(tmp_path, "game.py", *arguments, CLUSTER=address))
+
+    with contextlib.ExitStack() as programs:
+        yield start
 
 
 GUARDED = "if __name__ == '__main__':\n    main(*sys.argv[1:])\n"
 
 
-def test_a_game_that_is_one_script(tmp_path):
-    out, err = start(tmp_path, GUARDED).communicate()
+def test_a_game_that_is_one_script(start):
+    out, err = start(GUARDED).communicate()
     assert (out.splitlines()[1:], err) == (["{'west': [Rider(laps=19)], 'east': [Rider(laps=19)]}"], "")
 
 
-def test_a_script_without_its_guard_is_told_so(tmp_path):
-    assert "beneath `if __name__" in start(tmp_path, "main()\n").communicate()[1].splitlines()[-1]
+def test_a_script_without_its_guard_is_told_so(start):
+    assert "beneath `if __name__" in start("main()\n").communicate()[1].splitlines()[-1]
 
 
 @pytest.mark.skipif(not Path("/proc").exists(), reason="looks for processes in /proc")
 @pytest.mark.parametrize("ending", ["Ctrl-C", "kill"])
-def test_no_worker_outlives_its_program(tmp_path, ending):
-    with start(tmp_path, GUARDED, "spin") as program:
-        pids = [*map(int, program.stdout.readline().split())]
-        assert program.stdout.readline() == "spinning\n"
-        os.killpg(program.pid, signal.SIGINT) if ending == "Ctrl-C" else program.kill()
-        err = program.communicate()[1]
+def test_no_worker_outlives_its_program(start, tmp_path, ending):
+    program = start(GUARDED, "spin")
+    pids = [*map(int, program.stdout.readline().split())]
+    while not (tmp_path / "spinning").exists():
+        assert program.poll() is None, program.stderr.read()
+        time.sleep(0.05)
+    os.killpg(program.pid, signal.SIGINT) if ending == "Ctrl-C" else program.kill()
+    err = program.communicate()[1]
     assert len(pids) == 2 and all(map(is_gone, pids))
     assert err.count("Traceback") == (ending == "Ctrl-C")
