@@ -176,5 +176,5 @@ def test_the_demo_uses_only_public_names():
     for file in Path(sapwood._demo.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level == 2:
-                assert node.module in {None, "observe", "inspector", "saves"}
+                assert node.module in {None, "observe", "inspector", "saves", "zones"}
                 assert node.module or {alias.name for alias in node.names} <= set(sapwood.__all__)

@@ -32,6 +32,7 @@ def _spot_near(monster: Monster, other: Monster, distance: float) -> complex:
 
 
 def _hit(monster: Monster, victim: Monster, damage: int) -> None:
+    monster.arena.note_hit(monster)
     victim.hp -= damage
     if victim.target is None:
         victim.target = monster

@@ -16,8 +16,8 @@ CLANS = ("goblins", "imps")
 FULL_HEALTH = 100
 SIGHT = 6.0
 ROAMING = 14.0  # how far from its den a monster patrols, along each axis
+PACK_SIZE = 5
 
-_PACK_SIZE = 5
 _ROOM = 90.0  # square metres for each monster
 _TERRITORY = 700  # monsters in one
 _RAIDERS = 0.06  # the share of packs that have their den in the other clan's land
@@ -107,10 +107,13 @@ class Arena:
     def lying_loot(self) -> list[Loot]:
         return [loot for loot in self._drops if loot in self.loot]
 
-    def checksum(self, time: int) -> str:
-        """Covers every monster, the loot and the deeds."""
+    def note_hit(self, striker: Monster) -> None:
+        """For an arena that counts more deeds."""
+
+    def checksum(self, monsters: list[Monster], time: int) -> str:
+        """Covers those monsters, the loot and the deeds."""
         digest = hashlib.blake2b(digest_size=8)
-        for m in self.monsters:
+        for m in monsters:
             place, target = m.place(time), m.target and m.target.name
             digest.update(f"{place.real:.2f} {place.imag:.2f} {m.hp} {m.gold} {m.doing} {target};".encode())
         for loot in self.lying_loot():
@@ -119,26 +122,39 @@ class Arena:
         return digest.hexdigest()
 
     def _populate(self, population: int, dice: random.Random) -> None:
-        def anywhere() -> complex:
-            return complex(dice.uniform(0, self.width), dice.uniform(0, self.height))
+        self._settle(range(population), self._strongholds(population, dice), dice, 0, self.width)
 
-        strongholds = [anywhere() for _ in range(2 + population // _TERRITORY)]
+    def _strongholds(self, population: int, dice: random.Random) -> list[complex]:
+        return [self._anywhere(dice, 0, self.width) for _ in range(2 + population // _TERRITORY)]
+
+    def _anywhere(self, dice: random.Random, west: float, east: float) -> complex:
+        return complex(dice.uniform(west, east), dice.uniform(0, self.height))
+
+    def _settle(
+        self, numbers: range, strongholds: list[complex], dice: random.Random, west: float, east: float
+    ) -> None:
+        """Put the monsters of those numbers, and their share of the loot, between `west` and `east`."""
 
         def clan_at(place: complex) -> int:
             distances = [abs(stronghold - place) for stronghold in strongholds]
             return distances.index(min(distances)) % len(CLANS)
 
-        for first in range(0, population, _PACK_SIZE):
-            den = anywhere()
-            if first < len(CLANS) * _PACK_SIZE:  # a small world has both clans too
-                pack = Pack(first // _PACK_SIZE, den)
+        for first in numbers[::PACK_SIZE]:
+            den = self._anywhere(dice, west, east)
+            if first < len(CLANS) * PACK_SIZE:  # a small world has both clans too
+                pack = Pack(first // PACK_SIZE, den)
             else:
                 pack = Pack(clan_at(den) ^ (dice.random() < _RAIDERS), den)
-            for number in range(first, min(first + _PACK_SIZE, population)):
+            for number in range(first, min(first + PACK_SIZE, numbers.stop)):
                 place = self.clamp(den + complex(dice.uniform(-1, 1), dice.uniform(-1, 1)) * ROAMING)
+                if not west <= place.real <= east:
+                    place = complex(min(max(place.real, west), east), place.imag)
                 name = f"{CLANS[pack.clan].removesuffix('s')}-{number}"
-                monster = Monster(name, self, pack, is_archer=dice.random() < 0.3, origin=place)
+                monster = self._new_monster(name, pack, dice.random() < 0.3, place)
                 self.monsters.append(monster)
                 self.living[pack.clan].file(monster, place)
-        for _ in range(1 + population // _MONSTERS_PER_LOOT):
-            self.drop(Loot(anywhere(), dice.randint(1, 5)))
+        for _ in range(1 + len(numbers) // _MONSTERS_PER_LOOT):
+            self.drop(Loot(self._anywhere(dice, west, east), dice.randint(1, 5)))
+
+    def _new_monster(self, name: str, pack: Pack, is_archer: bool, place: complex) -> Monster:
+        return Monster(name, self, pack, is_archer, place)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..saves import Catalog, SaveError, restore, save
 from . import actions, arena, grid
 from .arena import Arena, Monster
 from .brain import BRAIN
+from .loads import Load
+from .maps import CloseUp, Overview, crowds_of, front_line, sights_of
 
 # A save holds the monsters and, as its state, the Arena. The referee and the screens are not allowed in.
 CATALOG = Catalog({"monster": BRAIN}, modules=[actions, arena, grid])
@@ -33,6 +36,7 @@ class Match:
         self._history: dict[str, float] = {}  # what saving and resuming add to the summary
         self.arena = self._spawn(monsters) if isinstance(monsters, int) else self._restore(monsters)
         self.agents: tuple[Agent[Monster], ...] = world.agents
+        self.population, self.size = len(self.agents), (self.arena.width, self.arena.height)
         self.seconds = world.now + seconds
         # The end is an agent's doing, so it comes at the same point of the history on any clock.
         self.referee = world.spawn(Action(self._blow_whistle), name="referee", delay=max(0, seconds - _TICK))
@@ -66,9 +70,6 @@ class Match:
         self.lag = self.world.statistics().lag
         self.worst_lag = max(self.worst_lag, self.lag)
 
-    def doings(self) -> Counter[str]:
-        return Counter([monster.doing for monster in self.arena.monsters])
-
     def stop(self) -> None:
         """Complete the present instant, without the referee. Under an event loop, let the world settle."""
         self.world.pause()
@@ -84,7 +85,7 @@ class Match:
             "seconds": end / 1000,
             "seed": self.world.seed,
             "completed": self._is_complete,
-            "checksum": self.arena.checksum(end),
+            "checksum": self.arena.checksum(self.arena.monsters, end),
             "deeds": dict(self.arena.deeds),
             "doing": dict(self.doings().most_common()),
             "wakeups": self.world.statistics().wakeups,
@@ -110,3 +111,33 @@ class Match:
 
     def _blow_whistle(self, _: None) -> None:
         self.world.pause()
+
+    # For the screens
+
+    @property
+    def now(self) -> float:
+        return self.world.now
+
+    def doings(self) -> Counter[str]:
+        return Counter([monster.doing for monster in self.arena.monsters])
+
+    def deeds(self) -> Counter[str]:
+        return self.arena.deeds
+
+    def wakeups(self) -> int:
+        return self.world.statistics().wakeups
+
+    def cpu_seconds(self) -> float:
+        return time.process_time()
+
+    def loads(self) -> list[Load]:
+        return []
+
+    def front_line(self) -> complex:
+        return front_line(self.arena).origin
+
+    def overview(self) -> Overview:
+        return Overview(partial(crowds_of, self.arena, self.arena.monsters))
+
+    def close_up(self, centre: complex) -> CloseUp:
+        return CloseUp(partial(sights_of, self.arena, self.arena.monsters, self.clock), centre)

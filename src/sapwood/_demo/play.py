@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from .. import Event, Scheduler, open_scheduler
 from . import screens
 from .maps import front_line
 from .match import Match
+from .process import ctrl_c, long_lived_objects
 
 _REDRAW = 0.25  # real seconds
 _STEP = 0.25  # game seconds
@@ -33,18 +33,18 @@ class Demo:
     inspect: bool = False
     resume: Path | None = None  # which then decides the monsters and the seed
     save: Path | None = None
-    _stopping: bool = attrs.field(default=False, init=False)
 
     def play_fast(self) -> dict[str, Any]:
         with contextlib.ExitStack() as stack:
             world = stack.enter_context(Scheduler(seed=self.seed))
-            with _long_lived_objects(stack):
+            stack.callback(gc.unfreeze)
+            with long_lived_objects():
                 match = self._set_up(world)
                 world.advance(0)
-            screen = screens.progress_bar if self._is_interactive else screens.plain_lines
-            with self._ctrl_c_stops(), screen(match, self.console) as update:
+            screen = screens.progress_bar if screens.is_interactive(self.console) else screens.plain_lines
+            with ctrl_c() as is_pressed, screen(match, self.console) as update:
                 match.start()
-                while not (match.referee.done or self._stopping):
+                while not (match.referee.done or is_pressed()):
                     world.step(_STEP)
                     update()
                 match.stop()
@@ -67,17 +67,18 @@ class Demo:
 
                 note = f"Inspector: {await stack.enter_async_context(open_inspector(world, quiet=True))}"
                 self.console.out(note, highlight=False)
-            with _long_lived_objects(stack):
+            stack.callback(gc.unfreeze)
+            with long_lived_objects():
                 match = self._set_up(world)
                 world.advance(0)  # every monster takes its first decision before the clock runs
                 await world.settle()
-            stack.enter_context(self._ctrl_c_stops())
-            if self._is_interactive:
+            is_pressed = stack.enter_context(ctrl_c())
+            if screens.is_interactive(self.console):
                 update = stack.enter_context(screens.live_view(match, self.console, note))
             else:
                 update = stack.enter_context(screens.plain_lines(match, self.console))
             match.start()
-            while not (match.referee.done or self._stopping):
+            while not (match.referee.done or is_pressed()):
                 with trio.move_on_after(_REDRAW):
                     await match.referee.wait()
                 update()
@@ -91,10 +92,6 @@ class Demo:
                 summary |= match.save(self.save)
             return summary
 
-    @property
-    def _is_interactive(self) -> bool:
-        return self.console.is_terminal and not self.console.is_dumb_terminal
-
     def _set_up(self, world: Scheduler) -> Match:
         match = Match(world, self.resume or self.agents, self.seconds)
         if self.observer is not None:
@@ -103,28 +100,3 @@ class Demo:
             for agent in by_distance[: self.observed]:
                 agent.observe(self.observer)
         return match
-
-    @contextlib.contextmanager
-    def _ctrl_c_stops(self) -> Iterator[None]:
-        """Ctrl-C ends the match between two steps, so that there is a whole world to sum up."""
-
-        def stop(*_: object) -> None:
-            self._stopping = True
-
-        before = signal.signal(signal.SIGINT, stop)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, before)
-
-
-@contextlib.contextmanager
-def _long_lived_objects(stack: contextlib.ExitStack | contextlib.AsyncExitStack) -> Iterator[None]:
-    """Hide what the block makes from the cycle collector, whose full passes would show as lag."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        stack.callback(gc.unfreeze)
-        gc.enable()
