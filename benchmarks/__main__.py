@@ -71,7 +71,7 @@ def publish(results, out, docs):
 @click.option("--docs", is_flag=True, help="Also put the tables and charts into docs/performance.md.")
 @click.option("--against", "revision", metavar="REV", help="Compare with this git revision, not with peers.")
 def main(only, quick, out, docs, revision):
-    """Measure sapwood beside its peers. The whole takes about 18 minutes, and some GB of memory."""
+    """Measure sapwood beside its peers. The whole takes about 22 minutes, and some GB of memory."""
     sizes = parts.QUICK if quick else parts.FULL
     if revision is None:
         publish({"machine": describe_machine(), **run_parts(parts.PARTS, only, sizes)}, out, docs)

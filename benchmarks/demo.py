@@ -8,16 +8,17 @@ from importlib.metadata import entry_points
 from .measure import timed
 
 
-def _summary(agents, seconds):
+def summary_of(agents, seconds, *options):
     command = entry_points(group="console_scripts")["sapwood"].load()
+    arguments = ["demo", "--fast", "--json", "--agents", agents, "--seconds", seconds, *options]
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
-        command(f"demo --fast --json --agents {agents} --seconds {seconds}".split(), standalone_mode=False)
+        command([*map(str, arguments)], standalone_mode=False)
     return json.loads(output.getvalue())
 
 
 def play(agents, seconds):
-    _summary(1, 1)  # imports are not the running cost
-    cpu, summary = timed(_summary, agents, seconds)
+    summary_of(1, 1)  # imports are not the running cost
+    cpu, summary = timed(summary_of, agents, seconds)
     return {
         "cpu_seconds": cpu,
         "match_cpu_seconds": summary["cpu_seconds"],

@@ -52,13 +52,13 @@ def take_turns(sides, rounds, status):
     return runs
 
 
-def best_of(sides, rounds, status):
-    """Each side's cheapest run: a dict with `cpu_seconds`, and any `checksum`, which all must share."""
+def best_of(sides, rounds, status, by="cpu_seconds"):
+    """Each side's cheapest run: a dict with the key `by`, and any `checksum`, which all must share."""
     runs = take_turns(sides, rounds, status)
     checksums = {name: {run.get("checksum") for run in own} for name, own in runs.items()}
     if len(set().union(*checksums.values())) > 1:
         raise SystemExit(f"the checksums differ: {checksums}")
-    return {name: min(own, key=lambda run: run["cpu_seconds"]) for name, own in runs.items()}
+    return {name: min(own, key=lambda run: run[by]) for name, own in runs.items()}
 
 
 def side_by_side(play, engines, args, rounds, status):

@@ -17,6 +17,7 @@ from . import (
     saving,
     skirmish,
     sockets,
+    zones,
 )
 from .measure import best_of, in_fresh_process, side_by_side
 
@@ -34,6 +35,9 @@ class Sizes:
     trees: tuple = (10_000, 100_000, 1_000_000)
     hosted_agents: int = 100_000
     real_seconds: float = 10
+    zoned_agents: int = 100_000
+    zoned_seconds: int = 10
+    exchanges: int = 5
 
 
 FULL = Sizes()
@@ -49,6 +53,9 @@ QUICK = Sizes(
     trees=(1000,),
     hosted_agents=1000,
     real_seconds=0.3,
+    zoned_agents=200,
+    zoned_seconds=2,
+    exchanges=1,
 )
 
 
@@ -73,6 +80,11 @@ def _io(sizes, status):
     return {"calls": sizes.talkers * sizes.calls, "engines": runs}
 
 
+def _zones(sizes, status):
+    rounds = min(sizes.rounds, 2)  # each takes well over a minute
+    return zones.measure(sizes.zoned_agents, sizes.zoned_seconds, sizes.exchanges, rounds, status)
+
+
 def _handlers(sizes, status):
     runs = side_by_side(hosted.handlers, hosted.HANDLERS, (sizes.agents,), sizes.rounds, status)
     return {"agents": sizes.agents, "engines": runs}
@@ -86,6 +98,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "irregular": lambda s, status: irregular.measure(s.agents, s.game_seconds, s.rounds, status),
     "io": _io,
     "saves": lambda s, status: saving.measure(s.agents, s.demo_seconds, s.rounds, status),
+    "zones": _zones,
     "colony": lambda s, status: colony.measure(s.agents, 2 * s.rounds, status),
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],
     "overhead": lambda s, status: overhead.measure(s.repeats, s.rounds, status),

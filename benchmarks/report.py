@@ -2,7 +2,9 @@
 
 import re
 
+from . import zone_model
 from .overhead import FUNCTION_CALL
+from .zones import ONE, TWO
 
 
 def table(header, rows):
@@ -150,6 +152,57 @@ def after_saves(result):
     )
 
 
+def zones(result):
+    runs = result["engines"]
+    rows = [
+        [
+            name,
+            f"{run['wall_seconds']:.2f} s",
+            ratio(runs[ONE]["wall_seconds"], run["wall_seconds"]),
+            ratio(run["wall_seconds"], runs[TWO]["wall_seconds"]),
+            " + ".join(f"{busy:.2f} s" for busy in run["worker_cpu_seconds"]),
+            f"{run['program_cpu_seconds']:.2f} s",
+            f"`{run['checksum']}`",
+        ]
+        for name, run in runs.items()
+    ]
+    title = f"{result['agents']:,} monsters, {result['seconds']} s"
+    header = ["Wall time", "Speed-up", f"Time, to {TWO}", "CPU in zones", "CPU in the program", "Checksum"]
+    return table([title, *header], rows)
+
+
+def zone_costs(result):
+    costs = result["costs"]
+    rows = [
+        [f"{work}: {engine}", *(figure(own[work][clock] * 1e6) for clock in ("wall", "zones", "program"))]
+        for work in costs[TWO]
+        for engine, own in costs.items()
+    ]
+    return table(["µs for one", "Wall time", "CPU in zones", "CPU in the program"], rows)
+
+
+def hundred_machines(result):
+    cases = [zone_model.predict(result, *case) for case in zone_model.CASES]
+    cells = {
+        "Agents that the workers could play": lambda case: f"{case['by_workers'] / 1e6:.2f} million",
+        "Program's core: exchanges": lambda case: f"{case['exchanges']:.0%}",
+        "Program's core: journeys and messages": lambda case: f"{case['errands']:.0%}",
+        "**Agents carried**": lambda case: f"{case['agents'] / 1e6:.2f} million",
+        "Limited by": lambda case: case["limit"],
+        "Travellers through the program": lambda case: (
+            f"{figure(case['travel_bytes_per_second'] / 1e6)} MB/s"
+        ),
+        "One checkpoint": lambda case: f"{figure(case['checkpoint_bytes'] / 1e9)} GB",
+    }
+    header = [
+        f"{cores} core{'s' * (cores > 1)} each"
+        + (f", {messages:g} messages an agent-second" if messages else "")
+        for cores, messages in zone_model.CASES
+    ]
+    rows = [[title, *map(cell, cases)] for title, cell in cells.items()]
+    return table([f"Model: {zone_model.MACHINES} machines", *header], rows)
+
+
 def queues(result):
     rows = [
         [f"{size:,} {name}", figure(large / size * 1e6), ratio(large, small)]
@@ -202,6 +255,9 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "io": ("io", "Agents that all do I/O: CPU for one call", io),
     "saves": ("saves", "Saving the demo", saves),
     "after-saves": ("saves", "Saving the demo: size and after-effects", after_saves),
+    "zones": ("zones", "The demo in zones", zones),
+    "zone-costs": ("zones", "Exchanges, journeys and messages", zone_costs),
+    "zone-model": ("zones", "100 machines: a model, not a measurement", hundred_machines),
     "queues": ("colony", "Slots and mailboxes", queues),
     "jobs": ("colony", "A Dynamic subtree", jobs),
     "writes": ("colony", "Watched fields", writes),

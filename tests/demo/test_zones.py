@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -207,7 +208,7 @@ def test_a_terminal_gets_the_borders_and_each_zone_s_load():
     ZonedDemo(agents=300, seconds=0.25, seed=1, zones=3, console=console).play(fast=False)
     shown = console.file.getvalue()
     assert "\x1b[97m│1" in shown and "\x1b[97m│2" in shown
-    assert shown.count(" w0 ") + shown.count("mw0 ") >= 3 and "crossings" in shown
+    assert re.findall(r"(\d) \x1b\[0mw0 +\d+ +\d+%", shown) == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("count", [1, 40])

@@ -107,7 +107,7 @@ def _dashboard(
         footer.append(f"{clan}  ", colour)
     footer.append("X fight  ", LOOKS["attack"].colour).append(f"{LOOT.glyph} loot  ", LOOT.colour)
     deeds = match.deeds()
-    crossings = f"{deeds['crossings']:,} crossings  " if "crossings" in deeds else ""
+    crossings = f"{_counted(deeds['crossings'], 'crossing')}  " if "crossings" in deeds else ""
     footer.append(f"{deeds['deaths']:,} slain  {crossings}Ctrl-C ends")
     screen = Layout()
     screen.split_column(Layout(header, size=1), body, Layout(Text(note) or footer, size=1))
