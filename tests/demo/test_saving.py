@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sapwood import Scheduler, Wait
-from sapwood._demo.match import CATALOG
+from sapwood import Scheduler, Wait, open_scheduler
+from sapwood._demo.match import CATALOG, Match
 from sapwood._demo.play import Demo
 from sapwood.saves import Catalog, restore, save
 
@@ -105,6 +105,17 @@ def test_ctrl_c_saves_the_monsters_and_not_the_referee(file, mode):
         assert [agent.subject for agent in world.agents] == arena.monsters
     resumed = summary_of("--fast", "--resume", file, "--seconds", 3)
     assert history_in(resumed) == history("--fast", "--agents", 200, "--seconds", round(stopped_at + 3, 3))
+
+
+async def test_a_match_counts_its_time_from_its_own_start(autojump_clock):
+    async with open_scheduler(seed=1) as world:
+        autojump_clock.jump(0.003)
+        match = Match(world, 20, 2)
+        match.start()
+        await match.referee.wait()
+        match.stop()
+        await world.settle()
+        assert match.summary()["seconds"] == 2
 
 
 @pytest.mark.parametrize("option", [("--agents", 10_000), ("--seed", 1)], ids=str)

@@ -82,6 +82,8 @@ class Monster:
 
 
 class Arena:
+    kickoff = 0  # the clock at the start: a real one may have moved before the match could stop it
+
     def __init__(self, population: int, seed: int) -> None:
         self.height = max(4 * SIGHT, math.sqrt(population * _ROOM / 1.25))
         self.width = 1.25 * self.height

@@ -37,13 +37,14 @@ class Match:
         self.arena = self._spawn(monsters) if isinstance(monsters, int) else self._restore(monsters)
         self.agents: tuple[Agent[Monster], ...] = world.agents
         self.population, self.size = len(self.agents), (self.arena.width, self.arena.height)
-        self.seconds = world.now + seconds
+        self.seconds = self.now + seconds
         # The end is an agent's doing, so it comes at the same point of the history on any clock.
         self.referee = world.spawn(Action(self._blow_whistle), name="referee", delay=max(0, seconds - _TICK))
         self.lag = self.worst_lag = 0.0
 
     def _spawn(self, population: int) -> Arena:
         new = Arena(population, self.world.seed)
+        new.kickoff = self.clock
         for monster in new.monsters:
             self.world.spawn(BRAIN, monster, name=monster.name)
         return new
@@ -53,7 +54,10 @@ class Match:
         if not isinstance(report.state, Arena):
             raise SaveError(f"cannot restore {file}: it is not a save of the demo")
         self.world.pause()
-        self._history = {"resumed_at": self.world.now, "restarts": len(report.restarts)}
+        self._history = {
+            "resumed_at": (self.clock - report.state.kickoff) / 1000,
+            "restarts": len(report.restarts),
+        }
         return report.state
 
     def start(self) -> None:
@@ -82,7 +86,7 @@ class Match:
         end = self.clock + (1 if self._is_complete else 0)
         return {
             "agents": len(self.agents),
-            "seconds": end / 1000,
+            "seconds": (end - self.arena.kickoff) / 1000,
             "seed": self.world.seed,
             "completed": self._is_complete,
             "checksum": self.arena.checksum(self.arena.monsters, end),
@@ -116,7 +120,7 @@ class Match:
 
     @property
     def now(self) -> float:
-        return self.world.now
+        return (self.clock - self.arena.kickoff) / 1000
 
     def doings(self) -> Counter[str]:
         return Counter([monster.doing for monster in self.arena.monsters])

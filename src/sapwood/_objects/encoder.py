@@ -8,7 +8,7 @@ import copy
 import reprlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -80,9 +80,9 @@ class Encoder:
         vocabulary: Vocabulary,
         extensions: Iterable[Extension],
         references: dict[int, Json],
-        refused: dict[int, str] | None = None,
+        refused: Callable[[int], str | None] | None = None,
     ) -> None:
-        """By id: `references` has the keys of what is not copied, and `refused` why others cannot be."""
+        """By id: `references` has the keys of what is not copied; `refused` says why others cannot be."""
         self._refused = refused
         self._vocabulary = vocabulary
         self._registry = Registry(vocabulary, extensions)
@@ -193,8 +193,8 @@ class Encoder:
         try:
             for number, obj in enumerate(self._objects[start:], start):
                 if number not in keys:
-                    if refused and id(obj) in refused:
-                        raise Unsavable("", refused[id(obj)])
+                    if refused and (reason := refused(id(obj))):
+                        raise Unsavable("", reason)
                     alike[by_type.get(type(obj)) or self._registry.form_of(obj)].append(obj)
         except Exception as error:
             raise _Failure(obj, error) from None

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from enum import Enum
 from functools import partial
@@ -228,7 +228,7 @@ class References:
         names.update({id(obj): ["shared", name] for name, obj in self.shared.items()})
         return names, fallbacks
 
-    def search(self, passed_over: Container[int] = ()) -> dict[int, tuple[object, Json]]:
+    def search(self, passes_over: Callable[[int], bool] | None = None) -> dict[int, tuple[object, Json]]:
         """Meeting places, and objects that may be watched, further inside modules and trees' fallbacks."""
         queue = deque(
             [
@@ -245,7 +245,12 @@ class References:
         while queue:
             owner, path, depth = queue.popleft()
             for step, obj in () if depth == _SEARCH_DEPTH or _is_ours(type(owner)) else members(owner):
-                if not (_is_value(obj) or callable(obj) or id(obj) in found or id(obj) in passed_over):
+                if not (
+                    _is_value(obj)
+                    or callable(obj)
+                    or id(obj) in found
+                    or (passes_over and passes_over(id(obj)))
+                ):
                     place = [*path, step]
                     name = ["tree", _type_name(obj), place] if type(path[1]) is int else place
                     found[id(obj)] = obj, name

@@ -32,8 +32,11 @@ from ._shapes import rows_of
 class Journey:
     """What sets travelling to another zone apart from being packed."""
 
-    refused: dict[int, str]  # the ids of what must stay behind, with the reason
-    parts: list[tuple[object, Json]]  # of those, what a variable may hold, as the other zone has its like
+    why_it_stays: Callable[[int], str | None]  # both are given an object's id
+    is_subject: Callable[[int], bool]
+    parts: list[
+        tuple[object, Json]
+    ]  # of what stays: a variable may hold them, as the other zone has its like
     branches: set[Fiber]  # must not restart, but after their cleanup
 
 
@@ -82,7 +85,7 @@ class Saver:
         self._fallbacks += journey.parts if journey else ()
         extensions = for_saving(self, references.vocabulary)
         self.encoder = Encoder(
-            references.vocabulary, extensions, self._names, journey.refused if journey else None
+            references.vocabulary, extensions, self._names, journey.why_it_stays if journey else None
         )
         self.value = self.encoder.value
         self.block, self.count = self.nodes.block, self.nodes.count
@@ -441,11 +444,7 @@ class Saver:
         """What only a coroutine holds may be a part of something that both programs have."""
         if not (self._in_game_state or self._repeats):
             if self._searched is None:
-                self._searched = self._references.search(
-                    self.journey.refused.keys() - {id(part) for part, _ in self.journey.parts}
-                    if self.journey
-                    else ()
-                )
+                self._searched = self._references.search(self.journey.is_subject if self.journey else None)
             if id(obj) in self._searched:
                 self._names.setdefault(id(obj), self._searched[id(obj)][1])
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
-import multiprocessing
+import multiprocessing.resource_tracker
 import os
 import pickle
 import signal
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeAlias
 
@@ -62,7 +64,8 @@ class ChildProcess:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), name="sapwood worker", daemon=True)
-        self._process.start()
+        with _ctrl_c_held_back():
+            self._process.start()
         far_end.close()
         self._thread = ThreadPoolExecutor(1, "sapwood link")
 
@@ -82,6 +85,20 @@ class ChildProcess:
         self._thread.shutdown()
         self._process.join()
         self._pipe.close()
+
+
+@contextlib.contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A child that starts in the block is deaf to it even while it imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    multiprocessing.resource_tracker.ensure_running()  # whose own start would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(pipe: Any) -> None:

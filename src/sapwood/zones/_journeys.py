@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from .._agents.scheduler import world_of
 from .._agents.state import AgentState
 from .._kernel.fiber import Fiber
 from ..saves import Catalog, Restart, SaveError
@@ -14,6 +13,7 @@ from ..saves._departures import Departure
 from ..saves._references import may_change, members
 from ..saves._saver import Journey
 from ._plan import Party
+from ._residents import Residents
 from ._zone import Ticket, Zone
 
 STATE = "sapwood zone state"  # its name among the shared objects, on a journey
@@ -23,7 +23,7 @@ _PART = "it is a part of the zone's state, which stays behind: keep the state it
 
 
 def depart(
-    zone: Zone, tickets: dict[Fiber, Ticket], catalog: Catalog, restarts: list[Restart]
+    zone: Zone, tickets: dict[Fiber, Ticket], residents: Residents, catalog: Catalog, restarts: list[Restart]
 ) -> Iterator[Party]:
     """Of an agent's branches that would travel, the leftmost decides. The others set out from there."""
     roots = {_outermost(fiber) for fiber, ticket in tickets.items() if fiber.waiting is ticket.park}
@@ -32,11 +32,8 @@ def depart(
         fibers = (fiber for each in root.and_nested() if each.fiber for fiber in each.fiber.family())
         ticket = next(tickets[f] for f in fibers if f in tickets and f.waiting is tickets[f].park)
         parties[ticket.destination][root] = ticket
-    if not parties:
-        return
-    neighbours = dict.fromkeys([id(agent.subject) for agent in world_of(zone.world).agents], _NEIGHBOUR)
     for destination, travellers in parties.items():
-        if (departure := _prepare(zone, destination, travellers, neighbours, catalog)) is not None:
+        if (departure := _prepare(zone, destination, travellers, residents, catalog)) is not None:
             ids = [each.id for root in travellers for each in root.and_nested()]
             restarts += departure.restarts
             yield Party(destination, ids, departure.carry_out())
@@ -51,7 +48,7 @@ def _prepare(
     zone: Zone,
     destination: str,
     travellers: dict[AgentState, Ticket],
-    neighbours: dict[int, str],
+    residents: Residents,
     catalog: Catalog,
 ) -> Departure | None:
     """One document for all is much cheaper. Those that cannot go are told so, and leave `travellers`."""
@@ -63,7 +60,7 @@ def _prepare(
             del travellers[root]
         if not travellers:
             return None
-        journey = _journey(zone, travellers, neighbours)
+        journey = _journey(zone, travellers, residents)
         try:
             return Departure([*travellers], catalog, f"travel to {destination!r}", journey=journey)
         except SaveError as error:
@@ -79,15 +76,19 @@ def _prepare(
             travellers[root].park.wake()
 
 
-def _journey(zone: Zone, travellers: dict[AgentState, Ticket], neighbours: dict[int, str]) -> Journey:
+def _journey(zone: Zone, travellers: dict[AgentState, Ticket], residents: Residents) -> Journey:
     own = {id(each.subject) for root in travellers for each in root.and_nested()}
     parts = [
         (part, ["shared", STATE, step])
         for step, part in members(zone.state)
-        if may_change(part) and id(part) not in neighbours
+        if may_change(part) and not residents.is_subject(id(part))
     ]
-    refused = neighbours | {id(part): _PART for part, _ in parts}
-    for subject in own:
-        refused.pop(subject, None)
+    part_ids = {id(part) for part, _ in parts}
+
+    def why_it_stays(key: int) -> str | None:
+        if key in part_ids:
+            return _PART
+        return _NEIGHBOUR if key not in own and residents.is_subject(key) else None
+
     branches = {fiber for ticket in travellers.values() for fiber in ticket.park.fiber.lineage()}
-    return Journey(refused, parts, branches)
+    return Journey(why_it_stays, residents.is_subject, parts, branches)

@@ -11,7 +11,6 @@ from typing import Any
 from .._agents.agent import Agent
 from .._agents.places import Apart
 from .._agents.scheduler import Scheduler, world_of
-from .._agents.state import AgentState
 from .._checks import call_plain, refuse_awaitable
 from .._kernel.fiber import Fiber
 from .._objects import unseal
@@ -23,6 +22,7 @@ from ._copier import Copier
 from ._errors import PackedError
 from ._journeys import STATE, depart
 from ._plan import TICKS_PER_SECOND, Letter, Order, Outcome, Plan
+from ._residents import Residents
 from ._zone import Ticket, Zone, present
 
 _ZONE, _OUTBOX = "sapwood zone", "sapwood zone outbox"
@@ -40,8 +40,7 @@ class Site:
         # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
         self._places = Apart(contents(catalog)[0].all_meeting_places(), with_subscribers=True)
         self._letters: list[Letter] = []  # to go out at the next exchange
-        self._agents: dict[str, AgentState] = {}  # by id, with some that are done
-        self._listed = 0  # the agents with lower numbers have been put there
+        self._residents = Residents(self._world)
         self._outcome = Outcome()
 
     def obey(self, order: Order) -> Outcome:
@@ -86,10 +85,12 @@ class Site:
             if world.tick >= tick:
                 break
         if tick % self.plan.exchange == 0:
+            self._residents.update()
             with without_collector():
-                outcome.parties += depart(self.zone, self.tickets, self._journey_catalog(), outcome.restarts)
+                catalog = self._journey_catalog()
+                outcome.parties += depart(self.zone, self.tickets, self._residents, catalog, outcome.restarts)
             outcome.letters, self._letters = self._letters, []
-            self._forget_ended()
+            outcome.ended = self._residents.forget_ended()
 
     def call(self, fn: Callable[..., object] | bytes, arguments: bytes) -> bytes:
         fn = self._copier.loads(fn) if isinstance(fn, bytes) else fn
@@ -108,8 +109,8 @@ class Site:
             self.zone.state = report.state["state"]
             for agent_id, message in report.state["letters"]:
                 self.post(agent_id, message)
-        self._list_agents()
-        self._outcome.guests = [agent.id for agent in self._agents.values() if _is_guest(agent)]
+        self._residents.update()
+        self._outcome.guests = self._residents.guests()
         return Report(None, report.restarts, report.lost_fields)
 
     def close(self) -> None:
@@ -130,32 +131,12 @@ class Site:
             for data in order.parties:
                 loader = put_in(self._world, unseal(data), self._journey_catalog(), strict=False)
                 self._outcome.restarts += loader.new_restarts
-        if order.parties or order.letters:
-            self._list_agents()
+        self._residents.update()
         for agent_id, data in order.letters:
-            agent = self._agents.get(agent_id)
-            if agent is None or agent.done or _has_left(agent):
+            if (agent := self._residents.find(agent_id)) is None:
                 self._outcome.undelivered.append(agent_id)
             else:
                 agent.face.inbox.put(self._copier.loads(data, self._own()))
-
-    def _list_agents(self) -> None:
-        for agent in reversed(self._world.agents):
-            if agent.number < self._listed:
-                break
-            if not _has_left(agent):
-                self._agents[agent.id] = agent
-        self._listed = self._world.spawned
-
-    def _forget_ended(self) -> None:
-        """Now and then, so that neither this list nor the program's list of travellers grows."""
-        self._list_agents()
-        if len(self._agents) > 2 * len(self._world.agents) + 100:
-            for agent_id, agent in [*self._agents.items()]:
-                if agent.done:
-                    del self._agents[agent_id]
-                    if _is_guest(agent) and not _has_left(agent):
-                        self._outcome.ended.append(agent_id)
 
     def _journey_catalog(self) -> Catalog:
         return sharing(self._catalog, {STATE: self.zone.state} if may_change(self.zone.state) else {})
@@ -173,12 +154,3 @@ class Site:
 
     def send_out(self, message: object) -> None:
         self._outcome.outbox.append(self._copier.dumps(message, "a message"))
-
-
-def _is_guest(agent: AgentState) -> bool:
-    return agent.ties is not None and agent.ties.id is not None
-
-
-def _has_left(agent: AgentState) -> bool:
-    """What is here of it may still be cleaning up."""
-    return agent.ties is not None and bool(agent.ties.moved)
