@@ -111,7 +111,7 @@ async def iterate(_):
 
 
 @pytest.mark.parametrize(
-    ("leaf", "reason"), [(import_late, "import it at the top"), (iterate, "waits on an async generator")]
+    ("leaf", "reason"), [(import_late, "import it at the top"), (iterate, "or an async generator")]
 )
 def test_the_reason_for_a_restart_shows_the_fix(leaf, reason):
     tree = sw.Action(leaf)

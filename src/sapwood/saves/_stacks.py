@@ -85,7 +85,9 @@ class StackReader:
                     own.frame_began = _locals(coroutine.cr_frame)["start"]
                     break
                 if kind is not CoroutineType:
-                    own.waits_on = "an async generator" if "async_generator" in kind.__name__ else "I/O"
+                    own.waits_on = (
+                        "I/O or an async generator" if "async_generator" in kind.__name__ else "I/O"
+                    )
                     break
                 own.calls.append(coroutine)  # type: ignore[union-attr]
             coroutine = coroutine.cr_await
