@@ -342,7 +342,8 @@ class AgentState(Process):
                 nested.cancel()
         if ties.error is not None:
             world.crashed += 1
-            world.crashes.append(face)
+            for listener in world.crash_listeners:
+                listener(face)
             if not ties.owned:
                 world.report(face, ties.error)
         self._announce_done()

@@ -16,8 +16,6 @@ from .audience import NO_ONE
 if TYPE_CHECKING:
     from .state import AgentState
 
-_CRASHES_KEPT = 50
-
 
 class _Nobody(Fiber):
     """The current fiber between steps. It looks cancelled, so that no node starts on it."""
@@ -93,7 +91,7 @@ class World(RunLoop):
         self.on_error = on_error
         self.agents: dict[AgentState, None] = {}  # not yet done, in the order of spawning
         self.spawned = self.crashed = 0
-        self.crashes: deque[Any] = deque(maxlen=_CRASHES_KEPT)  # the last agents that have
+        self.crash_listeners: list[Callable[[Any], object]] = []  # each is given the agent
         self.observers = NO_ONE
         self.traced = False  # whether any of its agents has ever been observed
         self.midway = False  # the same, from the middle of a run

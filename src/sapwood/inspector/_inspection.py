@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from ._warnings import Warnings
 from ._watch import Watch
 
 CENSUS_INTERVAL = 0.15  # real seconds, so that more viewers cost no more sampling
+_MOST_CRASHES = 50
 _MOST_VIEWERS = 16
 _TREES_LISTED = 20
 
@@ -36,9 +38,15 @@ class Inspection:
         self._watches: dict[str, Watch] = {}  # by viewer
         self._watch_numbers = itertools.count()
         self._warnings = Warnings()
+        self._crashed: deque[Agent[Any]] = deque(maxlen=_MOST_CRASHES)
+        world_of(world).crash_listeners.append(self._note_crash)
+
+    def _note_crash(self, agent: Agent[Any]) -> None:
+        self._crashed.append(agent)
 
     def close(self) -> None:
         self._warnings.close()
+        world_of(self._world).crash_listeners.remove(self._note_crash)
         while self._watches:
             self._watches.popitem()[1].close()
 
@@ -49,7 +57,7 @@ class Inspection:
         if time.monotonic() >= self._census_due:
             self._census.take(agents, statistics.wakeups, world.paused)
             self._census_due = time.monotonic() + CENSUS_INTERVAL
-        crashes = list(world_of(world).crashes)
+        crashes = list(self._crashed)
         crashed = {agent.number: agent for agent in crashes}
 
         def find(number: int | None) -> Agent[Any] | None:
