@@ -27,8 +27,8 @@ KNOWS = {  # what each room may import, also for types
     "_hosts": _AGENTS - {"_trees"},
     "_wiring": _CORE,
     "__init__": _CORE,
-    **dict.fromkeys(["xml", "testing"], _TOOLS),
-    "observe": _TOOLS - {"_kernel"},
+    "testing": _TOOLS,
+    **dict.fromkeys(["observe", "xml"], _TOOLS - {"_kernel"}),
     **dict.fromkeys(["inspector", "_demo", "_cli"], frozenset({*_TOOLS, "inspector", "_demo", "_objects"})),
 }
 MODULES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
@@ -76,6 +76,22 @@ def test_a_room_imports_only_what_it_may_know():
         for path in MODULES
         for other in modules_imported_by(path)
         if room_of(other) not in {room_of(path), *KNOWS[room_of(path)]}
+    ] == []
+
+
+XML_ROOMS = ["_model", "_scripts", "_reading", "_running", "_building", "_writing"]  # each knows those before
+
+
+def test_a_room_of_xml_imports_only_those_before_it():
+    def rank(path):
+        name = path.relative_to(PACKAGE / "xml").parts[0]
+        return XML_ROOMS.index(name) if name in XML_ROOMS else len(XML_ROOMS)
+
+    assert [
+        (path.name, other.name)
+        for path in MODULES
+        for other in modules_imported_by(path)
+        if room_of(path) == room_of(other) == "xml" and rank(other) > rank(path)
     ] == []
 
 

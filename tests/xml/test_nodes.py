@@ -5,8 +5,8 @@ import collections
 import pytest
 
 from sapwood.xml import TreeRunError
-from sapwood.xml._builtins import BUILDERS
-from sapwood.xml._catalog import BUILTINS
+from sapwood.xml._building.builtins import BUILDERS
+from sapwood.xml._model.catalog import BUILTINS
 
 from .support import Run, board, story
 

@@ -272,7 +272,7 @@ def _as_json(value: Any, above: tuple[int, ...] = ()) -> Any:
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from ..xml._errors import printable
+    from ..xml._model.errors import printable
 
     colour = {"SUCCESS": "green", "RUNNING": "yellow"}.get(summary["status"], "red")
     lines = [f"{click.style(summary['status'], fg=colour, bold=True)} after {summary['seconds']:g} s"]

@@ -1,15 +1,14 @@
 """Trees as files, in the XML format of BehaviorTree.CPP and its editor Groot2."""
 
 from .._wiring import show_as as _show_as
-from . import _saving as _saving
-from ._blackboard import blackboard
-from ._check import Report
-from ._errors import Problem, TreeFileError, TreeRunError
-from ._load import check, load, loads
-from ._ports import InOut, Input, Output
+from ._load import check, dumps, load, loads
+from ._model.blackboard import blackboard
+from ._model.errors import Problem, TreeFileError, TreeRunError
+from ._model.ports import InOut, Input, Output
+from ._reading.check import Report
 from ._registry import Registry
 from ._reload import TreeFile
-from ._write import dumps
+from ._running import saving as _saving  # noqa: F401 (it registers what saves hold)
 
 __all__ = [
     "load",

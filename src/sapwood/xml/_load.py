@@ -1,16 +1,17 @@
-"""From a file to a report, or to a tree."""
+"""From a file to a report or a tree, and back."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from .. import Node, Sequence
-from ._build import build_tree
-from ._check import CheckedProject, Report
-from ._limits import MAX_DEPTH
-from ._naming import known_as
-from ._project import Project, StrPath, read_project, read_text
+from ._building.build import build_tree
+from ._building.naming import known_as
+from ._model.limits import MAX_DEPTH
+from ._reading.check import CheckedProject, Report
+from ._reading.project import Project, StrPath, read_project, read_text
 from ._registry import Registry, contents
+from ._writing.write import write_tree
 
 
 def load(
@@ -39,6 +40,17 @@ def loads(
 ) -> Node[Any]:
     """Like `load`, for the content of a file. Its includes are relative to the working directory."""
     return build(read_text(text, include), registry, main, stub)
+
+
+def dumps(tree: Node[Any], registry: Registry | None = None, *, main: str = "Main") -> str:
+    """The tree as a version 4 file, with a model of the types that it uses.
+
+    A function is written under its name in `registry`, else its own. Other nodes that the format lacks
+    must be in `registry`. Raises TreeFileError, which lists every node that cannot be said in XML.
+    """
+    if not isinstance(tree, Node):
+        raise TypeError(f"expected a tree, got {tree!r}")
+    return write_tree(tree, contents(registry)[0], main)
 
 
 def check(path: StrPath, registry: Registry | None = None, *, include: Iterable[StrPath] = ()) -> Report:

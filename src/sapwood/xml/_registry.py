@@ -2,26 +2,20 @@
 
 import enum
 import inspect
-import re
 import types
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from .. import Node
-from ._annotations import annotations_of
-from ._catalog import BUILTINS
-from ._custom import factory_type, leaf_type, tree_type
-from ._emit import model_element, serialize
-from ._operators import plain
-from ._ports import NodeType
-from ._project import KINDS
+from ._building.custom import factory_type, is_free_name, leaf_type, tree_type
+from ._model.annotations import annotations_of
+from ._model.ports import NodeType
+from ._scripts.operators import plain
+from ._writing.emit import model_element, serialize
 
 F = TypeVar("F", bound=Callable[..., Any])
 N = TypeVar("N", bound=Callable[..., Node[Any]] | Node[Any])
 E = TypeVar("E", bound=type[enum.Enum])
-
-_NAME = re.compile(r"[^\W\d][\w-]*")
-_RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
 
 
 class Registry:
@@ -134,10 +128,6 @@ def _function(fn: Any) -> Any:
     if not callable(fn):
         raise TypeError(f"expected a function, got {fn!r}")
     return fn
-
-
-def is_free_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and name not in _RESERVED
 
 
 def contents(registry: Registry | None) -> tuple[Mapping[str, NodeType], Mapping[str, Any]]:

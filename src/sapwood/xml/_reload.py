@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import Node, Scheduler, sleep
-from ._errors import TreeFileError
 from ._load import build
-from ._project import Project, StrPath, as_paths, read_bytes, read_project
+from ._model.errors import TreeFileError
+from ._reading.project import Project, StrPath, as_paths, read_bytes, read_project
 from ._registry import Registry
 
 _logger = logging.getLogger("sapwood.xml")

@@ -1,0 +1,1 @@
+"""From a checked project, and the types that users register, to a tree of nodes."""

@@ -1,0 +1,88 @@
+"""What can be told of a node before it runs. This decides how cheaply it can be built."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from .._model.results import SKIPPED
+from .._model.values import Key
+from .._reading.check import CheckedTree
+from .._reading.resolve import Use
+from .._scripts.syntax import parse_script
+
+# Given children that do the same, these end at once and keep nothing from one run to the next.
+_TRANSPARENT = {
+    *("Sequence", "Fallback", "ReactiveSequence", "ReactiveFallback", "IfThenElse", "WhileDoElse"),
+    *("Inverter", "ForceSuccess", "ForceFailure", "SubTree", "SubTreePlus", "AlwaysSuccess", "AlwaysFailure"),
+}
+_INSTANT_LEAVES = {"Script", "ScriptCondition", "SetBlackboard", "UnsetBlackboard", "WasEntryUpdated"}
+_SKIPPED_ONLY_IF_ALL_ARE = {
+    *("Sequence", "AsyncSequence", "SequenceWithMemory", "SequenceStar", "ReactiveSequence"),
+    *("Fallback", "AsyncFallback", "ReactiveFallback", "Parallel", "ParallelAll"),
+}
+_STATUS_PORTS = ("else", "if_empty", "return_on_mismatch")
+
+
+@attrs.frozen
+class Traits:
+    skips: bool  # it may give SKIPPED
+    instant: bool  # it never waits
+    pure: bool  # it is instant, and does nothing but read the blackboard
+
+
+class Survey:
+    def __init__(self, trees: Mapping[str, CheckedTree]) -> None:
+        self._trees = trees
+        self._known: dict[Use, tuple[Traits, Traits]] = {}
+
+    def children(self, use: Use) -> list[Use]:
+        root = self._trees[use.subtree].root if use.subtree else None
+        return [root] if root else use.children
+
+    def bare(self, use: Use) -> Traits:
+        """Without its pre- and post-conditions."""
+        return self._survey(use)[0]
+
+    def whole(self, use: Use) -> Traits:
+        return self._survey(use)[1]
+
+    def _survey(self, use: Use) -> tuple[Traits, Traits]:
+        if use not in self._known:
+            children = []
+            for child in self.children(use):  # not a comprehension, which would double the depth of the stack
+                children.append(self._survey(child)[1])
+            bare = Traits(_skips(use, children), _instant(use, children), _pure(use, children))
+            skips = bare.skips or "_skipIf" in use.hooks or "_while" in use.hooks
+            self._known[use] = (
+                bare,
+                Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values()))),
+            )
+        return self._known[use]
+
+
+def _skips(use: Use, children: list[Traits]) -> bool:
+    name = use.type.name
+    if not use.type.built_in:
+        return False
+    if name == "SkipUnlessUpdated" or (name == "RunOnce" and use.ports.get("then_skip") is not False):
+        return True
+    if any(isinstance(value := use.ports.get(port), Key) or value is SKIPPED for port in _STATUS_PORTS):
+        return True
+    return (all if name in _SKIPPED_ONLY_IF_ALL_ARE else any)(child.skips for child in children)
+
+
+def _instant(use: Use, children: list[Traits]) -> bool:
+    if not use.type.built_in:
+        return use.type.instant
+    known = use.type.name in _TRANSPARENT or use.type.name in _INSTANT_LEAVES
+    return known and all(child.instant for child in children)
+
+
+def _pure(use: Use, children: list[Traits]) -> bool:
+    if use.type.name == "ScriptCondition":
+        return isinstance(code := use.ports["code"], str) and _reads(code)
+    return use.type.name in _TRANSPARENT and all(child.pure for child in children)
+
+
+def _reads(source: str) -> bool:
+    return not parse_script(source).assigns

@@ -1,0 +1,1 @@
+"""What all rooms share: errors, values, ports, blackboards, and the built-in types."""

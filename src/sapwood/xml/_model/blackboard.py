@@ -1,0 +1,219 @@
+"""Each agent's entries, and how a key written in a subtree finds its entry.
+
+Remapping is resolved when a tree is loaded, so at run time all of an agent's scopes are one flat dict.
+"""
+
+import collections
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from typing import Any, Final
+
+import attrs
+
+from ... import Agent, Signal, current_agent
+from ..._agents.agent import state_of
+from ..._agents.records import Loader, Saver, savable
+from .errors import did_you_mean, quote
+from .values import UNSET, Key, PortType, number_or_text
+
+_SEPARATOR: Final = "\0"  # between a scope's id and a key; XML cannot contain it
+
+
+@attrs.define(eq=False)
+class Slot:
+    """What the tree knows of one entry. Shared by all agents."""
+
+    name: str
+    key: str
+    initial: object = UNSET
+    literal: str | None = None  # the text that `initial` was written as
+    type: PortType | None = None  # of the first typed port that is bound to it
+    declared: bool = False  # whether any port is bound to it
+
+
+class KeyScope:
+    """The keys of the main tree, or of one use of a subtree."""
+
+    def __init__(
+        self,
+        tree_id: str,
+        parent: "KeyScope | None" = None,
+        remapping: Mapping[str, object] | None = None,
+        *,
+        autoremap: bool = False,
+    ) -> None:
+        self._parent = parent
+        self._root: KeyScope = parent._root if parent else self
+        self._remapping = remapping or {}
+        self._autoremap = autoremap
+        self._slots: dict[str, Slot] = {}
+        self._uses: collections.Counter[str] = collections.Counter()
+        # The id depends only on the way here, so a subtree finds its entries again after a reload.
+        path = tree_id
+        if parent:
+            parent._uses[tree_id] += 1
+            path = _SEPARATOR.join([parent._id, tree_id, str(parent._uses[tree_id])])
+        self._id: str = hashlib.blake2b(path.encode(), digest_size=8).hexdigest()
+
+    def slot(self, key: str) -> Slot:
+        scope = self
+        while (outer := scope._redirect(key)) is not None:
+            scope, key = outer
+        if key not in scope._slots:
+            slot = scope._slots[key] = Slot(scope._id + _SEPARATOR + key if scope._parent else key, key)
+            if isinstance(literal := scope._remapping.get(key), str):
+                slot.initial, slot.literal = number_or_text(literal), literal
+        return scope._slots[key]
+
+    def is_local(self, key: str) -> bool:
+        return key.startswith("@") or self._redirect(key) is None
+
+    def _redirect(self, key: str) -> "tuple[KeyScope, str] | None":
+        if key.startswith("@"):
+            return self._root, key.lstrip("@")
+        if self._parent is None:
+            return None
+        target = self._remapping.get(key)
+        if isinstance(target, Key):
+            return self._parent, target.name
+        if target is None and self._autoremap and not key.startswith("_"):
+            return self._parent, key
+        return None
+
+
+@savable("xml blackboard")
+class Memory:
+    """One agent's entries."""
+
+    __slots__ = ("_recorders", "_written", "listeners", "skipped", "stamps", "values", "writes")
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self.writes = 0
+        self.stamps: dict[str, int] = {}  # the value of `writes` at each entry's last write
+        self.listeners: tuple[Callable[[str], None], ...] = ()
+        self.skipped: object = None  # the node that has just been skipped, for its parent to see
+        self._recorders: tuple[set[str], ...] = ()
+        self._written: Signal[Any] | None = None
+
+    @property
+    def written(self) -> Signal[Any]:
+        """Fires on each write to any entry, with a dict of its key and value."""
+        if self._written is None:
+            self._written = Signal("blackboard")
+        return self._written
+
+    def read(self, slot: Slot) -> Any:
+        for names in self._recorders:
+            names.add(slot.name)
+        return self.values.get(slot.name, slot.initial)
+
+    def peek(self, slot: Slot) -> Any:
+        """Read without making a reactive node depend on the entry."""
+        return self.values.get(slot.name, slot.initial)
+
+    def stamp(self, slot: Slot) -> int | None:
+        """A number that changes with every write, or None while the entry is not set."""
+        return None if self.read(slot) is UNSET else self.stamps.get(slot.name, 0)
+
+    def write(self, name: str, value: object) -> None:
+        self.values[name] = value
+        self.writes = self.stamps[name] = self.writes + 1
+        for listener in self.listeners:
+            listener(name)
+        if self._written is not None:
+            self._written.fire({name.rpartition(_SEPARATOR)[2]: value})
+
+    def recording(self) -> "Recording":
+        """Collect the names of the entries that are read in the `with` block."""
+        return Recording(self)
+
+    def describe_unset(self, slot: Slot) -> str:
+        scope = slot.name.removesuffix(slot.key)
+        nearby = [name.removeprefix(scope) for name in self.values if name.startswith(scope)]
+        hint = did_you_mean(slot.key, [key for key in nearby if _SEPARATOR not in key])
+        if not hint and scope and slot.key in self.values:
+            hint = f' in this subtree; pass it in with {slot.key}="{{{slot.key}}}", or use @{slot.key}'
+        return f"blackboard entry {quote(slot.key)} is not set{hint}"
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.values, self.stamps, self.writes
+
+    def _restore(self, loader: Loader, values: dict[str, Any], stamps: dict[str, int], writes: int) -> None:
+        Memory.__init__(self)
+        self.values, self.stamps, self.writes = values, stamps, writes
+
+
+@savable("xml recording")
+class Recording:
+    """Not a generator: contextlib writes to an exception that passes through, and a frozen one refuses."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._names: set[str] = set()
+
+    def __enter__(self) -> set[str]:
+        self._memory._recorders += (self._names,)
+        return self._names
+
+    def __exit__(self, *exception: object) -> None:
+        self._memory._recorders = tuple(
+            other for other in self._memory._recorders if other is not self._names
+        )
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self._memory, self._names
+
+    def _restore(self, loader: Loader, memory: Memory, names: set[str]) -> None:
+        self._memory, self._names = memory, names
+
+
+def memory_of(agent: Agent[Any]) -> Memory:
+    storage = state_of(agent).stored()
+    memory: Memory | None = storage.lasting
+    if memory is None:
+        memory = storage.lasting = Memory()
+    return memory
+
+
+def current_memory() -> Memory:
+    return memory_of(current_agent())
+
+
+class _RootEntries(MutableMapping[str, Any]):
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def __getitem__(self, key: str) -> Any:
+        value = self._memory.read(Slot(key, key))
+        if value is UNSET:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if not isinstance(key, str):
+            raise TypeError(f"a blackboard key is a string, not {quote(key)}")
+        self._memory.write(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._memory.write(key, UNSET)
+
+    def __iter__(self) -> Iterator[str]:
+        entries = self._memory.values.items()
+        return iter([name for name, value in entries if value is not UNSET and _SEPARATOR not in name])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def blackboard(agent: Agent[Any] | None = None) -> MutableMapping[str, Any]:
+    """The root blackboard of `agent`, or of the running agent, as a live mapping.
+
+    It can be filled before the agent starts and read after it ends, and it outlives a tree swap.
+    """
+    return _RootEntries(current_memory() if agent is None else memory_of(agent))

@@ -1,0 +1,137 @@
+"""Ports: what a node type declares, and the binding of one port to a literal or an entry."""
+
+import copy
+import enum
+import pathlib
+from collections.abc import Callable
+from typing import Any, Literal, Protocol, TypeVar
+
+import attrs
+
+from ... import Node
+from .blackboard import Memory, Slot, current_memory
+from .errors import Place, quote
+from .values import ANY, UNSET, PortType
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+T_contra = TypeVar("T_contra", contravariant=True)
+
+_IMMUTABLE = (int, float, str, type(None), enum.Enum, pathlib.PurePath)
+
+
+class Input(Protocol[T_co]):
+    """Annotates an input port that the leaf reads when it likes, instead of once on entry."""
+
+    def get(self) -> T_co: ...
+
+
+class Output(Protocol[T_contra]):
+    """Annotates an output port. If the file leaves it unconnected, `set` does nothing."""
+
+    def set(self, value: T_contra) -> None: ...
+
+
+class InOut(Protocol[T]):
+    """Annotates a port that the leaf both reads and writes."""
+
+    def get(self) -> T: ...
+
+    def set(self, value: T) -> None: ...
+
+
+@attrs.frozen
+class Port:
+    name: str
+    type: PortType = ANY
+    default: Any = UNSET  # a value or a Key
+    direction: Literal["input", "output", "inout"] = "input"
+    optional: bool = False  # may be left out although it has no default
+    description: str = ""
+    # What the receiver gets: the value; an Input, Output or InOut; a function of the subject that gives the
+    # value. For built-in nodes the text may also be a script, or the name of an entry.
+    form: Literal["value", "handle", "function", "script", "entry"] = "value"
+
+    @property
+    def required(self) -> bool:
+        return self.default is UNSET and not self.optional and self.direction != "output"
+
+
+@attrs.frozen(eq=False)
+class NodeType:
+    """A name that a file may use for a node."""
+
+    name: str
+    kind: str
+    ports: dict[str, Port] = attrs.Factory(dict)
+    min_children: int = 0
+    max_children: int | None = 0
+    any_port: bool = False  # undeclared attributes are ports too
+    description: str = ""
+    origin: Any = None  # the function, class or node that was registered
+    build: Callable[[Any], Node[Any]] | None = None  # given a `Site`; None for a built-in or an unknown type
+    rule: Callable[[dict[str, Any], int], str | None] | None = None  # a complaint about ports and child count
+    built_in: bool = False
+    instant: bool = False  # known never to wait
+
+
+@attrs.frozen(eq=False)
+class Binding:
+    """One port of one node. This is what a leaf receives for an Input, Output or InOut."""
+
+    port: Port
+    slot: Slot | None
+    value: Any  # the literal, or what stands in for an unset entry
+    owner: str
+    place: Place
+    _shared: bool = attrs.field(init=False)
+
+    @_shared.default
+    def _can_be_shared(self) -> bool:
+        return self.value is self.port.default or _immutable(self.value)
+
+    @property
+    def constant(self) -> bool:
+        """Whether every agent can be given the same `value`, every time."""
+        return self.slot is None and self._shared and self.value is not UNSET
+
+    @property
+    def saved_as(self) -> str:
+        return f"port {self.port.name}"
+
+    def get(self) -> Any:
+        return self.value if self.constant else self.read(current_memory())
+
+    def set(self, value: object) -> None:
+        if self.slot is not None:
+            current_memory().write(self.slot.name, value)
+
+    def read(self, memory: Memory) -> Any:
+        value = self.find(memory)
+        if value is UNSET:
+            raise self.error(memory.describe_unset(self.slot) if self.slot else "it has no value")
+        return value
+
+    def find(self, memory: Memory) -> Any:
+        """The value, or UNSET."""
+        slot, kind = self.slot, self.port.type
+        value = UNSET if slot is None else memory.read(slot)
+        if slot is None or value is UNSET or (isinstance(value, str) and not value and not kind.takes_text):
+            return self.value if self._shared else copy.deepcopy(self.value)
+        if (value is None or type(value) is kind.holds) and not kind.bounded:
+            return value
+        if value is slot.initial and slot.literal is not None and kind is not ANY:
+            value = slot.literal  # "007" passed to a subtree is still "007" to a port that wants text
+        try:
+            return kind.convert(value)
+        except (ValueError, OverflowError) as error:
+            raise self.error(f"blackboard entry {quote(slot.key)}: {error}") from None
+
+    def error(self, message: str) -> Exception:
+        return self.place.error(f"port {quote(self.port.name)} of {self.owner}: {message}")
+
+
+def _immutable(value: object) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return all(map(_immutable, value))
+    return isinstance(value, _IMMUTABLE)

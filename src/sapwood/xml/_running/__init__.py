@@ -1,0 +1,1 @@
+"""The nodes that sapwood's own cannot stand in for."""

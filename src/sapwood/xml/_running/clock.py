@@ -1,0 +1,113 @@
+"""When the next tick comes. See `ticks` for what a tick is here."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ... import Context, Signal, next_frame, now
+from ..._agents.records import Loader, Saver, savable
+from .._model.blackboard import memory_of
+
+# Within one instant. Past these, the next tick waits for a frame, so that no tree can hold time still.
+_MAX_TICKS = 1000
+_MAX_RECHECKS = 16
+
+
+@savable("xml clock")
+class Clock:
+    """Collects what the nodes of one tick are waiting for, and waits for the first of it."""
+
+    def __init__(self, ctx: Context[Any]) -> None:
+        self._ctx = ctx
+        self._memory = memory_of(ctx.agent)
+        self._alarm = Signal("a reason to look again")
+        self._instant = self._advanced_at = now()
+        self._ticks = self._rechecks = 0
+        self.advances = True  # False in a tick that only rechecks conditions after a write
+        self.reset()
+
+    def reset(self) -> None:
+        self.woken = False  # something that was really waiting has ended
+        self.yielded = False  # a node stopped only to let the others have a turn
+        self.wants_frame = False
+        self.routine: list[range] = []  # the writes of nodes that run again on every tick
+        self._watched: dict[str, int] = {}
+
+    @property
+    def owes_recheck(self) -> bool:
+        """Whether a condition may have changed since the last tick."""
+        return self.wants_frame or self._stale()
+
+    def wake(self) -> None:
+        self.woken = True
+        self._alarm.fire()
+
+    def watch(self, names: Iterable[str], since: int) -> None:
+        """Ask for a tick when one of these entries has a write numbered above `since`."""
+        for name in names:
+            self._watched[name] = min(since, self._watched.get(name, since))
+
+    async def wait(self) -> None:
+        memory, listener = self._memory, self.on_write
+        memory.listeners += (listener,)
+        try:
+            framed = await self.wait_until_due()
+        finally:
+            memory.listeners = tuple(filter(listener.__ne__, memory.listeners))
+        self.advances = framed or self.woken or self.yielded
+        self._count_from_now()
+        self._ticks += 1
+        self._rechecks += not self.advances
+        if self.advances:
+            self._advanced_at = self._instant
+
+    async def wait_until_due(self) -> bool:
+        """Whether it was a frame that ended the wait."""
+        while not self._due():
+            if not (self.wants_frame or self.yielded or self._stale()):
+                await self._alarm.wait()
+                continue
+            with self._ctx.scope() as scope:
+                scope.interrupt_when(self, watch=self._alarm)
+                await next_frame()
+                if now() != self._advanced_at:  # else this instant has had its tick
+                    return True
+        return False
+
+    def on_write(self, name: str) -> None:
+        if name in self._watched:
+            self._alarm.fire()
+
+    def __call__(self, subject: object) -> bool:
+        """As a scope's condition."""
+        return self._due()
+
+    def _due(self) -> bool:
+        self._count_from_now()
+        if self.woken or (self.yielded and self._ticks < _MAX_TICKS):
+            return True
+        return self._rechecks < _MAX_RECHECKS and self._stale()
+
+    def _stale(self) -> bool:
+        for name, since in self._watched.items():
+            stamp = self._memory.stamps.get(name, 0)
+            if stamp > since and not any(stamp in writes for writes in self.routine):
+                return True
+        return False
+
+    def _count_from_now(self) -> None:
+        if (instant := now()) != self._instant:
+            self._instant, self._ticks, self._rechecks = instant, 0, 0
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        is_present = self._instant == saver.world.now
+        counts = (self._ticks * is_present, self._rechecks * is_present, self._advanced_at == saver.world.now)
+        flags = (self.advances, self.woken, self.yielded, self.wants_frame)
+        return self._ctx, self._memory, self._alarm, self.routine, self._watched, *flags, *counts
+
+    def _restore(self, loader: Loader, *values: Any) -> None:
+        self._ctx, self._memory, self._alarm, self.routine, self._watched, *rest = values
+        self.advances, self.woken, self.yielded, self.wants_frame, self._ticks, self._rechecks, advanced = (
+            rest
+        )
+        self._instant = loader.world.now
+        self._advanced_at = self._instant if advanced else -1.0

@@ -1,0 +1,1 @@
+"""BehaviorTree.CPP's script language."""

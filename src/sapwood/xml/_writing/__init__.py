@@ -1,0 +1,1 @@
+"""Trees and node types as XML."""
