@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from .. import Node
-from ._building.custom import factory_type, is_free_name, leaf_type, tree_type
+from ._building.custom import NAME, RESERVED, factory_type, is_free_name, leaf_type, tree_type
 from ._model.annotations import annotations_of
 from ._model.ports import NodeType
 from ._scripts.operators import plain
@@ -110,11 +110,11 @@ class Registry:
             raise TypeError(f"give the name by keyword, as in name={origin!r}")
         if name is None:
             name = origin.name if isinstance(origin, Node) else getattr(origin, "__name__", None)
-        if name is None or not _NAME.fullmatch(name):
+        if name is None or not NAME.fullmatch(name):
             raise ValueError(
                 f"{name or origin!r} cannot be the name of a node type; pass name= with letters, digits and _"
             )
-        if name in _RESERVED:
+        if name in RESERVED:
             raise ValueError(f"{name!r} is built into the file format; pass another name=")
         if name in self._types:
             raise ValueError(f"{name!r} is already registered; pass another name=")

@@ -17,12 +17,12 @@ from .._running.ticks import await_condition
 from .signature import Signature, leaf_signature, node_signature
 from .site import Site
 
-_NAME = re.compile(r"[^\W\d][\w-]*")
-_RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
+NAME = re.compile(r"[^\W\d][\w-]*")
+RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
 
 
 def is_free_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and name not in _RESERVED
+    return bool(NAME.fullmatch(name)) and name not in RESERVED
 
 
 def leaf_type(name: str, kind: str, fn: Callable[..., Any]) -> NodeType:
