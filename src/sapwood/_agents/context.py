@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Hashable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, final
 
@@ -11,12 +13,12 @@ import attrs
 from .._checks import check_amount, check_positive
 from .._kernel.scope import Alarm, CancelScope
 from .._kernel.watcher import OFF, ON, Watcher
-from .._trees.node import Node
+from .._trees.node import MAX_DEPTH, Node
 from .._trees.position import Position, attached_at, child_at
 from .._trees.status import Status
 from .agent import Agent
 from .groups import Group
-from .records import Json, Loader, Saver, expect, savable
+from .records import VARIABLES, Json, Loader, Saver, expect, savable
 from .sources import Lookout, Sources, as_sources
 from .state import AgentState
 from .timing import Countdown, Pacer
@@ -101,6 +103,22 @@ class Context(Generic[S_co]):
             states[key] = factory()
         return states[key]  # type: ignore[no-any-return]
 
+    def repeating(self) -> AbstractContextManager[None]:
+        """A child that is run or started in this block finds `ctx.repeated` true."""
+        return _Repeating(self)
+
+    @property
+    def repeated(self) -> bool:
+        """Whether the parent runs this node again without a reset. False for a fresh entry."""
+        block = _repeating.get()
+        for _ in range(MAX_DEPTH):  # bounded, as a file could make a cycle
+            if block is None or block.ctx.agent is not self.agent:
+                break
+            if block.counts and block.ctx._position is self._position.parent:
+                return True
+            block = block.outer
+        return False
+
     def checkpoint(self) -> None:
         """Raise here if this branch has been interrupted. It never waits."""
         fiber = self._state.loop.current
@@ -132,6 +150,52 @@ class Context(Generic[S_co]):
             position,
         )
         self._lent, self._spare, self._stores = False, None, None
+
+
+@savable("repeating")
+class _Repeating:
+    """The block of `ctx.repeating()`. It keeps the outer block and not a token, which no save could hold."""
+
+    __slots__ = ("counts", "ctx", "is_open", "outer")
+
+    def __init__(self, ctx: Context[Any]) -> None:
+        self.ctx = ctx
+        self.outer: _Repeating | None = None
+        self.is_open = False
+        self.counts = True  # also once it is closed, for the branches that were started in it
+
+    def __enter__(self) -> None:
+        if not self.is_open:  # or it has been restored
+            outer = _repeating.get()
+            self.outer, self.is_open = outer if _concerns(outer, self.ctx.agent) else None, True
+            _repeating.set(self)
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        self.is_open = False
+        if _repeating.get() is self:  # a dropped coroutine is closed in somebody else's context
+            _repeating.set(self.outer)
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.ctx, self.outer, self.counts and not self.is_open
+
+    def _restore(self, loader: Loader, ctx: Context[Any], outer: _Repeating | None, counts: bool) -> None:
+        """One that was open counts only if its node goes on, and does not restart."""
+        self.ctx, self.outer, self.is_open, self.counts = ctx, outer, False, counts
+
+    def _record_block(self, saver: Saver) -> tuple[None, Json]:
+        return None, {"open": True}
+
+    def _restore_block(self, record: Json, loader: Loader) -> None:
+        self.is_open = self.counts = True
+
+
+def _concerns(block: _Repeating | None, agent: Agent[Any]) -> bool:
+    """An agent that a leaf spawns inherits the variable too."""
+    return block is not None and block.ctx.agent is agent
+
+
+_repeating: ContextVar[_Repeating | None] = ContextVar("sapwood_repeating", default=None)
+VARIABLES["repeating"] = (_repeating, _concerns)
 
 
 def unwrap(ctx: Context[Any]) -> tuple[AgentState, Position]:

@@ -1,15 +1,20 @@
 """Ports: what a node type declares, and the binding of one port to a literal or an entry."""
 
+import contextlib
 import copy
 import enum
+import math
 import pathlib
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, Literal, Protocol, TypeVar
 
 import attrs
 
-from ... import Node
-from .blackboard import Memory, Slot, current_memory
+from ... import Context, Node, Signal, current_agent
+from ..._agents.agent import state_of
+from ..._agents.records import Loader, Saver, node_routine, savable
+from ..._checks import check_amount
+from .blackboard import Memory, Slot, current_memory, memory_of
 from .errors import Place, quote
 from .values import ANY, UNSET, PortType
 
@@ -25,6 +30,9 @@ class Input(Protocol[T_co]):
 
     def get(self) -> T_co: ...
 
+    async def changed(self, timeout: float | None = None) -> bool:
+        """Wait for the next write to the port's entry. False if `timeout` seconds pass first."""
+
 
 class Output(Protocol[T_contra]):
     """Annotates an output port. If the file leaves it unconnected, `set` does nothing."""
@@ -38,6 +46,9 @@ class InOut(Protocol[T]):
     def get(self) -> T: ...
 
     def set(self, value: T) -> None: ...
+
+    async def changed(self, timeout: float | None = None) -> bool:
+        """Wait for the next write to the port's entry. False if `timeout` seconds pass first."""
 
 
 @attrs.frozen
@@ -106,6 +117,10 @@ class Binding:
         if self.slot is not None:
             current_memory().write(self.slot.name, value)
 
+    def changed(self, timeout: float | None = None) -> Coroutine[Any, Any, bool]:
+        seconds = math.inf if timeout is None else check_amount(timeout, "the timeout")
+        return _wait_for_change(self.slot.name if self.slot else None, self.port.name, seconds)
+
     def read(self, memory: Memory) -> Any:
         value = self.find(memory)
         if value is UNSET:
@@ -116,7 +131,7 @@ class Binding:
         """The value, or UNSET."""
         slot, kind = self.slot, self.port.type
         value = UNSET if slot is None else memory.read(slot)
-        if slot is None or value is UNSET or (isinstance(value, str) and not value and not kind.takes_text):
+        if slot is None or value is UNSET or (isinstance(value, str) and not value and not kind.takes_blank):
             return self.value if self._shared else copy.deepcopy(self.value)
         if (value is None or type(value) is kind.holds) and not kind.bounded:
             return value
@@ -129,6 +144,65 @@ class Binding:
 
     def error(self, message: str) -> Exception:
         return self.place.error(f"port {quote(self.port.name)} of {self.owner}: {message}")
+
+
+@savable("xml changes")
+class _Changes:
+    """A signal for each entry that an agent's leaves have waited for, so that other writes wake nobody."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.signals: dict[str | None, Signal[Any]] = {}  # None is for literals, which nothing writes
+        self._listen()
+
+    def _listen(self) -> None:
+        self.memory.listeners += (self._on_write,)
+
+    def _on_write(self, name: str) -> None:
+        if name in self.signals:
+            self.signals[name].fire()
+
+    def stamp(self, name: str | None) -> int | None:
+        return None if name is None else self.memory.stamps.get(name)
+
+    def _record(self, saver: Saver) -> tuple[object, ...]:
+        return self.memory, self.signals
+
+    def _restore(self, loader: Loader, memory: Memory, signals: dict[str | None, Signal[Any]]) -> None:
+        self.memory, self.signals = memory, signals
+        loader.later(self._listen)
+
+
+@savable("xml patience")
+@attrs.define(eq=False)
+class _Patience:
+    """Ends a wait by waking it. An interrupt would let the leaf go on ahead of the conditions above it."""
+
+    signal: Signal[Any]
+    is_over: bool = False
+
+    def __call__(self) -> None:
+        self.is_over = True
+        self.signal.fire()
+
+
+async def _wait_for_change(name: str | None, port: str, seconds: float) -> bool:
+    agent = current_agent()
+    ctx: Context[Any] = Context(state_of(agent), state_of(agent).root)
+    changes = ctx.agent_state("sapwood.xml changes", lambda: _Changes(memory_of(agent)))
+    if name not in changes.signals:
+        changes.signals[name] = Signal(f"port {port}")
+    stamp, patience = changes.stamp(name), _Patience(changes.signals[name])
+    # With no scope, it works in the tasks that a leaf starts too.
+    with contextlib.nullcontext() if seconds == math.inf else ctx.scope() as scope:
+        if scope is not None:
+            scope.call_after(seconds, patience)
+        while changes.stamp(name) == stamp and not patience.is_over:
+            await patience.signal.wait()
+    return changes.stamp(name) != stamp
+
+
+node_routine("xml changed", _wait_for_change, "write", "name changes stamp patience")
 
 
 def _immutable(value: object) -> bool:
