@@ -33,9 +33,9 @@ def check(files: tuple[str, ...], leaves: str | None, include: tuple[str, ...], 
     for file in files:
         report = xml.check(file, registry, include=include)
         report = attrs.evolve(report, problems=(*leaves_problems, *report.problems))
-        failed = failed or bool(report.problems)
+        failed = failed or not report.ok
         if as_json:
-            click.echo(json.dumps({"file": file, "ok": not report.problems, **attrs.asdict(report)}))
+            click.echo(json.dumps({"file": file, "ok": report.ok, **attrs.asdict(report)}))
         else:
             _print(file, report)
     raise SystemExit(int(failed))

@@ -9,6 +9,7 @@ from ._building.build import build_tree
 from ._building.naming import known_as
 from ._model.limits import MAX_DEPTH
 from ._reading.check import CheckedProject, Report
+from ._reading.keys import note_unwritten_keys
 from ._reading.project import Project, StrPath, read_project, read_text
 from ._registry import Registry, contents
 from ._writing.write import write_tree
@@ -25,7 +26,8 @@ def load(
     """The main tree of a BehaviorTree.CPP file or a Groot2 project. Raises TreeFileError.
 
     `main` is the ID of another tree to load. `include` names more files whose trees may be used as subtrees.
-    With `stub`, a type that is not registered succeeds, or runs its children as a Sequence.
+    With `stub`, a type that is not registered succeeds, or runs its children as a Sequence
+    (as a Fallback if its name suggests one, like RecoveryNode).
     """
     return build(read_project(path, include), registry, main, stub)
 
@@ -55,8 +57,11 @@ def dumps(tree: Node[Any], registry: Registry | None = None, *, main: str = "Mai
 
 def check(path: StrPath, registry: Registry | None = None, *, include: Iterable[StrPath] = ()) -> Report:
     """Every problem in a file and its includes. Unknown types are problems only if there is a registry."""
-    types, _ = contents(registry)
-    return CheckedProject(read_project(path, include), types, strict=registry is not None).report()
+    types, constants = contents(registry)
+    checked = CheckedProject(read_project(path, include), types, strict=registry is not None)
+    if registry is not None:  # without one, any port may be an output
+        note_unwritten_keys(checked, constants)
+    return checked.report()
 
 
 def build(project: Project, registry: Registry | None, main: str | None, stub: bool) -> Node[Any]:
@@ -71,13 +76,9 @@ def load_for_display(
     """The tree with stubs, under its ID. Without a main tree, all that are not subtrees of others."""
     types, constants = contents(registry)
     checked = CheckedProject(read_project(path, include), types, strict=False)
-    chosen: list[str | None] = [main]
-    if main is None and checked.project.main is None:
-        candidates = [tree.id for tree in checked.project.own] or list(checked.trees)
-        used = {use.subtree for tree_id in candidates for use in checked.trees[tree_id].subtrees}
-        chosen = [tree_id for tree_id in candidates if tree_id not in used] or [*candidates] or chosen
+    chosen = checked.tops() if main is None else [main]
     trees = []
-    for tree_id in map(checked.entry, chosen):
+    for tree_id in [*map(checked.entry, chosen)] or [checked.entry(None)]:
         tree = build_tree(checked, tree_id, constants)
         has_room = checked.trees[tree_id].depth < MAX_DEPTH - 1
         trees.append(known_as("BehaviorTree", Sequence(tree, name=tree_id)) if has_room else tree)

@@ -45,11 +45,8 @@ class Registry:
             if isinstance(value, Node) or getattr(value, "__module__", None) == module.__name__:
                 camel_case = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
                 registry._adopt(name, value)
-                if (
-                    is_free_name(camel_case)
-                    and camel_case not in members
-                    and camel_case not in registry._types
-                ):
+                is_taken = camel_case in members or camel_case in registry._types
+                if is_free_name(camel_case) and not is_taken:
                     registry._adopt(camel_case, value)
         return registry
 
@@ -125,6 +122,10 @@ class Registry:
 def _function(fn: Any) -> Any:
     if isinstance(fn, Node) or (isinstance(fn, type) and issubclass(fn, Node)):
         raise TypeError("that is a node and not a function; register it with node()")
+    if isinstance(fn, type) and not any(hasattr(fn, way) for way in ("__bool__", "__len__", "__await__")):
+        raise TypeError(  # each call would make an instance, which is always true
+            f"{fn.__name__} is a class; register an instance, as in ({fn.__name__}(), name={fn.__name__!r})"
+        )
     if not callable(fn):
         raise TypeError(f"expected a function, got {fn!r}")
     return fn

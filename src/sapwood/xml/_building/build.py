@@ -1,10 +1,12 @@
 """A checked project to a tree of nodes, with every SubTree expanded."""
 
+import re
+from functools import partial
 from typing import Any
 
 import attrs
 
-from ... import Action, Condition, Node, Sequence
+from ... import Action, Condition, Node, Selector, Sequence
 from .._model.blackboard import KeyScope
 from .._model.errors import TreeFileError
 from .._model.values import UNSET, Key
@@ -16,6 +18,9 @@ from .builtins import BUILDERS, ticking, ticks_its_children
 from .naming import describe_attributes, known_as, shorten
 from .site import Site
 from .traits import Survey
+
+# A name is all that a stub has to go by. Nav2's RecoveryNode and RoundRobin stop at a child that succeeds.
+_TRIES_ALTERNATIVES = re.compile("Recovery|RoundRobin|Fallback|Selector")
 
 
 def build_tree(project: CheckedProject, tree_id: str, constants: Constants) -> Node[Any]:
@@ -33,9 +38,7 @@ class _Builder:
         traits = self.survey.bare(use)
         ticked = ticked or "_while" in use.hooks
         ticked_below = ticks_its_children(use, traits, ticked=ticked)
-        inner = scope
-        if use.subtree and not use.shares_blackboard:
-            inner = KeyScope(use.subtree, scope, use.ports, autoremap=use.autoremap)
+        inner = use.scope_within(scope)
         uses, children = self.survey.children(use), []
         for child in uses:  # not a comprehension, which would double the depth of the stack
             children.append(self.build(child, inner, ticked=ticked_below))
@@ -57,7 +60,7 @@ class _Builder:
 def _make(site: Site) -> Node[Any]:
     kind = site.use.type
     if kind.built_in:
-        return known_as(kind.name, BUILDERS[kind.name](site))
+        return known_as(kind.name, BUILDERS[kind.name](site), partial(_make, site))
     return (kind.build or _stub)(site)
 
 
@@ -65,10 +68,12 @@ def _add_hooks(site: Site) -> Node[Any]:
     sources = site.use.hooks
     hooks = Hooks({name: site.script(source) for name, source in sources.items()})
     title = shorten(describe_attributes(sources))
-    if "_while" not in sources:
-        return known_as("With", Hooked(site.children, title, hooks))
-    children, _, instant, pure = ticking(site)
-    return known_as("With", HookedWhile(children, title, instant, pure, hooks))
+    if "_while" in sources:
+        children, _, instant, pure = ticking(site)
+        node: Node[Any] = HookedWhile(children, title, instant, pure, hooks)
+    else:
+        node = Hooked(site.children, title, hooks)
+    return known_as("With", node, partial(_add_hooks, site))
 
 
 def _stub(site: Site) -> Node[Any]:
@@ -78,7 +83,8 @@ def _stub(site: Site) -> Node[Any]:
         if isinstance(value, Key) and (slot := site.scope.slot(value.name)).initial is UNSET:
             slot.initial = PLACEHOLDER
     if site.children:
-        return known_as(site.use.type.kind, Sequence(*site.children, name=site.title))
+        chain = Selector if _TRIES_ALTERNATIVES.search(site.use.type.name) else Sequence
+        return known_as(site.use.type.kind, chain(*site.children, name=site.title))
     return (Condition if site.use.type.kind == "Condition" else Action)(_succeed, name=site.title)
 
 

@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import attrs
+
 from ... import Action, Condition, Node
 from .._model.annotations import signature_of
 from .._model.blackboard import current_memory
 from .._model.catalog import BUILTINS
-from .._model.ports import Binding, NodeType
-from .._model.values import Key
+from .._model.ports import Binding, NodeType, Port
+from .._model.values import UNSET, Key
 from .._reading.project import KINDS
 from .._running.ticks import await_condition
+from .naming import known_as, with_name
 from .signature import Signature, leaf_signature, node_signature
 from .site import Site
 
@@ -27,13 +30,6 @@ def is_free_name(name: str) -> bool:
 
 def leaf_type(name: str, kind: str, fn: Callable[..., Any]) -> NodeType:
     signature = leaf_signature(fn)
-
-    def build(site: Site) -> Node[Any]:
-        call = _bind(fn, signature, site)
-        if kind == "Action":
-            return Action(call, name=site.title)
-        return Condition(_as_check(call) if site.ticked else call, name=site.title)
-
     return NodeType(
         name,
         kind,
@@ -41,10 +37,20 @@ def leaf_type(name: str, kind: str, fn: Callable[..., Any]) -> NodeType:
         any_port=signature.any_port,
         description=_summary(fn),
         origin=fn,
-        build=build,
+        build=functools.partial(_build_leaf, kind, fn, signature),
         # A plain action may still return something to await, and would then keep its parent from reacting.
         instant=kind == "Condition" and not inspect.iscoroutinefunction(fn),
     )
+
+
+def _build_leaf(kind: str, fn: Callable[..., Any], signature: Signature, site: Site) -> Node[Any]:
+    call = _bind(fn, signature, site)
+    if kind == "Condition" and site.ticked:
+        call = _as_check(call)
+    node = (Action if kind == "Action" else Condition)(call, name=site.title)
+    if getattr(call, "__module__", None) != __name__:  # no closure of ours, so it pickles as it is
+        return node
+    return known_as(kind, node, functools.partial(_build_leaf, kind, fn, signature, site))
 
 
 def _bindings(signature: Signature, site: Site) -> dict[str, Binding]:
@@ -60,20 +66,25 @@ def _bindings(signature: Signature, site: Site) -> dict[str, Binding]:
 
 def _bind(fn: Callable[..., Any], signature: Signature, site: Site) -> Callable[[Any], Any]:
     """A function of the subject alone, with as little as possible between it and `fn`."""
-    fixed, varying = {}, {}
+    fixed, varying, others = {}, {}, {}
     for parameter, binding in _bindings(signature, site).items():
         if binding.port.form == "handle":
             fixed[parameter] = binding
         elif binding.constant:
             fixed[parameter] = binding.value
+        elif binding.port.name not in site.use.type.ports:
+            others[parameter] = binding
         else:
             varying[parameter] = binding
-    if signature.takes_subject and not varying:
+    if signature.takes_subject and not varying and not others:
         return functools.partial(fn, **fixed) if fixed else fn
 
     def call(subject: object) -> Any:
         memory = current_memory()
         values = {parameter: binding.read(memory) for parameter, binding in varying.items()}
+        for name, binding in others.items():  # any of them may be meant as an output
+            if (value := binding.find(memory)) is not UNSET:
+                values[name] = value
         return fn(subject, **fixed, **values) if signature.takes_subject else fn(**fixed, **values)
 
     return call
@@ -88,7 +99,11 @@ def _as_check(fn: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def tree_type(name: str, tree: Node[Any]) -> NodeType:
-    return NodeType(name, "Action", origin=tree, build=lambda site: tree)
+    return NodeType(name, "Action", origin=tree, build=functools.partial(_place_tree, tree))
+
+
+def _place_tree(tree: Node[Any], site: Site) -> Node[Any]:
+    return with_name(tree, site.use.name)
 
 
 def factory_type(name: str, factory: Callable[..., Node[Any]]) -> NodeType:
@@ -96,20 +111,32 @@ def factory_type(name: str, factory: Callable[..., Node[Any]]) -> NodeType:
     ports = signature.ports_by_name
     least = sum(child.default is child.empty for child in signature.children)
     most = None if signature.rest else len(signature.children)
-
-    def rule(given: dict[str, Any], children: int) -> str | None:
-        for port in ports.values():
-            if isinstance(given.get(port.name, port.default), Key) and port.form == "value":
-                return (
-                    f"the port {port.name!r} is read once, when the tree is loaded, so it cannot be an "
-                    "entry; give it a value, or annotate the parameter with Input[...]"
-                )
-        return None
-
+    rule = functools.partial(_needs_literals, ports)
     kind = "Action" if most == 0 else "Decorator" if most == 1 else "Control"
     build = functools.partial(_construct, factory, signature)
     least = max(least, signature.rest is not None)
     return NodeType(name, kind, ports, least, most, False, _summary(factory), factory, build, rule)
+
+
+def _needs_literals(ports: dict[str, Port], given: dict[str, Any], children: int) -> str | None:
+    for port in ports.values():
+        if isinstance(given.get(port.name, port.default), Key) and port.form == "value":
+            return (
+                f"the port {port.name!r} is read once, when the tree is loaded, so it cannot be an "
+                "entry; give it a value, or annotate the parameter with Input[...]"
+            )
+    return None
+
+
+@attrs.frozen(eq=False)
+class _EntryReader:
+    """`lambda subject: binding.get()`, in a form that pickles."""
+
+    binding: Binding
+    __name__ = "<lambda>"  # as labels show it
+
+    def __call__(self, subject: object) -> Any:
+        return self.binding.get()
 
 
 def _construct(factory: Callable[..., Node[Any]], signature: Signature, site: Site) -> Node[Any]:
@@ -120,7 +147,7 @@ def _construct(factory: Callable[..., Node[Any]], signature: Signature, site: Si
         elif binding.slot is None:
             call.arguments[parameter] = binding.value
         else:
-            call.arguments[parameter] = lambda subject, binding=binding: binding.get()
+            call.arguments[parameter] = _EntryReader(binding)
     call.arguments.update(zip((child.name for child in signature.children), site.children, strict=False))
     if signature.rest:
         call.arguments[signature.rest.name] = site.children[len(signature.children) :]
@@ -136,7 +163,9 @@ def _construct(factory: Callable[..., Node[Any]], signature: Signature, site: Si
             f"{site.use.type.name} was registered with node(), but gave {node!r} and not a node; "
             "register a leaf with action() or condition()"
         )
-    return node
+    # A child that is handed back keeps the name of its own element.
+    is_named = signature.takes_name or any(node is child for child in site.children)
+    return node if is_named else with_name(node, site.use.name)
 
 
 def _summary(origin: object) -> str:

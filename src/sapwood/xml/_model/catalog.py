@@ -11,30 +11,29 @@ from .values import BOOL, TEXT, one_of, port_type, whole_number
 
 HOOKS = ("_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_post", "_onHalted")
 
+
+def _status_of(value: object) -> Status:
+    return Status.SUCCESS if value else Status.FAILURE
+
+
 _COUNT = whole_number("int", -(2**31), 2**31 - 1)
 _MILLISECONDS = whole_number("unsigned int", 0, 2**32 - 1)
-_STATUS = one_of(
-    "BT::NodeStatus", PROGRESS_BY_NAME, lambda value: Status.SUCCESS if value else Status.FAILURE
-)
+_STATUS = one_of("BT::NodeStatus", PROGRESS_BY_NAME, _status_of)
 _ENTRY = Port("entry", TEXT, form="entry")
 _CODE = Port("code", TEXT, form="script")
 _LOOPED = {"Int": int, "Bool": bool, "Double": float, "String": str}
 
 
-def _type(name: str, kind: str, ports: tuple[Port, ...], least: int, most: int | None) -> NodeType:
-    return NodeType(name, kind, {port.name: port for port in ports}, least, most)
-
-
 def _leaf(name: str, *ports: Port, kind: str = "Action") -> NodeType:
-    return _type(name, kind, ports, 0, 0)
+    return NodeType(name, kind, {port.name: port for port in ports})
 
 
 def _decorator(name: str, *ports: Port) -> NodeType:
-    return _type(name, "Decorator", ports, 1, 1)
+    return NodeType(name, "Decorator", {port.name: port for port in ports}, 1, 1)
 
 
 def _control(name: str, *ports: Port, least: int = 1, most: int | None = None) -> NodeType:
-    return _type(name, "Control", ports, least, most)
+    return NodeType(name, "Control", {port.name: port for port in ports}, least, most)
 
 
 def threshold(count: int, children: int) -> int:

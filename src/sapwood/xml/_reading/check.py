@@ -24,6 +24,10 @@ class Report:
     custom_nodes: tuple[str, ...]
     unresolved_subtrees: tuple[str, ...]
 
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
 
 @attrs.define
 class CheckedTree:
@@ -61,6 +65,14 @@ class CheckedProject:
             custom_nodes=tuple(sorted(names - BUILTINS.keys() - {""})),
             unresolved_subtrees=tuple(sorted(used - self.trees.keys())),
         )
+
+    def tops(self) -> list[str]:
+        """The main tree, or else all that are not subtrees of others."""
+        if self.project.main is not None:
+            return [self.project.main]
+        candidates = [tree.id for tree in self.project.own] or list(self.trees)
+        used = {use.subtree for tree_id in candidates for use in self.trees[tree_id].subtrees}
+        return [tree_id for tree_id in candidates if tree_id not in used] or candidates
 
     def entry(self, chosen: str | None) -> str:
         """The ID of the tree to load. Faults in trees that it never reaches do not count."""

@@ -23,6 +23,10 @@ _MARKUP = re.compile(
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
 _SWALLOWED_TAG = re.compile(r">\s*<[/\w]")
+_END_TAG = re.compile(r"""(</[^\s"'=]++)(?:\s*+[\w:.-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))++\s*+>""")
+_ESCAPES = str.maketrans(
+    {"<": "&lt;", "\n": "&#10;", "\t": "&#9;"}
+)  # expat would make spaces of the last two
 _ENVELOPE = 2  # <root> and <BehaviorTree> are not nodes
 
 
@@ -98,6 +102,8 @@ class _Parser:
                 raise self._place_of(match.start()).refusal(f"more than {MAX_NODES:,} elements, the limit")
             if self._runaway_quote is None and _SWALLOWED_TAG.search(markup):
                 self._runaway_quote = match.start()
+            if end := _END_TAG.fullmatch(markup):  # its attributes mean nothing
+                return end[1] + "\n" * markup.count("\n") + ">"
             return _QUOTED.sub(_escape_value, markup)
         if match["doctype"]:
             raise self._place_of(match.start()).refusal("a DOCTYPE is not allowed in a tree file; remove it")
@@ -108,6 +114,8 @@ class _Parser:
         return markup if match["cdata"] else _BARE_AMPERSAND.sub("&amp;", markup)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        for name in attributes.keys() & {"ID", "main_tree_to_execute"}:  # a wrapped name is the same name
+            attributes[name] = re.sub("[\n\t]", " ", attributes[name])
         element = Element(tag, attributes, Place(self._file, self._expat.CurrentLineNumber))
         if len(self._open) > MAX_DEPTH + _ENVELOPE:
             raise element.place.refusal(f"nested more than {MAX_DEPTH} levels deep, the limit")
@@ -138,4 +146,4 @@ class _Parser:
 
 def _escape_value(quoted: re.Match[str]) -> str:
     # The space separates attributes that were typed without one.
-    return _BARE_AMPERSAND.sub("&amp;", quoted[0]).replace("<", "&lt;") + " "
+    return _BARE_AMPERSAND.sub("&amp;", quoted[0]).translate(_ESCAPES) + " " + "\n" * quoted[0].count("\n")

@@ -1,7 +1,8 @@
 """A file and everything that it includes, gathered into one namespace of trees."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import attrs
@@ -14,8 +15,15 @@ from .parse import Element, parse
 StrPath = str | os.PathLike[str]
 
 KINDS = ("Action", "Condition", "Control", "Decorator")
-_SECTIONS = ("BehaviorTree", "include", "TreeNodesModel")
+SECTIONS = ("BehaviorTree", "include", "TreeNodesModel")
 _V4_ATTRIBUTES = {*HOOKS, "_autoremap"}
+_ATTRIBUTES = {
+    "root": ("BTCPP_format", "main_tree_to_execute", "project_name"),
+    "BehaviorTree": ("ID",),
+    "include": ("path", "ros_pkg"),
+    "TreeNodesModel": (),
+}
+_FOR_EDITORS = re.compile(r"_description|_collapsed|_uid|_full[pP]ath|xmlns|(xmlns|xsi|xml):.*")
 
 
 @attrs.frozen(eq=False)
@@ -82,6 +90,12 @@ def type_name(element: Element) -> str:
     return element.attributes.get("ID", "") if element.tag in KINDS else element.tag
 
 
+def note_ignored(findings: Findings, element: Element, attribute: str, known: Collection[str]) -> None:
+    if not _FOR_EDITORS.fullmatch(attribute):
+        fix = findings.hint(attribute, known, 0.8) or "; remove it, unless another program reads it"
+        findings.note(element.place, f"{quote(attribute)} is ignored on <{element.tag}>{fix}")
+
+
 class _Reader:
     def __init__(self, file: str, include: Iterable[StrPath]) -> None:
         self.project = Project(file)
@@ -132,7 +146,11 @@ class _Reader:
             return
         if main:
             self.project.root = root
-        for section in root.children:
+        for section in (root, *root.children):
+            known = _ATTRIBUTES.get(section.tag, section.attributes.keys())
+            for attribute in section.attributes:
+                if attribute not in known:
+                    note_ignored(self._findings, section, attribute, known)
             if section.tag == "include":
                 self._include(section, folder)
         version = _version(root)
@@ -142,9 +160,9 @@ class _Reader:
             elif section.tag == "TreeNodesModel":
                 self._read_model(section)
             elif section.tag != "include":
-                hint = self._findings.hint(section.tag, _SECTIONS)
+                hint = self._findings.hint(section.tag, SECTIONS)
                 self._findings.note(section.place, f"<{section.tag}> is ignored under <root>{hint}")
-        if main and not self.project.trees and not any(part.tag in _SECTIONS for part in root.children):
+        if main and not self.project.trees and not any(part.tag in SECTIONS for part in root.children):
             self._findings.problem(root.place, 'the file holds no tree; add <BehaviorTree ID="Main">')
 
     def _parse(self, source: str | bytes, name: str) -> Element:

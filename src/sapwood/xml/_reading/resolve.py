@@ -6,13 +6,14 @@ from typing import Any
 
 import attrs
 
+from .._model.blackboard import KeyScope
 from .._model.catalog import BUILTINS, HOOKS, V3_ONLY, V3_PARALLEL_PORTS
-from .._model.errors import Findings, Place, listing, quote
+from .._model.errors import Place, listing, quote
 from .._model.ports import NodeType, Port
 from .._model.values import BOOL, INTEGER, REAL, UNSET, Key, PortType, as_key
 from .._scripts.syntax import parse_script
 from .parse import Element
-from .project import KINDS, Definition, Project, type_name
+from .project import KINDS, SECTIONS, Definition, Project, note_ignored, type_name
 
 _AUTOREMAP = ("_autoremap", "__autoremap")
 _SUGGESTED = [name for name in BUILTINS if name not in V3_ONLY]
@@ -35,6 +36,11 @@ class Use:
     autoremap: bool = False
     shares_blackboard: bool = False
 
+    def scope_within(self, outer: KeyScope) -> KeyScope:
+        if not self.subtree or self.shares_blackboard:
+            return outer
+        return KeyScope(self.subtree, outer, self.ports, autoremap=self.autoremap)
+
 
 class Resolver:
     """Checks one tree. With `strict`, a type that is neither built in nor in `types` is a problem."""
@@ -47,7 +53,7 @@ class Resolver:
         self._version = definition.version
         self._types = types
         self._strict = strict
-        self._findings: Findings = project.findings
+        self._findings = project.findings
         self._subtree_names: dict[str, Place] = {}
         self._entry_types: dict[str, tuple[PortType, Place]] = {}
         self.subtrees: list[Use] = []
@@ -70,17 +76,15 @@ class Resolver:
         use = Use(
             self._type_of(element), element.place, self._version, element.attributes.get("name") or None
         )
-        written = use.written
         for attribute, text in element.attributes.items():
-            if attribute[0].isalpha():
-                if attribute not in ("name", "ID") and ":" not in attribute:
-                    written[attribute] = text
-            else:
-                self._read_special(use, attribute, text)
+            if not attribute[0].isalpha() or ":" in attribute:
+                self._read_special(use, element, attribute, text)
+            elif attribute not in ("name", "ID"):
+                use.written[attribute] = text
         if use.type.kind == "SubTree":
-            self._read_subtree(use, element, written)
+            self._read_subtree(use, element, use.written)
         else:
-            self._read_ports(use, written)
+            self._read_ports(use, use.written)
         self._check_children(use, len(element.children))
         for child in element.children:
             use.children.append(self._use(child))
@@ -91,7 +95,7 @@ class Resolver:
         known = BUILTINS.get(name) or self._types.get(name)
         if not name:
             self._findings.problem(place, f'<{element.tag}> needs an ID, as in <{element.tag} ID="MoveTo">')
-        elif name in ("BehaviorTree", "include", "TreeNodesModel"):
+        elif name in SECTIONS:
             self._findings.problem(place, f"<{name}> belongs directly under <root>")
         elif known and known.kind == "SubTree":
             return known
@@ -136,30 +140,28 @@ class Resolver:
     def _check_children(self, use: Use, count: int) -> None:
         least, most = use.type.min_children, use.type.max_children
         if count < least or (most is not None and count > most):
-            wanted = (
-                f"at least {least}"
-                if most is None
-                else f"{least} to {most}"
-                if least < most
-                else most or "no"
-            )
+            exactly = f"{least} to {most}" if most and least < most else most or "no"
+            wanted = f"at least {least}" if most is None else exactly
             noun = "child" if str(wanted).endswith(" 1") or wanted == 1 else "children"
             fix = "; put them in a <Sequence>" if most == 1 and count else ""
             self._findings.problem(use.place, f"{use.type.name} takes {wanted} {noun}, but has {count}{fix}")
         elif use.type.rule and (complaint := use.type.rule(use.ports, count)):
             self._findings.problem(use.place, f"{use.type.name}: {complaint}")
 
-    def _read_special(self, use: Use, attribute: str, text: str) -> None:
+    def _read_special(self, use: Use, element: Element, attribute: str, text: str) -> None:
+        is_subtree = use.type.kind == "SubTree"
         try:
             if attribute in HOOKS:
                 parse_script(text)
                 use.hooks[attribute] = text
-            elif attribute in _AUTOREMAP:
+            elif attribute in _AUTOREMAP and is_subtree:
                 use.autoremap = BOOL.parse(text or "false")
-            elif attribute == "__shared_blackboard":
-                use.shares_blackboard = self._version == 3 and BOOL.parse(text or "false")
-            elif hint := self._findings.hint(attribute, [*HOOKS, "_autoremap"], 0.8):
-                self._findings.note(use.place, f"{quote(attribute)} is ignored{hint}")
+            elif attribute == "__shared_blackboard" and is_subtree and self._version == 3:
+                use.shares_blackboard = BOOL.parse(text or "false")
+            else:
+                note_ignored(
+                    self._findings, element, attribute, (*HOOKS, "_autoremap") if is_subtree else HOOKS
+                )
         except ValueError as error:
             self._findings.problem(use.place, f"{attribute}={quote(text)}: {error}")
 
@@ -214,7 +216,7 @@ class Resolver:
             parse_script(text)
             return text
         if not text.strip() and (
-            port.direction != "input" or port.form == "entry" or not port.type.takes_text
+            port.direction != "input" or port.form == "entry" or not port.type.takes_blank
         ):
             return UNSET  # how editors save a port that was left blank
         if port.direction != "input":
@@ -253,6 +255,8 @@ class Resolver:
             )
         aliases_only = self._version == 3 and use.type.name == "SubTree"
         for name, text in written.items():
+            if use.shares_blackboard:
+                note_ignored(self._findings, element, name, ())
             if not aliases_only:
                 use.ports[name] = self._key(text, name) or text
             elif text.strip():

@@ -19,6 +19,9 @@ _TOLERANCE = 2.0**-23  # the epsilon of a C float, which BehaviorTree.CPP compar
 class Placeholder(int):
     """What a stubbed node is taken to have written: 1 to arithmetic, and unequal to any text."""
 
+    def __reduce__(self) -> str:
+        return "PLACEHOLDER"
+
 
 PLACEHOLDER = Placeholder(1)
 
@@ -138,11 +141,10 @@ def keep_type(old: Any, new: Any, constants: Constants) -> Any:
     value = number_in(new, constants) if isinstance(new, str) else plain(new)
     if not isinstance(value, numbers.Real):
         raise ValueError(f"it holds a number, so it cannot take {quote(new)}")
-    if kind is float:
+    if kind is float or (kind is bool and value not in (0, 1)):  # to the engine, a truth value is a real
         return float(value)
     if not float(value).is_integer():
         raise ValueError(
             f"it holds a whole number, so it cannot take {quote(new)}; start it as a real, like 1.0"
         )
-    whole = math.trunc(value)
-    return bool(whole) if kind is bool and whole in (0, 1) else whole
+    return bool(value) if kind is bool else math.trunc(value)

@@ -10,6 +10,7 @@ from .._model.errors import quote
 from .._model.limits import MAX_SCRIPT_DEPTH, MAX_SCRIPT_LENGTH
 
 # Rules run from the loosest binding to the tightest. The semicolon may be left out before an assignment.
+# A backslash may continue a line.
 _GRAMMAR = r"""
 script: expression (";"+ expression | assign)* ";"*
 ?expression: assign | choice
@@ -25,7 +26,7 @@ assign: TARGET ASSIGN expression
 ?signed: atom | (PLUS | MINUS | NOT) signed -> unary
 ?atom: NUMBER -> number | TEXT -> text | NAME -> name | "(" expression ")"
 
-TARGET.2: /(@|[^\W\d])\w*(?=\s*([-+*\/:]=|=(?!=)))/
+TARGET.2: /(@|[^\W\d])\w*(?=(\s|\\[ \t]*\n)*([-+*\/:]=|=(?!=)))/
 NAME: /(@|[^\W\d])\w*/
 NUMBER: /(0[xX][0-9a-fA-F]+|[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)(?!\w)/
 TEXT: /'[^']*'|"[^"]*"/
@@ -41,6 +42,7 @@ JOIN: ".."
 TIMES: "*" | "/"
 NOT: "!" | "~"
 %ignore /\s+/
+%ignore /\\[ \t]*\n/
 """
 
 _ADVICE = {

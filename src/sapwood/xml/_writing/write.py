@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -26,12 +27,13 @@ from ..._trees.node import children_of
 from .._building.custom import is_free_name, leaf_type
 from .._building.naming import was_loaded
 from .._building.signature import node_signature
-from .._model.errors import Problem, TreeFileError, quote
+from .._model.errors import Place, Problem, TreeFileError, quote
 from .._model.ports import NodeType, Port
 from .._reading.check import CheckedProject
 from .._reading.project import read_text
 from .emit import literal, model_element, serialize
 
+_TREE_ID = re.compile(r"""[^\x00-\x20\x7f<>&"'/\\:*?|.]+""")
 _LOADED = "it was loaded from a file; register the loaded tree under a name, or copy it from that file"
 
 
@@ -40,6 +42,11 @@ class _Unsayable(Exception):
 
 
 def write_tree(tree: Node[Any], types: Mapping[str, NodeType], main: str) -> str:
+    if main in ("Root", "root") or not _TREE_ID.fullmatch(main):
+        raise Place("<tree>").refusal(
+            f"BehaviorTree.CPP refuses {quote(main)} as the ID of a tree; "
+            "pass main= with letters, digits, _ and -, other than 'Root'"
+        )
     writer = _Writer(types)
     section = Element("BehaviorTree", ID=main)
     section.append(writer.write(tree, ()))
