@@ -18,6 +18,7 @@ from . import (
     saving,
     skirmish,
     sockets,
+    xml_reactive,
 )
 from .measure import best_of, in_fresh_process, side_by_side
 
@@ -83,6 +84,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "skirmish": partial(_against_simpy, skirmish),
     "demo": _demo,
     "reactive": partial(_against_simpy, reactive),
+    "xml": lambda s, status: xml_reactive.measure(s.agents, s.game_seconds, s.rounds, status),
     "objects": _objects,
     "irregular": lambda s, status: irregular.measure(s.agents, s.game_seconds, s.rounds, status),
     "io": _io,

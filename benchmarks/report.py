@@ -82,6 +82,18 @@ def demo(result):
     return table(["Agents", "CPU", "The match alone", "Wake-ups", "CPU a wake-up", "Checksum"], [row])
 
 
+def reactive_xml(result):
+    times = cpu_seconds(result["trees"])
+    base = next(iter(times.values()))
+    rows = [[name, f"{time:.2f} s", ratio(time, base)] for name, time in times.items()]
+    return table(["Tree", "CPU", "Times Python's"], rows)
+
+
+def wide_parallel(result):
+    (few, small), (many, large) = result["parallel"]
+    return table(["Sleeps", "CPU", f"Times {few:,}"], [[f"{many:,}", f"{large:.3f} s", ratio(large, small)]])
+
+
 def objects(counts):
     return table(["Engine", "Objects an agent"], [[name, f"{count:.1f}"] for name, count in counts.items()])
 
@@ -206,6 +218,8 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "demo": ("demo", "The demo", demo),
     "reactive": ("reactive", "The reactive workload", duel),
     "objects": ("objects", "The reactive workload: objects for the collector", objects),
+    "reactive-xml": ("xml", "A reactive tree from XML", reactive_xml),
+    "wide-parallel": ("xml", "A wide Parallel from XML", wide_parallel),
     "irregular": ("irregular", "Monsters out of step", irregular),
     "io": ("io", "Agents that all do I/O: CPU for one call", io),
     "saves": ("saves", "Saving the demo", saves),

@@ -15,6 +15,7 @@ SEQUENTIAL = (
     *("Precondition", "SubTree"),
 )
 TICKING = ("ReactiveSequence", "ReactiveFallback", "Parallel", "ParallelAll", "WhileDoElse", "Switch2")
+GUARDS = ("guard",)  # reactive nodes with conditions first
 LOOPS = ("KeepRunningUntilFailure", "LoopInt")
 COUNTS = (-1, 1, 2)
 AFTER = ("_onSuccess", "_onFailure", "_post")
@@ -62,13 +63,17 @@ async def slow(plot, _leaf):
     return succeeds
 
 
+def holds(plot, _leaf) -> bool:
+    return plot.holds(_leaf, round(now()))
+
+
 @functools.cache
 def leaves():
     registry = Registry()
     for name in Plot.ACTIONS:
         registry.action(lambda plot, _leaf=name: plot.start(_leaf, round(now()))[0], name=name)
     for name in Plot.CONDITIONS:
-        registry.condition(lambda plot, _leaf=name: plot.holds(_leaf, round(now())), name=name)
+        registry.condition(functools.partial(holds, _leaf=name), name=name)
     for name in Plot.SLOW:
         registry.action(functools.partial(slow, _leaf=name), name=name)
     return registry
@@ -134,6 +139,10 @@ class TreeMaker:
         leaves = [*Plot.ACTIONS, *Plot.SLOW, *Plot.CONDITIONS, *scripts, "AlwaysSuccess", "AlwaysFailure"]
         return self._dice.choice(leaves)
 
+    def _condition(self):
+        leaf = self._dice.choice([*Plot.CONDITIONS, *[f'ScriptCondition code="{self._test()}"'] * 4])
+        return self._dice.choice([f"<{leaf}/>", f"<{leaf}/>", f"<Inverter><{leaf}/></Inverter>"])
+
     def _node(self, depth):
         dice = self._dice
         if depth == 0 or (depth < 4 and dice.random() < 0.25):
@@ -141,6 +150,10 @@ class TreeMaker:
         kind, count = dice.choice(self._kinds), dice.randint(2, 3)
         if kind == "SubTree":
             return self._subtree(depth)
+        if kind == "guard":
+            kind = dice.choice(["ReactiveSequence", "ReactiveFallback"])
+            conditions = "".join(self._condition() for _ in range(count - 1))
+            return f"<{kind}{self._hooks()}>{conditions}{self._node(depth - 1)}</{kind}>"
         instead = ["SUCCESS", "FAILURE", "SKIPPED"] if self._skips else ["SUCCESS", "FAILURE"]
         ports = {
             "Repeat": f'num_cycles="{dice.randint(0, 3)}"',

@@ -5,7 +5,7 @@ import pytest
 from sapwood import Action, Condition, Inverter, Parallel, Repeater, Retry, Scheduler, Sequence, Wait
 from sapwood.xml import blackboard, dumps, loads
 
-from .random_trees import ENTRIES, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic, leaves
+from .random_trees import ENTRIES, GUARDS, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic, leaves
 from .support import board, document
 
 engine = pytest.importorskip(
@@ -72,8 +72,8 @@ def on_sapwood(text, plot, traced=False):
 
 @pytest.mark.parametrize(
     ("kinds", "feedback"),
-    [(SEQUENTIAL, True), (SEQUENTIAL + TICKING * 2, False)],
-    ids=["sequential", "ticking"],
+    [(SEQUENTIAL, True), (SEQUENTIAL + TICKING * 2, False), (SEQUENTIAL + TICKING + GUARDS * 12, False)],
+    ids=["sequential", "ticking", "guards"],
 )
 def test_random_trees_play_as_on_the_engine(kinds, feedback):
     for seed in range(400):

@@ -25,7 +25,7 @@ from .._model.catalog import BUILTINS
 from .._model.results import FAILURE, SUCCESS
 from .._model.values import UNSET
 from .._reading.resolve import Use
-from .._running import controls, decorators, reactive
+from .._running import controls, decorators, guarded, reactive
 from .._scripts.script import fit
 from .site import Site
 from .traits import Traits
@@ -41,7 +41,7 @@ def ticks_its_children(use: Use, traits: Traits, *, ticked: bool) -> bool:
         return ticked
     if use.type.name == "Timeout":
         return traits.skips or not isinstance(msec := use.ports["msec"], int) or msec == 0
-    return use.type.name.startswith(_TICKERS)
+    return use.type.name.startswith(_TICKERS) and not traits.conduct.is_guard
 
 
 def ticking(site: Site) -> tuple[tuple[Node[Any], ...], str, frozenset[int], frozenset[int]]:
@@ -66,6 +66,9 @@ def _reactive_chain(stop_at: Status) -> Build:
     def build(site: Site) -> Node[Any]:
         if site.traits.instant:
             return _chain(stop_at)(site)
+        if site.traits.conduct.is_guard and not site.ticked:
+            polls = any(child.conduct.polls for child in site.child_traits[:-1])
+            return guarded.Guarded(site.children, site.title, stop_at, polls)
         return reactive.ReactiveChain(*ticking(site), stop_at)
 
     return build

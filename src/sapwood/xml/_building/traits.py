@@ -9,6 +9,7 @@ from .._model.values import Key
 from .._reading.check import CheckedTree
 from .._reading.resolve import Use
 from .._scripts.syntax import parse_script
+from .guards import Conduct, conduct_of
 
 # Given children that do the same, these end at once and keep nothing from one run to the next.
 _TRANSPARENT = {
@@ -28,6 +29,7 @@ class Traits:
     skips: bool  # it may give SKIPPED
     instant: bool  # it never waits
     pure: bool  # it is instant, and does nothing but read the blackboard
+    conduct: Conduct
 
 
 class Survey:
@@ -51,11 +53,14 @@ class Survey:
             children = []
             for child in self.children(use):  # not a comprehension, which would double the depth of the stack
                 children.append(self._survey(child)[1])
-            bare = Traits(_skips(use, children), _instant(use, children), _pure(use, children))
+            conduct = conduct_of(use, [child.conduct for child in children])
+            if any(child.skips for child in children):
+                conduct = attrs.evolve(conduct, is_guard=False, yields=conduct.yields or conduct.is_guard)
+            bare = Traits(_skips(use, children), _instant(use, children), _pure(use, children), conduct)
             skips = bare.skips or "_skipIf" in use.hooks or "_while" in use.hooks
             self._known[use] = (
                 bare,
-                Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values()))),
+                Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values())), conduct),
             )
         return self._known[use]
 

@@ -9,7 +9,7 @@ from .._model.blackboard import memory_of
 
 # Within one instant. Past these, the next tick waits for a frame, so that no tree can hold time still.
 _MAX_TICKS = 1000
-_MAX_RECHECKS = 16
+MAX_RECHECKS = 16
 
 
 @savable("xml clock")
@@ -81,11 +81,15 @@ class Clock:
         """As a scope's condition."""
         return self._due()
 
+    def describe(self, subject: object) -> str:
+        """`explain` has nothing to tell of it."""
+        return ""
+
     def _due(self) -> bool:
         self._count_from_now()
         if self.woken or (self.yielded and self._ticks < _MAX_TICKS):
             return True
-        return self._rechecks < _MAX_RECHECKS and self._stale()
+        return self._rechecks < MAX_RECHECKS and self._stale()
 
     def _stale(self) -> bool:
         for name, since in self._watched.items():

@@ -218,8 +218,9 @@ class Parallel(_Counting):
         while True:
             counts = self._thresholds(ticker, self.success_count, self.failure_count)
             needed, allowed = threshold(counts[0], total), threshold(counts[1], total)
-            skipped = 0
-            for index in range(total):
+            skipped, index = 0, -1
+            while (due := ticker.take_due(index)) is not None:
+                index = due
                 if index not in ended:
                     progress = await tick_or_skip(ticker, index)
                     skipped += progress is SKIPPED
@@ -244,8 +245,9 @@ class ParallelAll(_Counting):
         total, ended, failures = len(self.children), set(), 0
         while True:
             [count] = self._thresholds(ticker, self.max_failures)
-            skipped = 0
-            for index in range(total):
+            skipped, index = 0, -1
+            while (due := ticker.take_due(index)) is not None:
+                index = due
                 if index not in ended:
                     progress = await tick_or_skip(ticker, index)
                     skipped += progress is SKIPPED
@@ -264,6 +266,7 @@ async def tick_or_skip(ticker: Ticker, index: int) -> Progress:
     with ticker.memory.recording() as names:
         progress = await ticker.tick(index)
     if progress is SKIPPED:
+        ticker.note_due(index)
         ticker.clock.watch(names, ticker.memory.writes)
         ticker.clock.wants_frame = True
     return progress

@@ -109,7 +109,7 @@ _declare(
     "child tick",
     "ticker total ended failures skipped index count",
 )
-_declare("parallel child", reactive.tick_or_skip, "child", "ticker names")
+_declare("parallel child", reactive.tick_or_skip, "child", "ticker index names")
 _declare("timeout", reactive.Timeout.drive, "child tick", "ticker deadline")
 _declare("while", hooks.HookedWhile.drive, "halt child tick", "ticker")
 _declare("check", reactive.Checks.tick, "child tick", "of ticker index before names")

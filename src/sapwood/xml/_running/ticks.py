@@ -8,11 +8,12 @@ entry was written, and each frame if some node asked for that. Outside any ticke
 """
 
 import contextlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Awaitable, Collection, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from ... import Context, Group, Node, current_agent, next_frame, now
+from ... import Context, Group, current_agent, next_frame, now
 from ..._agents.groups import guard_branches, when_ended
 from ..._agents.records import CONSTANTS, VARIABLES, Loader, Saver, savable
 from ..._agents.wait_list import WaitList, may_hold
@@ -30,8 +31,8 @@ async def settle(group: Group) -> None:
 class Lane:
     """One running child of a ticker."""
 
-    def __init__(self, ticker: "Ticker", child: Node[Any]) -> None:
-        self.ticker = ticker
+    def __init__(self, ticker: "Ticker", index: int) -> None:
+        self.ticker, self.index, child = ticker, index, ticker.node.children[index]
         self.has_turn = True
         self.turns = 0
         self.closed = False  # halted: whatever still runs here is cleanup, and waits for no turn
@@ -50,6 +51,7 @@ class Lane:
 
     def _on_end(self) -> None:
         self._end.open()
+        self.ticker.note_due(self.index)
         if (status := self._branch.status) is not None:
             self.progress = SKIPPED if self.ticker.memory.skipped is self._child else status
             if not self.has_turn and not self.closed:
@@ -67,11 +69,13 @@ class Lane:
     async def wait_for_turn(self) -> None:
         if not self.has_turn:
             self.ticker.clock.wake()
+        self.ticker.note_due(self.index)
         await self._turn_waiters.wait()
 
     def hold_for_recheck(self) -> None:
         if not (self.has_turn or self.checking) and self.ticker.clock.owes_recheck:
             self._turn_waiters.hold()
+            self.ticker.note_due(self.index)
             self.ticker.clock.wake()
 
     async def halt(self) -> None:
@@ -207,12 +211,27 @@ class Ticker:
         self.lanes: dict[int, Lane] = {}
         self.node = node
         self._own_clock: Clock | None = None
+        self._due = [*range(len(node.children))]  # in order; a visit to any other child would do nothing
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
         return self.ctx, self.group, self.node, self.memory, self.outer, self.lanes.copy(), self._own_clock
 
     def _restore(self, loader: Loader, *values: Any) -> None:
         self.ctx, self.group, self.node, self.memory, self.outer, self.lanes, self._own_clock = values
+        self._due = [*range(len(self.node.children))]
+        for index, lane in self.lanes.items():
+            lane.index = index
+
+    def note_due(self, index: int) -> None:
+        place = bisect_left(self._due, index)
+        if self._due[place : place + 1] != [index]:
+            self._due.insert(place, index)
+
+    def take_due(self, after: int) -> int | None:
+        """The next child to visit in this tick. The first is always visited."""
+        place = bisect_right(self._due, after)
+        index = self._due.pop(place) if place < len(self._due) and (after >= 0 or not self._due[0]) else None
+        return 0 if after < 0 else index
 
     @property
     def clock(self) -> Clock:
@@ -238,7 +257,7 @@ class Ticker:
             status = await self.ctx.run(child)
             return SKIPPED if self.memory.skipped is child else status
         if index not in self.lanes:
-            self.lanes[index] = Lane(self, child)
+            self.lanes[index] = Lane(self, index)
         lane = self.lanes[index]
         await lane.give_turn()
         if lane.progress is not RUNNING:
