@@ -115,7 +115,7 @@ def test_an_end_tag_with_attributes_must_still_match():
 def test_line_breaks_and_tabs_in_an_attribute_are_kept():
     assert received(str, "one\r\n\ttwo") == "one\n\ttwo"
     assert received(list[str], "json:[&quot;a\nb&quot;]") == ["a\nb"]
-    assert ":3: unknown" in refusal(document('<Sequence name="a\n\nb"><X/></Sequence>'))
+    assert ":3: unknown" in refusal(document('<Sequence _description="a\n\nb"><X/></Sequence>'))
 
 
 def test_an_id_may_be_wrapped():

@@ -20,13 +20,10 @@ _MARKUP = re.compile(
       | (?P<text> [^<]+ )""",
     re.DOTALL | re.VERBOSE,
 )
-_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_QUOTED = re.compile(r"""(?P<name>\b(?:ID|name|main_tree_to_execute)\s*+=\s*+)?(?:"[^"]*"|'[^']*')""")
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
 _SWALLOWED_TAG = re.compile(r">\s*<[/\w]")
 _END_TAG = re.compile(r"""(</[^\s"'=]++)(?:\s*+[\w:.-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'))++\s*+>""")
-_ESCAPES = str.maketrans(
-    {"<": "&lt;", "\n": "&#10;", "\t": "&#9;"}
-)  # expat would make spaces of the last two
 _ENVELOPE = 2  # <root> and <BehaviorTree> are not nodes
 
 
@@ -114,8 +111,6 @@ class _Parser:
         return markup if match["cdata"] else _BARE_AMPERSAND.sub("&amp;", markup)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        for name in attributes.keys() & {"ID", "main_tree_to_execute"}:  # a wrapped name is the same name
-            attributes[name] = re.sub("[\n\t]", " ", attributes[name])
         element = Element(tag, attributes, Place(self._file, self._expat.CurrentLineNumber))
         if len(self._open) > MAX_DEPTH + _ENVELOPE:
             raise element.place.refusal(f"nested more than {MAX_DEPTH} levels deep, the limit")
@@ -145,5 +140,7 @@ class _Parser:
 
 
 def _escape_value(quoted: re.Match[str]) -> str:
-    # The space separates attributes that were typed without one.
-    return _BARE_AMPERSAND.sub("&amp;", quoted[0]).translate(_ESCAPES) + " " + "\n" * quoted[0].count("\n")
+    text = _BARE_AMPERSAND.sub("&amp;", quoted[0]).replace("<", "&lt;")
+    if not quoted["name"]:  # expat makes spaces of these, which suits only a name that was wrapped
+        text = text.replace("\t", "&#9;").replace("\n", "&#10;") + "\n" * text.count("\n")
+    return text + " "  # it separates attributes that were typed without one
