@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,8 @@ TREES = {
     "inexact": sw.Action(hold_a_generator),
     "exit": sw.Sequence(sw.Wait(0.25), sw.Action(lambda _: os._exit(3))),
     "echo": sw.Repeater(sw.Receive(receive=lambda _, message: current_zone().outbox.put(message))),
+    "homesick": sw.Ensure(sw.Wait(99), sw.Action(lambda _: travel("east"))),
+    "hurried": sw.Ensure(sw.Wait(0.01), sw.Action(lambda _: travel("east"))),
     "farewell": sw.Ensure(sw.Wait(99), sw.Action(lambda _: current_zone().outbox.put("farewell"))),
 }
 
@@ -109,6 +112,58 @@ def test_a_checkpoint_must_be_exact_but_a_save_need_not():
         with pytest.raises(SaveError, match="letters cannot be saved"):
             zones.step(2)
         assert [restart.agent for restart in zones.save(io.BytesIO()).restarts] == ["inexact in east"]
+
+
+def take_stock(zone, stock):
+    stock["ore"] -= 1
+    zone.state = stock
+
+
+def state_of(zone):
+    return zone.state
+
+
+def test_zones_do_not_share_what_their_setup_holds(engine):
+    with Zones(["a", "b", "c"], partial(take_stock, stock={"ore": 9}), catalog, **engine) as zones:
+        assert [*zones.map(state_of).values()] == [{"ore": 8}] * 3
+
+
+BELL = sw.Signal("bell")
+
+
+def hear(_):
+    current_zone().state += 1
+
+
+def listen_and_observe(zone):
+    zone.state = 0
+    BELL.subscribe(hear)
+    zone.world.observe(repr)
+
+
+def ring(zone):
+    BELL.fire()
+    return zone.state
+
+
+def test_a_zone_that_moves_keeps_its_subscribers_and_warns_of_its_observers(caplog):
+    with Zones(["west", "east"], listen_and_observe, catalog, workers=2) as zones:
+        zones.move("west", 1)
+        assert zones.map(ring) == {"west": 1, "east": 1}
+    assert "observers are not saved" in caplog.text
+
+
+def test_cleanup_that_travels_does_not_keep_the_zones_from_closing():
+    with empty() as zones:
+        for tree in ("homesick", "hurried"):
+            zones.call("west", spawn, tree)
+        zones.step(0.05)
+    assert zones.outbox.take_all() == []
+
+
+def test_a_zone_that_steps_itself_ends_the_zones():
+    with empty() as zones, pytest.raises(RuntimeError, match=r"use zones.step\(\)"):
+        zones.call("west", lambda zone: zone.world.step(1))
 
 
 def test_an_error_of_the_setup_names_the_zone(engine):
@@ -173,6 +228,7 @@ def test_run_keeps_to_the_clock_and_does_its_work_in_a_thread():
         (lambda zones: zones.call("west", lambda zone: travel("east").send(None)), "for a leaf"),
         (lambda zones: zones.call("west", lambda zone: post(zone.world.agents[0], 1)), r"post\(agent.id"),
         (lambda zones: zones.post("bob", "hello"), "not the `id` of an agent"),
+        (lambda zones: zones.call("west", lambda zone: zone.outbox.put(Awkward(1, 2))), "be unpickled"),
         (lambda zones: zones.move("west", 1), "from 0 to 0"),
     ],
 )

@@ -31,7 +31,8 @@ class Gate:
             await send(message)
 
         if scope["type"] != "lifespan" and (refusal := self._refusal(scope)):
-            await PlainTextResponse(refusal, 403)(scope, receive, send_with_headers)
+            # Its body is left unread, so the connection cannot be used again.
+            await PlainTextResponse(refusal, 403, {"connection": "close"})(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 

@@ -25,7 +25,11 @@ _LEVELS = 2
 
 
 def clip(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    """Between two words, if that loses little."""
+    if len(text) <= longest:
+        return text
+    space = text.rfind(" ", longest * 2 // 3, longest - 1)
+    return text[: longest - 1 if space < 0 else space + 1] + "…"
 
 
 def preview(value: object) -> str:

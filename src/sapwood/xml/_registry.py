@@ -2,26 +2,20 @@
 
 import enum
 import inspect
-import re
 import types
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from .. import Node
-from ._annotations import annotations_of
-from ._catalog import BUILTINS
-from ._custom import factory_type, leaf_type, tree_type
-from ._emit import model_element, serialize
-from ._operators import plain
-from ._ports import NodeType
-from ._project import KINDS
+from ._building.custom import NAME, RESERVED, factory_type, is_free_name, leaf_type, tree_type
+from ._model.annotations import annotations_of
+from ._model.ports import NodeType
+from ._scripts.operators import plain
+from ._writing.emit import model_element, serialize
 
 F = TypeVar("F", bound=Callable[..., Any])
 N = TypeVar("N", bound=Callable[..., Node[Any]] | Node[Any])
 E = TypeVar("E", bound=type[enum.Enum])
-
-_NAME = re.compile(r"[^\W\d][\w-]*")
-_RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
 
 
 class Registry:
@@ -51,11 +45,8 @@ class Registry:
             if isinstance(value, Node) or getattr(value, "__module__", None) == module.__name__:
                 camel_case = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
                 registry._adopt(name, value)
-                if (
-                    is_free_name(camel_case)
-                    and camel_case not in members
-                    and camel_case not in registry._types
-                ):
+                is_taken = camel_case in members or camel_case in registry._types
+                if is_free_name(camel_case) and not is_taken:
                     registry._adopt(camel_case, value)
         return registry
 
@@ -116,11 +107,11 @@ class Registry:
             raise TypeError(f"give the name by keyword, as in name={origin!r}")
         if name is None:
             name = origin.name if isinstance(origin, Node) else getattr(origin, "__name__", None)
-        if name is None or not _NAME.fullmatch(name):
+        if name is None or not NAME.fullmatch(name):
             raise ValueError(
                 f"{name or origin!r} cannot be the name of a node type; pass name= with letters, digits and _"
             )
-        if name in _RESERVED:
+        if name in RESERVED:
             raise ValueError(f"{name!r} is built into the file format; pass another name=")
         if name in self._types:
             raise ValueError(f"{name!r} is already registered; pass another name=")
@@ -131,13 +122,13 @@ class Registry:
 def _function(fn: Any) -> Any:
     if isinstance(fn, Node) or (isinstance(fn, type) and issubclass(fn, Node)):
         raise TypeError("that is a node and not a function; register it with node()")
+    if isinstance(fn, type) and not any(hasattr(fn, way) for way in ("__bool__", "__len__", "__await__")):
+        raise TypeError(  # each call would make an instance, which is always true
+            f"{fn.__name__} is a class; register an instance, as in ({fn.__name__}(), name={fn.__name__!r})"
+        )
     if not callable(fn):
         raise TypeError(f"expected a function, got {fn!r}")
     return fn
-
-
-def is_free_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and name not in _RESERVED
 
 
 def contents(registry: Registry | None) -> tuple[Mapping[str, NodeType], Mapping[str, Any]]:

@@ -60,6 +60,18 @@ class Copier:
             raise TypeError(f"{what} must be copied, but {brief(obj)} cannot be pickled: {error}") from error
         return file.getvalue()
 
+    def dump_message(self, message: object, own: Mapping[str, object] = _NOTHING) -> bytes:
+        """It is tried out now, as on arrival there is nobody to tell."""
+        data = self.dumps(message, "a message", own)
+        try:
+            if type(message) not in _PLAIN:
+                self.loads(data, own)
+        except Exception as error:
+            raise TypeError(
+                f"a message must be copied, but {brief(message)} cannot be unpickled: {error}"
+            ) from error
+        return data
+
     def loads(self, data: bytes, own: Mapping[str, object] = _NOTHING) -> Any:
         unpickler = _Unpickler(io.BytesIO(data))
         unpickler.copier, unpickler.own = self, own

@@ -84,6 +84,7 @@ class Outcome:
     letters: list[Letter] = attrs.Factory(list)
     outbox: list[bytes] = attrs.Factory(list)
     restarts: list[Restart] = attrs.Factory(list)
+    warnings: list[str] = attrs.Factory(list)
     undelivered: list[str] = attrs.Factory(list)  # all three are ids
     guests: list[str] = attrs.Factory(list)  # of a zone that has been loaded: those spawned elsewhere
     ended: list[str] = attrs.Factory(list)  # guests

@@ -11,7 +11,8 @@ from typing import Any
 from .._agents.agent import Agent
 from .._agents.places import Apart
 from .._agents.scheduler import Scheduler, world_of
-from .._checks import call_plain, refuse_awaitable
+from .._agents.signal import Signal, Subscription, subscriptions_to
+from .._checks import refuse_awaitable
 from .._kernel.fiber import Fiber
 from .._objects import unseal
 from ..saves import Catalog, Report, restore, save
@@ -26,6 +27,7 @@ from ._residents import Residents
 from ._zone import Ticket, Zone, present
 
 _ZONE, _OUTBOX = "sapwood zone", "sapwood zone outbox"
+_OBSERVERS = "observers are not saved, so they are gone after a move, a loss or a restore"
 _MAY_FAIL = ("call", "save")  # and the zone goes on
 
 
@@ -38,7 +40,10 @@ class Site:
         self._catalog = sharing(catalog, {_ZONE: self.zone, _OUTBOX: Zone.outbox})
         self._copier = copier
         # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
-        self._places = Apart(contents(catalog)[0].all_meeting_places(), with_subscribers=True)
+        places = contents(catalog)[0].all_meeting_places()
+        self._places = Apart(places, with_subscribers=True)
+        self._signals = [place for place in places if isinstance(place, Signal)]
+        self._programs_own = set(self._subscriptions())
         self._letters: list[Letter] = []  # to go out at the next exchange
         self._residents = Residents(self._world)
         self._outcome = Outcome()
@@ -67,6 +72,9 @@ class Site:
         finally:
             present.border = outer
 
+    def _subscriptions(self) -> list[Subscription]:
+        return [each for signal in self._signals for each in subscriptions_to(signal)]
+
     def _note_error(self, agent: Agent[Any], error: Exception) -> None:
         self._outcome.errors.append(PackedError.of(error))
 
@@ -75,8 +83,8 @@ class Site:
     def rest(self) -> None:
         pass
 
-    def set_up(self, setup: Callable[[Zone], object]) -> None:
-        call_plain(setup, self.zone)
+    def set_up(self, setup: Callable[..., object] | bytes) -> None:
+        self._call(setup)
 
     def advance(self, tick: int) -> None:
         world, outcome = self._world, self._outcome
@@ -93,13 +101,24 @@ class Site:
             outcome.ended = self._residents.forget_ended()
 
     def call(self, fn: Callable[..., object] | bytes, arguments: bytes) -> bytes:
-        fn = self._copier.loads(fn) if isinstance(fn, bytes) else fn
-        refuse_awaitable(value := fn(self.zone, *self._copier.loads(arguments)), fn)
+        value = self._call(fn, *self._copier.loads(arguments))
         return self._copier.dumps(value, "what a function gives to zones.call() or zones.map()")
+
+    def _call(self, fn: Callable[..., object] | bytes, *arguments: object) -> object:
+        function, tick = self._copier.loads(fn) if isinstance(fn, bytes) else fn, self._world.tick
+        refuse_awaitable(value := function(self.zone, *arguments), function)
+        if self._world.tick != tick:
+            self._outcome.is_lost = True
+            raise RuntimeError("a zone cannot step its own world, as all keep one time: use zones.step()")
+        return value
 
     def save(self, strict: bool) -> tuple[bytes, Report]:
         letters = [(agent_id, self._copier.loads(data, self._own())) for agent_id, data in self._letters]
-        kept = {"state": self.zone.state, "letters": letters}
+        subscriptions = [each for each in self._subscriptions() if each not in self._programs_own]
+        kept = {"state": self.zone.state, "letters": letters, "subscriptions": subscriptions}
+        world = self._world
+        if world.observers or (world.traced and any(each.observers for each in world.agents)):
+            self._outcome.warnings.append(_OBSERVERS)
         report = save(self.zone.world, file := io.BytesIO(), self._catalog, state=kept, strict=strict)
         return file.getvalue(), Report(None, report.restarts)
 
@@ -114,6 +133,10 @@ class Site:
         return Report(None, report.restarts, report.lost_fields)
 
     def close(self) -> None:
+        self._world.cancel_all()
+        for ticket in [*self.tickets.values()]:  # of cleanup, which would wait for ever
+            if ticket.park.fiber.waiting is ticket.park:
+                ticket.park.abort(self._world.host.cancellation)
         self.zone.world.close()
 
     def discard(self) -> None:
@@ -150,7 +173,7 @@ class Site:
 
     def post(self, agent_id: str, message: object) -> None:
         self.plan.home_of(agent_id)
-        self._letters.append((agent_id, self._copier.dumps(message, "a message", self._own())))
+        self._letters.append((agent_id, self._copier.dump_message(message, self._own())))
 
     def send_out(self, message: object) -> None:
-        self._outcome.outbox.append(self._copier.dumps(message, "a message"))
+        self._outcome.outbox.append(self._copier.dump_message(message))

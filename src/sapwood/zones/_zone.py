@@ -104,6 +104,8 @@ async def travel(zone: str) -> None:
         raise RuntimeError("travel() carries the agent that calls it, so it is for a leaf of a zone's world")
     if zone == current_zone().name:
         return
+    if world_of(current_zone().world).closing:  # there will be no more exchanges
+        raise fiber.process.loop.host.cancellation()
     tickets = _border("travel()").tickets
     tickets[fiber] = ticket = Ticket(zone, Park(fiber, f"its journey to {zone}"))
     try:

@@ -44,6 +44,7 @@ ErrorHandler = Callable[[str, Exception], object]
 
 logger = logging.getLogger("sapwood")
 
+_MOST_WARNINGS = 100
 _MAIN_GUARD = 'a script must make its Zones beneath `if __name__ == "__main__":`, as each worker imports it'
 _NO_CPU = "the cluster needs a free CPU for each worker, and each node needs sapwood and your game"
 
@@ -75,8 +76,10 @@ class Zones:
         seed = int.from_bytes(os.urandom(8)) if seed is None else int(seed)
         plan = Plan(_checked_names(names), seed, _ticks(exchange, "exchange="), catalog)
         check_plain_function(setup, "`setup`")
-        with self._starting(plan, [setup], workers, engine, checkpoint, timeout, on_error):
-            self._lockstep.play(plan.names, "set_up", setup)
+        with self._starting(
+            plan, [getattr(setup, "func", setup)], workers, engine, checkpoint, timeout, on_error
+        ):
+            self._lockstep.play(plan.names, "set_up", self._portable(setup))
 
     @classmethod
     def restore(
@@ -97,7 +100,7 @@ class Zones:
         with self._starting(plan, [], workers, engine, checkpoint, timeout, on_error):
             self._lockstep.tick = tick
             for name, report in self._lockstep.load(saves, strict).items():
-                self._warn_of_restarts(name, Outcome(restarts=[*report.restarts]))
+                self._warn(name, Outcome(restarts=[*report.restarts]))
                 for field in report.lost_fields:
                     logger.warning("zone %r was restored without the field %s", name, field)
         return self
@@ -125,7 +128,7 @@ class Zones:
         self._outbox = Outbox()
         self._lock = threading.RLock()
         self._errors: list[tuple[str, Exception]] = []
-        self._warned: set[tuple[str, str]] = set()
+        self._warned: set[object] = set()
         self._fraction = 0.0  # of a tick, left over from the last step
         start = _engine(engine, workers, [plan.catalog, *functions])
         timeout = min(check_positive(timeout, "timeout="), threading.TIMEOUT_MAX / 2)
@@ -223,16 +226,25 @@ class Zones:
         check_plain_function(fn, "the function to call")
         arguments = self._copier.dumps(args, "the arguments")
         with self._lock:
-            values = self._lockstep.play(names, "call", fn if self._is_local else _pickled(fn), arguments)
+            values = self._lockstep.play(names, "call", self._portable(fn), arguments)
             self._keep_checkpoint()
         return {name: self._copier.loads(values[name]) for name in names}
+
+    def _portable(self, fn: Callable[..., object]) -> Callable[..., object] | bytes:
+        """As bytes, so that no two zones share what a `partial` holds. In this process a lambda will do."""
+        try:
+            return _pickled(fn, self._copier)
+        except TypeError:
+            if not self._is_local:
+                raise
+            return fn
 
     def post(self, agent_id: str, message: object) -> None:
         """At the next exchange, put a copy into that agent's inbox. This never waits for a step."""
         self._plan.home_of(agent_id)
         if self._lockstep.has_ended:
             raise ZoneError("these zones have ended")
-        self._lockstep.posted.append((agent_id, self._copier.dumps(message, "a message")))
+        self._lockstep.posted.append((agent_id, self._copier.dump_message(message)))
 
     def move(self, name: str, worker: int) -> None:
         """Let that zone go on in another worker, numbered from 0."""
@@ -280,13 +292,14 @@ class Zones:
     def _hand_over(self, name: str, outcome: Outcome) -> None:
         fill(self._outbox, [*map(self._copier.loads, outcome.outbox)])
         self._errors += [(name, error.unpack(name)) for error in outcome.errors]
-        self._warn_of_restarts(name, outcome)
+        self._warn(name, outcome)
 
-    def _warn_of_restarts(self, name: str, outcome: Outcome) -> None:
-        for restart in outcome.restarts:
-            if (key := (restart.path, restart.reason)) not in self._warned and len(self._warned) < 100:
-                self._warned.add(key)
-                logger.warning("a restart in zone %r, told once for each cause: %s", name, restart)
+    def _warn(self, name: str, outcome: Outcome) -> None:
+        restarts = [((each.path, each.reason), f"a restart of {each}") for each in outcome.restarts]
+        for cause, text in (*restarts, *zip(outcome.warnings, outcome.warnings, strict=True)):
+            if cause not in self._warned and len(self._warned) < _MOST_WARNINGS:
+                self._warned.add(cause)
+                logger.warning("in zone %r, told once for each cause: %s", name, text)
 
     def _raise_errors(self) -> None:
         while self._errors and self._on_error is not None:
@@ -314,9 +327,9 @@ def _ticks(seconds: float, what: str) -> int:
     return max(1, math.ceil(seconds * TICKS_PER_SECOND - ROUNDING))
 
 
-def _pickled(fn: Callable[..., object]) -> bytes:
+def _pickled(fn: Callable[..., object], copier: Copier | None = None) -> bytes:
     try:
-        return pickle.dumps(fn)
+        return pickle.dumps(fn) if copier is None else copier.dumps(fn, "a function")
     except Exception as error:
         raise TypeError(
             f"a worker must be able to import {function_name(fn)}: "
