@@ -74,7 +74,7 @@ def afterwards(agents, seconds):
                 world.advance(1)
                 cpu[world] += time.process_time() - start
         end = round(unsaved.now * 1000)
-        if arena.checksum(end) != restored_arena.checksum(end):
+        if arena.checksum(arena.monsters, end) != restored_arena.checksum(restored_arena.monsters, end):
             raise SystemExit("the restored crowd has another checksum")
     return {"unsaved_cpu": cpu[unsaved], "restored_cpu": cpu[restored]}
 
