@@ -51,16 +51,9 @@ def _entries(agent: Agent[Any]) -> Iterator[tuple[str, object]]:
     """Of its XML blackboards. Those of subtrees have no names, so they are numbered as they come into use."""
     if (storage := state_of(agent).storage) is None or storage.lasting is None:
         return
-    from ..xml._blackboard import _SEPARATOR
-    from ..xml._values import UNSET
-
-    scopes: dict[str, dict[str, object]] = {"": {}}
-    for name, value in storage.lasting.values.items():
-        scope, _, key = name.rpartition(_SEPARATOR)
-        scopes.setdefault(scope, {})[key] = value
-    for number, entries in enumerate(scopes.values()):
+    for number, entries in enumerate(storage.lasting.entries_by_scope()):
         where = f" in subtree {number}" if number else ""
-        yield from ((f"{{{key}}}{where}", value) for key, value in entries.items() if value is not UNSET)
+        yield from ((f"{{{key}}}{where}", value) for key, value in entries.items())
 
 
 def _within_reach(agent: Agent[Any], positions: Iterable[Position]) -> Iterator[tuple[str, object]]:

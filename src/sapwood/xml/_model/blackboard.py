@@ -128,6 +128,16 @@ class Memory:
         """Collect the names of the entries that are read in the `with` block."""
         return Recording(self)
 
+    def entries_by_scope(self) -> list[dict[str, object]]:
+        """What is set: in the main tree, then in each subtree, in the order of their first writes."""
+        scopes: dict[str, dict[str, object]] = {"": {}}
+        for name, value in self.values.items():
+            scope, _, key = name.rpartition(_SEPARATOR)
+            entries = scopes.setdefault(scope, {})
+            if value is not UNSET:
+                entries[key] = value
+        return list(scopes.values())
+
     def describe_unset(self, slot: Slot) -> str:
         scope = slot.name.removesuffix(slot.key)
         nearby = [name.removeprefix(scope) for name in self.values if name.startswith(scope)]
