@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import sapwood
-import sapwood.zones
 from sapwood import Node, Position, Scheduler
 from sapwood._agents.records import CONSTANTS, KINDS, ROUTINES, VARIABLES
 from sapwood.saves import restore, unpack
+from sapwood.zones import Zones
 
-from .released import game
+from .released import ferry, game
 
 FOLDER = Path(game.__file__).parent
 
@@ -32,6 +32,12 @@ def test_an_agent_goes_on_as_it_did(path):
         game.play_to(world, 0.6)
         assert (agent.name, agent.id) == ("traveller", "1/0")
         assert [*agent.subject.diary] == ["slipped 0.050@0.05", "slipped 0.050@0.8", "slipped 0.050@0.55"]
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/zones.sav")), ids=lambda path: path.parent.name)
+def test_zones_go_on_as_they_did(path):
+    with Zones.restore(path, ferry.catalog, strict=True) as zones:
+        assert ferry.rest_of_story(zones) == json.loads(path.with_suffix(".json").read_text())
 
 
 def test_every_kind_of_node_is_in_them():

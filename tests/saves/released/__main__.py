@@ -4,8 +4,9 @@ from pathlib import Path
 
 from sapwood import Scheduler
 from sapwood.saves import pack, save
+from sapwood.zones import Zones
 
-from . import game
+from . import ferry, game
 
 
 def write(folder):
@@ -21,6 +22,10 @@ def write(folder):
         agent = world.spawn(game.TREES["loops"], game.Actor("traveller"), name="traveller")
         game.play_to(world, 1)
         (folder / "agent.sav").write_bytes(pack(agent, game.CATALOG, strict=True))
+    with Zones(ferry.BANKS, ferry.populate, ferry.catalog, seed=1) as zones:
+        zones.step(ferry.SAVED_AT)
+        zones.save(folder / "zones.sav", strict=True)
+        (folder / "zones.json").write_text(json.dumps(ferry.rest_of_story(zones), indent=1) + "\n")
 
 
 if __name__ == "__main__":
