@@ -195,3 +195,10 @@ def test_ignored_attributes_are_noted(tmp_path, tag, attribute, note):
     text = text.replace(tag, f'{tag} {attribute}="1"', 1)
     found = [message.partition(", unless")[0] for message in notes_on(tmp_path, text)]
     assert found == ([f"{attribute!r} {note}"] if note else [])
+
+
+def test_an_ignored_attribute_of_a_models_port_is_noted(tmp_path):
+    model = '<TreeNodesModel><Action ID="Go"><input_port name="to" defualt="1"/></Action></TreeNodesModel>'
+    assert notes_on(tmp_path, document("<Go/>", model)) == [
+        "'defualt' is ignored on <input_port>; did you mean 'default'?"
+    ]

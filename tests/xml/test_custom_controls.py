@@ -209,6 +209,26 @@ async def test_a_task_of_the_leaf_can_wait(stage):
     assert " ".join(notes) == "1@1 1@2 0@4"
 
 
+@pytest.mark.parametrize("script", ["", '_skipIf="false"', '_onSuccess="a := 1"', '_while="true"'])
+def test_a_repeat_passes_through_pre_and_post_conditions(script):
+    @attrs.frozen
+    class Twice(Node):
+        child: Node
+
+        async def run(self, ctx):
+            await ctx.run(self.child)
+            with ctx.repeating():
+                return await ctx.run(self.child)
+
+    nodes = Registry()
+    nodes.node(Twice)
+    nodes.node(Probe("a"), name="Probe")
+    with Scheduler() as world:
+        agent = world.spawn(loads(document(f"<Twice><Probe {script}/></Twice>"), nodes), [])
+        world.step(3)
+    assert agent.subject == ["a", "A"]
+
+
 def test_a_negative_timeout_is_refused():
     with Scheduler(on_error=lambda *_: None) as world:
         agent = world.spawn(loads(document('<Watch port="{x}" timeout="-1"/>'), registry), [])

@@ -1,5 +1,7 @@
 """Reactive nodes that are loaded as guards. test_real_engine.py holds them to the engine."""
 
+import functools
+
 import pytest
 
 import sapwood as sw
@@ -42,6 +44,29 @@ def scribbles(npc) -> bool:
 
 registry.condition(lambda npc: True, name="Unannotated")
 
+
+async def ask(npc) -> bool:
+    await sw.sleep(0.01)
+    return True
+
+
+class Asker:
+    async def __call__(self, npc) -> bool:
+        return await ask(npc)
+
+
+registry.condition(functools.wraps(ask)(lambda npc: ask(npc)), name="Wrapped")
+registry.condition(functools.wraps(is_calm)(lambda npc: ask(npc)), name="MadeAsync")
+registry.condition(Asker(), name="Asker")
+registry.condition(functools.partial(is_calm), name="Partial")
+
+
+@registry.condition(name="HasNews")
+def has_news(npc) -> bool:
+    news, npc.b = npc.b, False
+    return news
+
+
 OK = '<ScriptCondition code="ok"/>'
 
 
@@ -69,6 +94,7 @@ def guards_in(tree):
         (reactive(OK, loop('<SetBlackboard output_key="ok" value="0"/>')), 0),
         (reactive("<IsCalm/>", loop("<Work/>")), 0),
         (reactive("<Unannotated/>", "<Work/>"), 0),
+        (reactive("<Partial/>", "<Work/>"), 1),
         (reactive('<ScriptCondition code="ok := true"/>', "<Work/>"), 0),
         (reactive(OK, '<Work _skipIf="ok"/>'), 0),
         (reactive(OK, "<Work/>", "<Work/>"), 0),
@@ -112,6 +138,37 @@ def test_it_costs_no_wake_up_while_nothing_is_written_and_names_the_write():
         blackboard(agent)["ok"] = False
         world.step(1)
     assert "trigger blackboard = {'ok': False}" in str(history.why())
+
+
+@pytest.mark.parametrize("name", ["Wrapped", "MadeAsync", "Asker"])
+def test_a_condition_may_wait_whatever_its_annotation_says(name):
+    with sw.Scheduler() as world:
+        agent = world.spawn(loads(document(reactive(f"<{name}/>", "<Work/>")), registry), Npc())
+        world.step(3)
+    assert agent.status is sw.Status.SUCCESS
+
+
+def test_explain_calls_no_condition():
+    tree = loads(document(reactive("<HasNews/>", "<Work/>", kind="ReactiveFallback")), registry)
+    with sw.Scheduler() as world:
+        agent = world.spawn(tree, Npc())
+        world.step(0.5)
+        agent.subject.b = True
+        assert explain(agent).endswith("ReactiveFallback: false")
+        world.step(0.1)
+        assert agent.status is sw.Status.SUCCESS
+
+
+def test_an_interrupt_names_the_condition_that_decided():
+    tree = sw.Repeater(loads(document(reactive(OK, "<IsCalm/>", "<Work/>")), registry))
+    with sw.Scheduler() as world:
+        agent = world.spawn(tree, Npc())
+        agent.observe((events := []).append)
+        for ok, is_alarmed in [(True, False), (True, True), (True, False), (False, False)] * 2:
+            blackboard(agent)["ok"], agent.subject.a = ok, is_alarmed
+            world.step(0.2)
+        named = [event.cause.position.node.label for event in events if event.cause]
+    assert [label.partition("(")[0] for label in named] == ["IsCalm", "ScriptCondition"] * 2
 
 
 def test_conditions_that_write_do_not_wake_each_other_for_ever():

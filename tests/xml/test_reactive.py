@@ -5,6 +5,7 @@ import trio
 
 from sapwood import Action, Agent, Scheduler, Status, next_frame, open_scheduler, shield, sleep
 from sapwood.xml import TreeRunError, blackboard, loads
+from tests.core.test_growth import lines_run
 
 from .support import Run, Subject, document, standard_registry, story
 from .test_nodes import BAD, SKIP, SLOW, A, B, wrap
@@ -239,3 +240,17 @@ def test_no_leaf_takes_a_step_after_its_condition_has_failed(condition, around, 
         world.spawn(Action(lambda _: blackboard(agent).update(ok=False)), delay=0.2)
         world.step(1)
     assert (set(seen), agent.status) == ({True}, Status.FAILURE)
+
+
+@pytest.mark.parametrize("wrapper", ["Sequence", 'Timeout msec="150"', "Parallel", "ParallelAll"])
+def test_a_wide_parallel_grows_in_proportion(wrapper):
+    def work_for(width):
+        children = (f'<{wrapper}><Sleep msec="{n + 1}"/></{wrapper.split()[0]}>' for n in range(width))
+        tree = loads(document(f"<ParallelAll>{''.join(children)}</ParallelAll>"))
+        with Scheduler() as world:
+            agent = world.spawn(tree)
+            lines = lines_run(world.step, 1)
+            assert agent.done
+        return lines
+
+    assert work_for(200) < 12 * work_for(20)

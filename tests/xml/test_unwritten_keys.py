@@ -37,6 +37,8 @@ def notes(folder, body, registry=leaves):
         ('<Read value="{a}"/><Write to="{a}"/>', ""),
         ('<Read value="{a}" extra="{b}"/><Write both="{a}"/>', ""),
         ('<Script code="a := b + RED; c += a"/>', "b c"),
+        ('<Script code="a = 1; b := 1; b = 2"/>', "a"),
+        ('<Script code="a = 1"/><Read value="{a}"/>', ""),
         ('<AlwaysSuccess _skipIf="a || b" _post="b := 1"/>', "a"),
         ('<SetBlackboard output_key="a" value="{b}"/><WasEntryUpdated entry="a"/>', "b"),
         ('<SetBlackboard output_key="{name}" value="1"/><Read value="{a}"/>', ""),
@@ -56,6 +58,7 @@ def test_which_keys_are_noted(tmp_path, body, keys):
     ("body", "fix"),
     [
         ('<Read value="{a}"/>', "the program must put it on the blackboard"),
+        ('<Script code="a = 1"/>', "only := creates it; the program must put it on the blackboard"),
         ('<Write to="{loot}"/><Read value="{lot}"/>', "did you mean 'loot'?"),
         ('<Write to="{x}"/><SubTree ID="Reads"/>', 'pass it in with x="{x}" on the <SubTree>'),
     ],

@@ -110,11 +110,13 @@ class Context(Generic[S_co]):
     @property
     def repeated(self) -> bool:
         """Whether the parent runs this node again without a reset. False for a fresh entry."""
-        block = _repeating.get()
+        block, parent = _repeating.get(), self._position.parent
+        if parent is not None and getattr(parent.node, "is_part_of_child", False):  # as XML's `_skipIf` is
+            parent = parent.parent
         for _ in range(MAX_DEPTH):  # bounded, as a file could make a cycle
             if block is None or block.ctx.agent is not self.agent:
                 break
-            if block.counts and block.ctx._position is self._position.parent:
+            if block.counts and block.ctx._position is parent:
                 return True
             block = block.outer
         return False

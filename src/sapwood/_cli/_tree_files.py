@@ -39,7 +39,10 @@ def import_leaves(name: str) -> types.ModuleType:
         with contextlib.redirect_stdout(sys.stderr):
             return _import_file(Path(name)) if is_path else importlib.import_module(name)
     except Exception as error:
-        raise click.ClickException(f"--leaves: cannot import {name!r}: {describe_error(error)}") from None
+        message = f"--leaves: cannot import {name!r}: {describe_error(error)}"
+        if is_path and isinstance(error, ImportError) and "relative import" in str(error):
+            message += "\nGive a module of a package by its name, as in --leaves game.leaves"
+        raise click.ClickException(message) from None
 
 
 def _import_file(path: Path) -> types.ModuleType:

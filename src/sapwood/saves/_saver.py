@@ -111,7 +111,8 @@ class Saver:
         roots = [agent for agent in self._agents if agent.fiber and agent.fiber.parent is None]
         for agent in roots:
             if self._references.tree_of(agent.root) is None:
-                raise Unsavable(f"{agent}.tree", _not_in_catalog(agent.root))
+                fix = ", or step until its swap is done" if agent.ties and agent.ties.next_tree else ""
+                raise Unsavable(f"{agent}.tree", _not_in_catalog(agent.root) + fix)
             self.value(agent.subject, f"{agent}.subject")
             if agent.storage is not None:
                 self.value(agent.storage.lasting, f"{agent}.blackboard")

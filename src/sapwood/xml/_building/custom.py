@@ -114,7 +114,7 @@ def factory_type(name: str, factory: Callable[..., Node[Any]]) -> NodeType:
     rule = functools.partial(_needs_literals, ports)
     kind = "Action" if most == 0 else "Decorator" if most == 1 else "Control"
     build = functools.partial(_construct, factory, signature)
-    least = max(least, signature.rest is not None)
+    least = max(least, 1 if signature.rest else 0)
     return NodeType(name, kind, ports, least, most, False, _summary(factory), factory, build, rule)
 
 

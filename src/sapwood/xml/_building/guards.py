@@ -4,7 +4,9 @@ A Guard looks at its conditions before each resume beneath it, and not when a no
 tick back. So there must be no such node, or nothing new for such a look to find.
 """
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import attrs
 
@@ -52,8 +54,7 @@ def conduct_of(use: Use, children: list[Conduct]) -> Conduct:
         is_script = name == "ScriptCondition" and isinstance(use.ports["code"], str)
         asks = is_script or (name in _LOGIC and all(child.asks for child in children))
     else:
-        # Without the annotation it might give something to await.
-        asks = use.type.instant and signature_of(use.type.origin).return_annotation in (bool, "bool")
+        asks = use.type.instant and _gives_bool(use.type.origin)
     return Conduct(
         asks=asks and not (use.hooks or writes),
         polls=not built_in or any(child.polls for child in children),
@@ -62,6 +63,16 @@ def conduct_of(use: Use, children: list[Conduct]) -> Conduct:
         yields=not keeps_tick or "_while" in use.hooks or any(child.yields for child in children),
         is_guard=is_guard,
     )
+
+
+def _gives_bool(fn: Callable[..., object]) -> bool:
+    """Else it might give something to await. A wrapper's annotation is that of what it wraps."""
+    while isinstance(fn, partial):
+        fn = fn.func
+    code = fn if inspect.isroutine(fn) else type(fn).__call__
+    if inspect.iscoroutinefunction(code) or hasattr(fn, "__wrapped__") or hasattr(code, "__wrapped__"):
+        return False
+    return signature_of(fn).return_annotation in (bool, "bool")
 
 
 def _is_guard(children: list[Conduct]) -> bool:

@@ -17,6 +17,7 @@ StrPath = str | os.PathLike[str]
 KINDS = ("Action", "Condition", "Control", "Decorator")
 SECTIONS = ("BehaviorTree", "include", "TreeNodesModel")
 _V4_ATTRIBUTES = {*HOOKS, "_autoremap"}
+_PORT_ATTRIBUTES = ("name", "type", "default", "description")
 _ATTRIBUTES = {
     "root": ("BTCPP_format", "main_tree_to_execute", "project_name"),
     "BehaviorTree": ("ID",),
@@ -147,10 +148,7 @@ class _Reader:
         if main:
             self.project.root = root
         for section in (root, *root.children):
-            known = _ATTRIBUTES.get(section.tag, section.attributes.keys())
-            for attribute in section.attributes:
-                if attribute not in known:
-                    note_ignored(self._findings, section, attribute, known)
+            self._note_others(section, _ATTRIBUTES.get(section.tag, section.attributes.keys()))
             if section.tag == "include":
                 self._include(section, folder)
         version = _version(root)
@@ -164,6 +162,11 @@ class _Reader:
                 self._findings.note(section.place, f"<{section.tag}> is ignored under <root>{hint}")
         if main and not self.project.trees and not any(part.tag in SECTIONS for part in root.children):
             self._findings.problem(root.place, 'the file holds no tree; add <BehaviorTree ID="Main">')
+
+    def _note_others(self, element: Element, known: Collection[str]) -> None:
+        for attribute in element.attributes:
+            if attribute not in known:
+                note_ignored(self._findings, element, attribute, known)
 
     def _parse(self, source: str | bytes, name: str) -> Element:
         self._bytes += len(source)
@@ -221,6 +224,8 @@ class _Reader:
                 for port in entry.children
                 if port.tag.endswith("_port") and "name" in port.attributes
             }
+            for port in ports.values():
+                self._note_others(port, _PORT_ATTRIBUTES)
             if "ID" in entry.attributes:
                 self.project.models[entry.attributes["ID"]] = Model(entry.tag, ports)
 

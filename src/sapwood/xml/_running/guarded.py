@@ -27,20 +27,14 @@ def _test_of(node: Node[Any]) -> Test:
     """For Conditions, and the Inverters, Sequences and Selectors over them."""
     if isinstance(node, Condition):
         return node.fn
-    tests = [*map(_test_of, children_of(node))]
-    return (
-        partial(_is_false, *tests)
-        if isinstance(node, Inverter)
-        else _chained(tests, isinstance(node, Sequence))
-    )
+    tests = tuple(map(_test_of, children_of(node)))
+    if isinstance(node, Inverter):
+        return partial(_is_false, *tests)
+    return tests[0] if len(tests) == 1 else partial(_chain, tests, isinstance(node, Sequence))
 
 
 def _is_false(test: Test, subject: object) -> bool:
     return not holds(test, subject)
-
-
-def _chained(tests: list[Test], go_on: bool) -> Test:
-    return tests[0] if len(tests) == 1 else partial(_chain, tuple(tests), go_on)
 
 
 def _chain(tests: tuple[Test, ...], go_on: bool, subject: object) -> bool:
@@ -63,8 +57,9 @@ class _Guarding(Progress):
         node = self.node
         if self.agent.observers:  # who are owed the conditions' events
             return self._run(0)
-        if holds(node.test, self.agent.subject) is not node.go_on:
-            return FAILED if node.go_on else SUCCEEDED
+        for test in node.tests:
+            if holds(test, self.agent.subject) is not node.go_on:
+                return FAILED if node.go_on else SUCCEEDED
         return self._run(len(node.children) - 1)
 
     def advance(self, result: object) -> int:
@@ -80,28 +75,39 @@ class _Guarding(Progress):
         scope.next_level = child
         if child < len(self.node.children) - 1:
             scope.guards = ()
-        elif (watcher := self.watcher or self._make_watcher()).period:
+            return child
+        watcher = self.watcher or self._make_watcher()
+        watcher.tag = self.position
+        if watcher.period:
             scope.guards = (watcher,)
             watcher.arm()
         return child
 
     def _make_watcher(self) -> Watcher:
         node = self.node
-        lookout, test = (_EACH_FRAME, self._poll) if node.polls else (NO_SOURCES, node.test)
-        self.watcher = watcher = lookout.watcher(self.scope, test, not node.go_on, self.position)
+        lookout = _EACH_FRAME if node.polls else NO_SOURCES
+        self.watcher = watcher = lookout.watcher(self.scope, self, not node.go_on, self.position)
         watcher.level = len(node.children) - 2
         watcher.listen_to((self.memory.written,))
         return watcher
 
-    def _poll(self, subject: object) -> object:
-        """Conditions in Python may write, and two such nodes would wake each other for ever."""
+    def __call__(self, subject: object) -> bool:
+        """As the watcher's condition. Tests that write could wake two such nodes in turn for ever."""
         if self.instant != self.agent.loop.tick:
             self.instant, self.writing_checks = self.agent.loop.tick, 0
-        if self.writing_checks == MAX_RECHECKS:
-            return self.node.go_on
-        before, truth = self.memory.writes, holds(self.node.test, subject)
-        self.writing_checks += self.memory.writes != before
-        return truth
+        go_on, before = self.node.go_on, self.memory.writes
+        if self.writing_checks < MAX_RECHECKS:
+            for index, test in enumerate(self.node.tests):
+                if holds(test, subject) is not go_on:
+                    assert self.watcher is not None
+                    self.watcher.tag = self.position.children[index]  # which the interrupt then names
+                    return not go_on
+            self.writing_checks += self.memory.writes != before
+        return bool(go_on)
+
+    def describe(self, subject: object) -> bool:
+        """What the last check gave. The conditions are leaves, which may have effects."""
+        return self.node.go_on is not bool(self.scope.interrupted)
 
     def release(self) -> None:
         self.watcher = None  # which points back here
@@ -125,11 +131,11 @@ class Guarded(FileNode):
     stop_at: Status
     polls: bool
     go_on: bool = attrs.field(init=False)  # what the conditions must give for the last child to run
-    test: Test = attrs.field(init=False, repr=False)
+    tests: tuple[Test, ...] = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "go_on", not self.stop_at)
-        object.__setattr__(self, "test", _chained([*map(_test_of, self.children[:-1])], self.go_on))
+        object.__setattr__(self, "tests", tuple(map(_test_of, self.children[:-1])))
         super().__attrs_post_init__()
 
     run = run_by(_Guarding)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
@@ -54,6 +54,8 @@ class Hooks:
 class Hooked(FileNode):
     hooks: Hooks
 
+    is_part_of_child: ClassVar[bool] = True
+
     async def run(self, ctx: Context[Any]) -> Status:
         result = await self.hooks.around(ctx, partial(run_child, ctx, self.children[0]))
         return self.conclude(ctx, result)
@@ -64,6 +66,8 @@ class HookedWhile(Ticking):
     """The same, where one of the scripts is `_while`."""
 
     hooks: Hooks
+
+    is_part_of_child: ClassVar[bool] = True
 
     async def run(self, ctx: Context[Any]) -> Status:
         result = await self.hooks.around(ctx, partial(self.run_ticks, ctx))

@@ -29,6 +29,11 @@ class Ticking(FileNode):
 
     reacts: ClassVar[bool] = True  # it has conditions that may halt a running child
 
+    @property
+    def rereads(self) -> bool:
+        """Whether it needs every tick, and not only those in which a child is due."""
+        return self.reacts
+
     async def run(self, ctx: Context[Any]) -> Status:
         result = await self.run_ticks(ctx)
         return self.conclude(ctx, result)
@@ -200,7 +205,16 @@ class BlackboardCheck(Choosing):
 class _Counting(Ticking):
     reacts: ClassVar[bool] = False
 
-    def _thresholds(self, ticker: Ticker, *ports: Binding) -> list[int]:
+    @property
+    @abc.abstractmethod
+    def ports(self) -> tuple[Binding, ...]: ...
+
+    @property
+    def rereads(self) -> bool:
+        return not all(port.constant for port in self.ports)
+
+    def _thresholds(self, ticker: Ticker) -> list[int]:
+        ports = self.ports
         with ticker.watching():
             counts = {port.port.name: port.read(ticker.memory) for port in ports}
         if complaint := counts_are_reachable(counts, len(self.children)):
@@ -213,10 +227,14 @@ class Parallel(_Counting):
     success_count: Binding
     failure_count: Binding
 
+    @property
+    def ports(self) -> tuple[Binding, ...]:
+        return self.success_count, self.failure_count
+
     async def drive(self, ticker: Ticker) -> Result:
         total, ended, successes = len(self.children), set(), 0
         while True:
-            counts = self._thresholds(ticker, self.success_count, self.failure_count)
+            counts = self._thresholds(ticker)
             needed, allowed = threshold(counts[0], total), threshold(counts[1], total)
             skipped, index = 0, -1
             while (due := ticker.take_due(index)) is not None:
@@ -241,10 +259,14 @@ class Parallel(_Counting):
 class ParallelAll(_Counting):
     max_failures: Binding
 
+    @property
+    def ports(self) -> tuple[Binding, ...]:
+        return (self.max_failures,)
+
     async def drive(self, ticker: Ticker) -> Result:
         total, ended, failures = len(self.children), set(), 0
         while True:
-            [count] = self._thresholds(ticker, self.max_failures)
+            [count] = self._thresholds(ticker)
             skipped, index = 0, -1
             while (due := ticker.take_due(index)) is not None:
                 index = due
@@ -278,8 +300,11 @@ class _Deadline:
     ticker: Ticker
     has_passed: bool = False
 
+    purpose: ClassVar[str] = "interrupts"  # for `explain`
+
     def __call__(self) -> None:
         self.has_passed = True
+        self.ticker.note_due(0)
         self.ticker.clock.wake()
 
 
@@ -296,4 +321,5 @@ class Timeout(Ticking):
                 scope.call_after(msec / 1000, deadline)
             while (progress := await ticker.tick(0)) is RUNNING and not deadline.has_passed:
                 await ticker.next_tick()
+                ticker.take_due(-1)
         return FAILURE if progress is RUNNING else progress

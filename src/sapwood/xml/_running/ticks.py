@@ -66,10 +66,11 @@ class Lane:
             await settle(self.ticker.group)
             self.has_turn = False
 
-    async def wait_for_turn(self) -> None:
+    async def wait_for_turn(self, *, is_due: bool = True) -> None:
         if not self.has_turn:
             self.ticker.clock.wake()
-        self.ticker.note_due(self.index)
+        if is_due:
+            self.ticker.note_due(self.index)
         await self._turn_waiters.wait()
 
     def hold_for_recheck(self) -> None:
@@ -226,6 +227,8 @@ class Ticker:
         place = bisect_left(self._due, index)
         if self._due[place : place + 1] != [index]:
             self._due.insert(place, index)
+            if self.outer:
+                self.outer.ticker.note_due(self.outer.index)
 
     def take_due(self, after: int) -> int | None:
         """The next child to visit in this tick. The first is always visited."""
@@ -278,7 +281,7 @@ class Ticker:
     async def next_tick(self) -> None:
         if self.outer:
             if not self.outer.closed:
-                await self.outer.wait_for_turn()
+                await self.outer.wait_for_turn(is_due=bool(self._due) or self.node.rereads)
             if self.outer.closed:  # this is shielded cleanup; one more tick lets it ask a clock of its own
                 self.outer = None
             return

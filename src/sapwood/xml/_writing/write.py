@@ -210,8 +210,8 @@ class _Writer:
         element = _element(known.name, *children)
         for name, value in values.items():
             if (text := literal(known.ports.get(name) or Port(name), value)) is None:
-                raise _Unsayable(
-                    f"no text is read back as {name}={quote(value)}; check the parameter's annotation"
-                )
+                is_key = isinstance(value, str) and value.startswith("{") and value.endswith("}")
+                fix = "only literals are written" if is_key else "check the parameter's annotation"
+                raise _Unsayable(f"no text is read back as {name}={quote(value)}; {fix}")
             element.set(name, text)
         return element
