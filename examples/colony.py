@@ -123,16 +123,19 @@ OBEY = bt.ResumingSequence(
     bt.Receive(receive=set_order),
     bt.Dynamic(lambda villager: JOBS[villager.order]),
     bt.Action(set_order, name="report"),
+    name="obey",
 )
 IN_BED = occupy(lambda colony: colony.beds, bt.Action(doze))
 AT_BENCH = occupy(lambda colony: colony.benches, bt.Action(craft))
-MEAL = bt.Race(bt.Reserve(bt.Action(eat), lambda villager: villager.colony.shop), bt.Action(stand_in_line))
+AT_SHOP = bt.Reserve(bt.Action(eat), lambda villager: villager.colony.shop, name="shop")
+MEAL = bt.Race(AT_SHOP, bt.Action(stand_in_line), name="meal")
+REST = bt.Selector(IN_BED, bt.Action(doze), name="rest")
 NEWS = (lambda villager: bt.changed(villager.colony, "night"), lambda _: bt.current_agent().inbox)
 CHOICE = bt.Utility(
-    (lambda villager: 2 if villager.colony.night else villager.fatigue, bt.Selector(IN_BED, bt.Action(doze))),
+    (lambda villager: 2 if villager.colony.night else villager.fatigue, REST),
     (lambda villager: 1.5 if villager.order or len(bt.current_agent().inbox) else 0, OBEY),
     (lambda villager: villager.hunger, MEAL),
-    (0.6, bt.Selector(AT_BENCH, bt.Action(idle))),
+    (0.6, bt.Selector(AT_BENCH, bt.Action(idle), name="work")),
     stickiness=0.2,  # or a sleeper would get up as soon as a nap had lowered its score
     watch=("hunger", "fatigue", "order", *NEWS),
 )

@@ -156,7 +156,8 @@ def test_compiling_a_large_tree_takes_little_memory_for_each_node():
         with Scheduler() as world:
             world.spawn(Repeater(Sequence(tree)), id)
             world.step(5)
-        peak = tracemalloc.get_traced_memory()[1]
+            kept, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak / 12_000 < 2000
+    assert kept / 12_000 < 1400
+    assert peak - kept < 16e6  # Python's compiler, on one piece

@@ -7,6 +7,7 @@ from sapwood.testing import scripted
 from tests.core.host_io import wait_on_io
 from tests.core.recipes import CLOCK, SECONDS, all_trees, arrange, build, happenings, only_livelocks, receive
 from tests.hosts import LIVE_HOSTS, Npc, everywhere, is_a, is_b, on, run_on
+from tests.saves.support import catalog_of, restored, saved
 
 
 async def nap():
@@ -104,3 +105,64 @@ def test_asking_changes_nothing(recipe, other_recipe, happenings):
         for look in (explain, repr)
     ]
     assert stories[0] == stories[1]
+
+
+def machine(*transitions):
+    return sw.StateMachine(sw.State("x", *transitions), sw.State("y", sw.Transition("x", on="b")), name="m")
+
+
+def has_sent(npc):
+    return npc.sent > 0
+
+
+@pytest.mark.parametrize(
+    ("tree", "line"),
+    [
+        (machine(), "orc: m > x: waiting for an interrupt"),
+        (machine(sw.Transition("y", on="a")), "orc: m > x: waiting for Npc.a"),
+        (sw.WaitUntil(is_a, every=1, name="w"), "orc: w: waiting for a condition"),
+        (
+            machine(sw.Transition("y", after=5, when=is_a)),
+            "timer m: goes to y, if its condition holds, in 3 s",
+        ),
+        (
+            machine(sw.Transition("y", when=has_sent, watch="a")),
+            "way m: to y when true; it is true, but nothing in its watch= has told it so",
+        ),
+        (
+            sw.Utility((0.5, sw.Wait(9)), (has_sent, sw.Wait(8)), watch="a"),
+            "score another child leads, but nothing in its watch= has told it so",
+        ),
+        (
+            sw.Utility((0.5, sw.Wait(9)), (has_sent, sw.Wait(8)), stickiness=1),
+            "score Wait(8): 1, within stickiness",
+        ),
+        (
+            sw.Timeout(sw.Uninterruptible(sw.Wait(3)), 1),
+            "ending timeout at Timeout(1), which waits for this to end",
+        ),
+        (
+            sw.Ensure(sw.Wait(1), sw.Wait(9), grace=4),
+            "shield interrupts from further out wait for the end of a shield, for at most 3 s more",
+        ),
+    ],
+)
+def test_it_promises_no_more_than_will_happen(tree, line):
+    with sw.Scheduler() as world:
+        agent = world.spawn(tree, Npc(), name="orc")
+        world.step(2)
+        agent.subject.sent = 1
+        assert line in lines_of(agent)
+
+
+def test_it_knows_the_holder_and_the_mailbox_after_a_restore():
+    tree = sw.Parallel(sw.Reserve(sw.Wait(9), lambda bed: bed), sw.Receive(receive=print))
+    with sw.Scheduler() as world:
+        bed = sw.Slots(1)
+        for name in ("ann", "bob"):
+            world.spawn(tree, bed, name=name)
+        world.step(1)
+        stage, _ = restored(saved(world, catalog_of(tree)), catalog_of(tree), strict=True)
+    with stage:
+        lines = lines_of(stage.world.agents[1])
+    assert {"slot held by ann; it is number 1 of 1 waiting", "mailbox is empty"} <= {*lines}

@@ -172,3 +172,31 @@ def test_history_names_what_a_reactive_node_of_a_file_checked_and_began():
 def test_a_wrong_choice_is_refused(observer, choice, fix):
     with pytest.raises(TypeError, match=fix):
         sw.Scheduler().observe(observer, **choice)
+
+
+@pytest.mark.parametrize("leaves_first", [False, True])
+@pytest.mark.parametrize("again", ["x", ["x", "y"], None])
+def test_observing_again_tells_no_visit_twice(again, leaves_first):
+    tree, events = sw.Repeater(sw.Sequence(sw.Wait(1, name="x"), sw.Wait(1, name="y"))), []
+    with sw.Scheduler() as world:
+        agent = world.spawn(tree)
+        agent.observe(events.append, nodes="x")
+        world.step(0.5)
+        if leaves_first:
+            agent.unobserve(events.append)
+        agent.observe(events.append, nodes=again)
+        world.step(2)
+        heard = [f"{each.kind.value}@{each.time:g}" for each in events if each.position.node.label == "x"]
+    assert heard == ["start@0", "success@1", "start@2"]
+
+
+def test_a_busy_field_does_not_push_out_the_write_that_counted():
+    with sw.Scheduler() as world:
+        agent = world.spawn(sw.Guard(sw.Wait(9), when=lambda npc: not npc.a, watch=("a", "b")), npc := Npc())
+        agent.observe(history := History())
+        world.step(1)
+        npc.a = True
+        for npc.b in range(1, 30):
+            pass
+        world.step(1)
+    assert "Npc.a = True" in str(history.why())

@@ -28,7 +28,7 @@ Kinds: TypeAlias = EventKind | Iterable[EventKind] | None
 
 
 def _listed(given: Any, kinds: Any, what: str) -> tuple[Any, ...]:
-    items = (given,) if isinstance(given, kinds) or not isinstance(given, Iterable) else tuple(given)
+    items = (given,) if isinstance(given, kinds | str) or not isinstance(given, Iterable) else tuple(given)
     for item in items:
         if not isinstance(item, kinds):
             raise TypeError(f"{what}; got {brief(item)}")

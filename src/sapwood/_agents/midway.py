@@ -6,9 +6,10 @@ hands the rest of a Sequence or Selector over, so that no node that starts from 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from .._diagnostics.frames import frames_of, position_in, walks
+from .._diagnostics.frames import LAYOUT, frames_of, position_in, walks
 from .._trees.position import Position, lineage
 from .audience import EventKind
 from .groups import branch_of
@@ -22,11 +23,10 @@ def join(agent: AgentState, observer: Any) -> None:
     agent.loop.present()
     starts = []
     for fiber in agent.fiber.family():
-        innermost, seen = None, set()
+        innermost, seen = None, set[Position]()
         for frame in frames_of(fiber):
             innermost = position_in(frame, frame.f_lineno) or innermost
-            if innermost is not None and observer in _observers_in(frame):
-                seen.add(innermost)
+            seen.update(_told_by(frame, observer))
         first = agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
         for position in () if innermost is None else lineage(innermost)[first.depth :]:
             if not agent.midway:
@@ -39,10 +39,17 @@ def join(agent: AgentState, observer: Any) -> None:
         emit(agent, (observer,), EventKind.START, position, branch, already_running=True)
 
 
-def _observers_in(frame: Any) -> tuple[Any, ...]:
-    """Those to whom the walk in that frame has told its start."""
-    is_walk = frame.f_code.co_name == "walk" and position_in(frame, None) is not None
-    return frame.f_locals.get("observers", ()) if is_walk else ()
+def _told_by(frame: Any, observer: Any) -> Iterator[Position]:
+    """The running nodes whose starts that frame has given to the observer, which has observed before."""
+    if (innermost := position_in(frame, frame.f_lineno)) is None:
+        return
+    if frame.f_code.co_name == "walk" and observer in frame.f_locals.get("observers", ()):
+        yield innermost
+    elif (layout := frame.f_globals.get(LAYOUT)) is not None and layout.told:
+        for position in layout.told.keys() & lineage(innermost):
+            told = frame.f_locals.get(layout.told[position], ())
+            if any(each == observer and each.kinds_at(position) for each in told):
+                yield position
 
 
 def ended(agent: AgentState, position: Position, result: Any) -> Any:

@@ -32,6 +32,7 @@ def selected(source: Source) -> Iterator[None]:
         yield
         return
     arguments = f"agent, {(told := source.local('told'))}, {source.constant(source.position)}"
+    source.layout.told[source.position] = told
     source.line(CHECKPOINT, f"{told} = agent.observers")
     with source.block("try:"):
         source.line(*[f"emit_start({arguments})"] * (EventKind.START in kinds))

@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
@@ -53,11 +54,12 @@ class Source:
         self.resumable = resumable
         self.numbers: dict[Position, int] = {}  # the nodes at which it can resume
         self.position = self._root = root  # the node that is being written
-        self.layout = Layout([root] * (1 + len(_OPENING)), {})  # lines count from 1
+        self.layout = Layout([root] * (1 + len(_OPENING)), {}, {})  # lines count from 1
         self.indent = 0
         self._lines: list[tuple[int, str]] = []
         self._names = names  # those that all functions may use
         self._globals: dict[str, Any] = {}
+        self._constants: dict[int, str] = {}  # their names, by id
         self._kept: dict[str, Callable[[Any], object] | None] = {}
         self._blocks = 0
         self._room = NODES_PER_PIECE
@@ -78,7 +80,7 @@ class Source:
         self.indent -= 1
 
     def constant(self, value: object) -> str:
-        name = f"c{len(self._globals)}"
+        name = self._constants.setdefault(id(value), sys.intern(f"c{len(self._globals)}"))
         self._globals[name] = value
         return name
 

@@ -29,6 +29,7 @@ walkers: dict[int, CodeType] = {}  # by id, as the hash of code is dear
 class Layout:
     positions: list[Position]  # by line
     progress: dict[Position, Callable[[dict[str, Any]], Any]]  # gets a node's record from the locals
+    told: dict[Position, str]  # the local with the observers who will hear of a node's ending
 
 
 def walks(function: F) -> F:

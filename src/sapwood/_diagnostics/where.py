@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 
@@ -64,10 +65,14 @@ def _wait_of(fiber: Fiber) -> tuple[str, float | None]:
         return "its start" if fiber.coro is None else "a timer", until
     if waiting is FOREVER:
         watchers = () if fiber.scope is None else fiber.scope.watchers
-        signals = [signal for each in watchers if each.level < each.scope.level for signal in each.signals]
-        return " or ".join(
-            dict.fromkeys(signal.name or "a signal" for signal in signals)
-        ) or "an interrupt", None
+        names = [name for each in watchers if each.level < each.scope.level for name in _awaited_by(each)]
+        return " or ".join(dict.fromkeys(names)) or "an interrupt", None
     if isinstance(waiting, Park):
         return waiting.reason, None
     return "I/O" if waiting is None else "its turn", None
+
+
+def _awaited_by(watcher: Any) -> list[str]:
+    """A condition that has a use for only some of the watcher's signals names those."""
+    signals = getattr(watcher.condition, "awaited_signals", watcher.signals)
+    return [signal.name or "a signal" for signal in signals] or ["a condition"] * bool(watcher.period)

@@ -117,7 +117,9 @@ class Watcher(Link):
         elif signal is None:
             return
         elif self.fired is not None:
-            self.earlier = (*self.earlier[1 - _MOST_EARLIER :], (self.fired, self.payload, self.sender))
+            self.earlier = (*self.earlier, (self.fired, self.payload, self.sender))
+            if len(self.earlier) > _MOST_EARLIER:
+                self.earlier = _less_one(self.earlier, signal)
         self.fired, self.payload = signal, payload
         self.sender = None if caller is None else caller.current.process
 
@@ -168,6 +170,13 @@ class Watcher(Link):
                 scope.crash(error)
         # Only now, so that a condition that writes what it watches does not call itself.
         self.queued, self.payload, self.sender, self.earlier = 0, None, None, ()
+
+
+def _less_one(triggers: tuple[Any, ...], latest: BareSignal[Any]) -> tuple[Any, ...]:
+    """Drop the oldest whose signal has fired again, so that a busy signal does not push the others out."""
+    signals = [*(each[0] for each in triggers), latest]
+    place = next((place for place, signal in enumerate(signals) if signal in signals[place + 1 :]), 0)
+    return triggers[:place] + triggers[place + 1 :]
 
 
 class Poll(Timer):

@@ -78,12 +78,21 @@ class _Contest:
         return self.running
 
     def describe(self, subject: object) -> list[str]:
+        scores = [_read(score, subject) for score, _ in self.node.options]
+        present = scores[self.running or 0]
         return [
-            f"{float(_read(score, subject)):.4g}"
+            f"{float(score):.4g}"
             + ", running" * (child == self.running)
-            + ", has failed" * (child in self.failed)
-            for child, (score, _) in enumerate(self.node.options)
+            + (
+                ", has failed"
+                if child in self.failed
+                else ", within stickiness" * bool(present < score <= present + self.node.stickiness)
+            )
+            for child, score in enumerate(scores)
         ]
+
+    def has_turned(self, subject: object) -> bool:
+        return attrs.evolve(self)(subject)  # a copy, as asking forgets failures
 
     def __call__(self, subject: object) -> bool:
         """Whether another child should take over."""

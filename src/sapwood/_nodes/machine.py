@@ -49,6 +49,12 @@ class _OnEvent:
     def __call__(self, subject: Any) -> bool:
         return self._machine.take_event(subject)
 
+    @property
+    def awaited_signals(self) -> list[Any]:
+        events = self._machine.events
+        assert events is not None
+        return [signal for way in self._machine.exits.by_event for signal in events.triggers[way]]
+
     def describe(self, subject: Any) -> str:
         events = self._machine.events
         assert events is not None
@@ -68,13 +74,18 @@ class _OnCondition(partial[bool]):
         transition = self.args[0].transition
         return f"to {key_text(transition.to)} when true; it is {str(holds(transition.when, subject)).lower()}"
 
+    def has_turned(self, subject: Any) -> bool:
+        machine, way = self.func.__self__, self.args[0]  # type: ignore[attr-defined]
+        return bool(way.target != machine.state and machine.is_open(way, subject))
+
 
 class _OnTime(partial[None]):
     __slots__ = ()
 
     @property
     def purpose(self) -> str:
-        return f"goes to {key_text(self.args[0].transition.to)}"
+        transition = self.args[0].transition
+        return f"goes to {key_text(transition.to)}" + ", if its condition holds," * bool(transition.when)
 
 
 class _Visiting(Progress):
@@ -224,13 +235,18 @@ class _Visiting(Progress):
             self._watch(way).arm()
 
     def _try(self, way: Way, subject: Any) -> bool:
+        if not self.is_open(way, subject):
+            return False
+        self.target = way.target
+        return True
+
+    def is_open(self, way: Way, subject: Any) -> bool:
         when = way.transition.when
         if when is not None and not holds(when, subject):
             return False
         for holder in self.exits.outranked_by.get(way, ()):
             if holder.transition.when is not None and holds(holder.transition.when, subject):
                 return False
-        self.target = way.target
         return True
 
     # Saving

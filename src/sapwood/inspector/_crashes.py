@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from ._keys import key_of
 from ._roster import name_of
 
 _MOST_LINES = 6  # of notes, and of the traceback
-_OUR_FILES = (str(Path(__file__).parents[1] / "_"), "<sapwood")
+_OUR_FILES = (f"{Path(__file__).parents[1]}{os.sep}", "<sapwood")
 
 
 def listed(crashes: Sequence[Agent[Any]]) -> list[dict[str, object]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePath
 from types import FrameType
@@ -25,6 +25,7 @@ from ._values import clip, error_text
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _MOST_NAMES = 5
+_PENDING = ", which waits for this to end"
 _LATCHED = "true, but latched: its branch has failed, so it must be false once before it takes over again"
 
 
@@ -101,8 +102,9 @@ def _is_sapwoods(frame: FrameType) -> bool:
 
 def _queue(fiber: Any, frames: list[FrameType]) -> Iterator[tuple[str, str]]:
     for frame in frames[-2:]:
-        if frame.f_code is Slots.__aenter__.__code__:
-            slots, agent = frame.f_locals["self"], fiber.process.face
+        owner = frame.f_locals.get("self") if _is_sapwoods(frame) else None
+        if isinstance(owner, Slots):
+            slots, agent = owner, fiber.process.face
             waiting = slots.waiting
             place = (
                 f"; it is number {waiting.index(agent) + 1} of {len(waiting)} waiting"
@@ -110,8 +112,8 @@ def _queue(fiber: Any, frames: list[FrameType]) -> Iterator[tuple[str, str]]:
                 else ""
             )
             yield "slot", f"held by {_names(slots.holders) or 'a task'}{place}"
-        elif frame.f_code is Mailbox.get.__code__:
-            count = len(frame.f_locals["self"])
+        elif isinstance(owner, Mailbox):
+            count = len(owner)
             yield "mailbox", f"holds {count}, which woken receivers have yet to take" if count else "is empty"
 
 
@@ -126,43 +128,70 @@ def _above(fiber: Any, values: dict[Position, str]) -> Iterator[tuple[str, str]]
     while fiber is not None:
         while scope is not None:
             if scope.shield:
-                yield "shield", "interrupts from further out wait for the end of a shield"
+                yield "shield", f"interrupts from further out wait for the end of a shield{_grace(scope)}"
+            if scope.interrupted:
+                reason, by, _ = scope.cause
+                yield "ending", reason + (f" at {clip(by.node.label, 60)}" if by else "") + _PENDING
             for watcher in scope.watchers:
                 if watcher.level < scope.level:
                     yield from _condition(watcher, values)
             for timer in scope.timers or ():
                 yield from _timer(scope, timer)
             scope = scope.parent
+        if fiber.cancel_reason is not None:
+            yield "ending", fiber.cancel_reason + _PENDING
         nursery, fiber = fiber.nursery, fiber.parent
         scope = fiber and (fiber.scope if nursery is None else nursery.scope)
+
+
+def _grace(scope: Any) -> str:
+    left = [ticks for timer in scope.timers or () if (ticks := timer.process.ticks_left(timer)) is not None]
+    return f", for at most {_seconds(scope.fiber, left[0])} more" if left else ""
 
 
 def _condition(watcher: Any, values: dict[Position, str]) -> Iterator[tuple[str, str]]:
     """A condition that has effects, or more to say, has a method `describe`, which is asked in its place.
 
-    That gives a text, or one for each child of the node.
+    That gives a truth, a text, or a text for each child. Beside texts, `has_turned` may give the truth.
     """
-    position, ask = watcher.tag, getattr(watcher.condition, "describe", partial(holds, watcher.condition))
-    try:
-        value = call_as(watcher.scope.fiber, ask, watcher.argument)
-    except Exception as error:
-        value = f"it raises {error_text(error)}"
+    position, condition = watcher.tag, watcher.condition
+    ask = partial(_ask, watcher)
+    value = ask(getattr(condition, "describe", partial(holds, condition)))
+    has_turned = hasattr(condition, "has_turned") and ask(condition.has_turned) is True
     label = clip(position.node.label, 60)
     if isinstance(value, list):
         for child, text in zip(position.children, value, strict=False):
             values[child] = text
             yield "score", f"{clip(child.node.label, 60)}: {text}"
+        if has_turned and (why := _why_not_tripped(watcher)):
+            yield "score", f"another child leads{why}"
     elif isinstance(value, str):
         if value:
-            yield "guard" if position is not watcher.scope.tag else "way", f"{label}: {value}"
+            word = "guard" if position is not watcher.scope.tag else "way"
+            yield word, f"{label}: {value}" + _why_not_tripped(watcher) * has_turned
+    elif value and watcher.latched:
+        values[position] = "latched"
+        yield "guard", f"{label}: {_LATCHED}"
     else:
-        is_latched = value and watcher.latched
-        values[position] = "latched" if is_latched else str(value).lower()
-        text = _LATCHED if is_latched else values[position]
-        if value is watcher.trips_on and not is_latched and not watcher.scope.interrupted:
-            is_due = watcher.period or watcher.queued == watcher.scope.epoch
-            text += ", which it has yet to check" if is_due else ", but nothing in its watch= has told it so"
-        yield "guard", f"{label}: {text}"
+        values[position] = str(value).lower()
+        yield (
+            "guard",
+            f"{label}: {values[position]}" + _why_not_tripped(watcher) * (value is watcher.trips_on),
+        )
+
+
+def _ask(watcher: Any, question: Callable[[Any], object]) -> object:
+    try:
+        return call_as(watcher.scope.fiber, question, watcher.argument)
+    except Exception as error:
+        return f"it raises {error_text(error)}"
+
+
+def _why_not_tripped(watcher: Any) -> str:
+    if watcher.scope.interrupted:
+        return ""
+    is_due = watcher.period or watcher.queued == watcher.scope.epoch
+    return ", which it has yet to check" if is_due else ", but nothing in its watch= has told it so"
 
 
 def _timer(scope: Any, timer: Any) -> Iterator[tuple[str, str]]:
