@@ -72,7 +72,7 @@ def occupy(spots: Callable[[Colony], list[Spot]], job: bt.Node[Villager]) -> bt.
         return villager.spot is not None
 
     # Reserved before the walk, or two would set out for the same spot.
-    return bt.Sequence(bt.Action(choose), bt.Reserve(job, lambda villager: villager.spot.room))
+    return bt.Sequence(bt.Action(choose), bt.Reserve(job, lambda villager: villager.spot.room, name="spot"))
 
 
 async def doze(villager: Villager) -> None:
@@ -138,6 +138,7 @@ CHOICE = bt.Utility(
     (0.6, bt.Selector(AT_BENCH, bt.Action(idle), name="work")),
     stickiness=0.2,  # or a sleeper would get up as soon as a nap had lowered its score
     watch=("hunger", "fatigue", "order", *NEWS),
+    name="needs",
 )
 VILLAGER = bt.Service(bt.Repeater(CHOICE), feel, every=0.25)
 
