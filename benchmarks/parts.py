@@ -63,7 +63,7 @@ QUICK = Sizes(
 
 def _against_simpy(workload, sizes, status):
     args = sizes.agents, sizes.game_seconds
-    runs = side_by_side(workload.play, workload.ENGINES, args, sizes.rounds, status)
+    runs = side_by_side(workload.play, workload.ENGINES, args, 2 * sizes.rounds, status)
     return {"agents": sizes.agents, "engines": runs}
 
 
@@ -83,8 +83,7 @@ def _io(sizes, status):
 
 
 def _zones(sizes, status):
-    rounds = min(sizes.rounds, 2)  # each takes well over a minute
-    return zones.measure(sizes.zoned_agents, sizes.zoned_seconds, sizes.exchanges, rounds, status)
+    return zones.measure(sizes.zoned_agents, sizes.zoned_seconds, sizes.exchanges, sizes.rounds, status)
 
 
 def _handlers(sizes, status):
