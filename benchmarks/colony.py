@@ -1,7 +1,9 @@
 """What choosing and sharing cost: queues at two sizes, a Dynamic subtree, and writes to watched fields."""
 
 import dataclasses
+import gc
 import itertools
+import time
 from functools import partial
 
 import attrs
@@ -88,13 +90,21 @@ JOBS = {
 }
 
 
-def work(job, is_dynamic, agents):
-    tree = Repeater(Dynamic(lambda worker: worker.job) if is_dynamic else job)
-    with Scheduler() as world:
-        for _ in range(agents):
-            world.spawn(tree, Worker(job))
-        world.step(3)
-        return timed(world.step, 60)[0]
+def work(job, agents):
+    """The CPU of a fixed and a dynamic crowd. They take short turns, so that both meet the same noise."""
+    with Scheduler() as fixed, Scheduler() as dynamic:
+        for world, tree in ((fixed, Repeater(job)), (dynamic, Repeater(Dynamic(lambda worker: worker.job)))):
+            for _ in range(agents):
+                world.spawn(tree, Worker(job))
+            world.step(3)
+        gc.collect()  # or one side pays for what was measured before
+        seconds = [0, 0]
+        for _ in range(30):
+            for side, world in enumerate((fixed, dynamic)):
+                start = time.process_time()
+                world.step(2)
+                seconds[side] += time.process_time() - start
+        return seconds
 
 
 def _body():
@@ -127,10 +137,7 @@ def costs(agents):
             name: [timed(play, size // 10)[0], timed(play, size)[0], size]
             for name, (play, size) in queues.items()
         },
-        "jobs": {
-            name: [work(job, is_dynamic, agents // 5) for is_dynamic in (False, True)]
-            for name, job in JOBS.items()
-        },
+        "jobs": {name: work(job, agents // 5) for name, job in JOBS.items()},
         "writes": {name: [time_writes(kind, 100 * agents)] for name, kind in CLASSES.items()},
     }
 

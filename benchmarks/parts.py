@@ -78,7 +78,8 @@ def _objects(sizes, status):
 
 
 def _io(sizes, status):
-    runs = side_by_side(sockets.play, sockets.ENGINES, (sizes.talkers, sizes.calls), sizes.rounds, status)
+    args = sizes.talkers, sizes.calls
+    runs = side_by_side(sockets.play, sockets.ENGINES, args, 4 * sizes.rounds, status)
     return {"calls": sizes.talkers * sizes.calls, "engines": runs}
 
 
@@ -101,9 +102,9 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "io": _io,
     "saves": lambda s, status: saving.measure(s.agents, s.demo_seconds, s.rounds, status),
     "zones": _zones,
-    "colony": lambda s, status: colony.measure(s.agents, 2 * s.rounds, status),
+    "colony": lambda s, status: colony.measure(s.agents, 4 * s.rounds, status),
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],
-    "overhead": lambda s, status: overhead.measure(s.repeats, s.rounds, status),
+    "overhead": lambda s, status: overhead.measure(s.repeats, 2 * s.rounds, status),
     "guards": lambda s, status: guards.measure(s.repeats, 2 * s.rounds, status),
     "observing": lambda s, status: observing.measure(s.agents, s.demo_seconds, s.rounds, status),
     "compiling": lambda s, status: compiling.measure(s.trees, status),

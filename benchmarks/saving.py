@@ -112,7 +112,7 @@ def measure(agents, seconds, rounds, status):
         "afterwards": partial(in_fresh_process, afterwards, agents, seconds),
         "standstill": partial(in_fresh_process, standstill, agents),
     }
-    runs = take_turns(sides, {**dict.fromkeys(sides, rounds), "ten times": 1}, status)
+    runs = take_turns(sides, rounds, status)
 
     def best(name):
         return {key: min(run[key] for run in runs[name]) for key in runs[name][0]}
