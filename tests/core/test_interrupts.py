@@ -97,6 +97,24 @@ async def test_a_stall_neither_shortens_nor_lifts_a_deadline_over_io(stage, dead
     assert (await agent.wait(), stage.log_of(bystander)) == (status, "+Sleep@1 xSleep@2")
 
 
+@pytest.mark.parametrize("wrap", [Sequence, Parallel])
+@live
+async def test_io_that_ends_within_its_instant_delays_no_later_timer(stage, wrap):
+    """A crowd that starts at once keeps the instant open while the I/O ends."""
+
+    async def time_a_sleep(spans):
+        began = now()
+        await sleep(0.05)
+        spans.append(round(now() - began, 3))
+
+    tree, spans = Sequence(wrap(real_wait(stage, 0)), Action(time_a_sleep)), []
+    stage.spawn(Action(lambda _: stall(stage, 0.3)))
+    agents = [stage.spawn(tree, spans) for _ in range(20)]
+    for agent in agents:
+        await agent.wait()
+    assert spans == [0.05] * 20
+
+
 @live
 async def test_advancing_the_world_is_no_stall(stage):
     agent = stage.spawn(Timeout(real_wait(stage, 0.5), 1))

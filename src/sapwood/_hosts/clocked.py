@@ -233,7 +233,7 @@ class ClockedHost(BaseHost):
             return
         alone = fiber.parent is None and world.open_to is not world and not world.fresh
         for agent in _agents_waiting_for(fiber):
-            self._record_of(agent).note_lag(lag, at_once=alone)
+            self._record_of(agent).note_lag(lag, fiber, at_once=alone)
 
     def _record_of(self, process: Process) -> IoRecord:
         if not isinstance(process.io, IoRecord):

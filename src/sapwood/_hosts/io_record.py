@@ -18,11 +18,11 @@ _LAST = -1  # a depth at which a job comes after all decisions of its instant
 
 
 def _is_in_io(fiber: Fiber) -> bool:
-    return fiber.waiting is None and not fiber.running
+    return fiber.waiting is None and fiber.coro is not None and not fiber.running
 
 
 class IoRecord:
-    __slots__ = ("_clock_tick", "_lag", "_owed", "_passes", "_process", "_tick", "did_io", "timers")
+    __slots__ = ("_begun", "_clock_tick", "_lag", "_owed", "_passes", "_process", "_tick", "did_io", "timers")
 
     def __init__(self, process: Process, clock_tick: Callable[[], int]) -> None:
         self.timers: dict[Timer, None] = {}
@@ -31,21 +31,25 @@ class IoRecord:
         self._clock_tick = clock_tick
         self._tick = self._passes = 0
         self._lag = 0  # at which I/O has begun, while `_mark_timers` is queued
+        self._begun: list[Fiber] = []  # those that began it
         # For each timer: the bucket that it is in, the tick that it was set for, and the worst lag at which
         # I/O has begun since. It may fire once the clock shows their sum. A timer that has left its bucket
         # by other means is owed nothing.
         self._owed: dict[Timer | Fiber, tuple[object, int, int]] = {}
 
-    def note_lag(self, lag: int, *, at_once: bool = False) -> None:
+    def note_lag(self, lag: int, fiber: Fiber, *, at_once: bool = False) -> None:
         """Unless `at_once`, this waits for the end of the instant, as other branches may set timers yet."""
         queued, self._lag = self._lag, max(lag, self._lag)
+        self._begun.append(fiber)
         if at_once:
             self._mark_timers()
         elif not queued:
             self._process.loop.late[_LAST].append(self._mark_timers)
 
     def _mark_timers(self) -> None:
-        lag, self._lag = self._lag, 0
+        lag, begun, self._lag, self._begun = self._lag, self._begun, 0, []
+        if not any(map(_is_in_io, begun)):  # it has ended within its instant, and needs no more time
+            return
         owed, self._owed = self._owed, {}
         for timer, bucket in self._process.timers():
             if bucket.tick != FRAME:
@@ -67,8 +71,9 @@ class IoRecord:
         if early <= 0:
             # What follows may set the next timer of a deadline, while the I/O is still under way.
             root, lag = self._process.fiber, self._clock_tick() - self._process.loop.tick
-            if lag > 0 and not self._lag and root is not None and any(map(_is_in_io, root.family())):
-                self.note_lag(lag)
+            if lag > 0 and not self._lag and root is not None:
+                for fiber in filter(_is_in_io, root.family()):
+                    self.note_lag(lag, fiber)
             return False
         self._process.loop.schedule(timer, early)
         if type(timer.waiting) is Bucket:
