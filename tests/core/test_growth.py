@@ -150,14 +150,20 @@ def test_compiling_a_large_tree_takes_little_memory_for_each_node():
     def branch(width):
         return Timeout(Selector(*[NO] * width, Guard(Sequence(), when=callable)), 1)
 
-    tree = Sequence(*[branch(number % 40) for number in range(500)], Wait(1))
-    tracemalloc.start()
-    try:
-        with Scheduler() as world:
-            world.spawn(Repeater(Sequence(tree)), id)
-            world.step(5)
-            kept, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert kept / 12_000 < 1400
-    assert peak - kept < 16e6  # Python's compiler, on one piece
+    def bytes_kept_and_freed(branches):
+        tree = Sequence(*[branch(number % 40) for number in range(branches)], Wait(1))
+        tracemalloc.start()
+        try:
+            with Scheduler() as world:
+                world.spawn(Repeater(Sequence(tree)), id)
+                world.step(5)
+                kept, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+        return kept, peak - kept
+
+    _, freed_by_half = bytes_kept_and_freed(500)
+    kept, freed = bytes_kept_and_freed(1000)
+    assert kept / 24_000 < 1400
+    # What Python's compiler needs differs between versions, but it works on one piece at a time.
+    assert freed < 1.3 * freed_by_half
