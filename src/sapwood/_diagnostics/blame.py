@@ -9,7 +9,8 @@ from .._trees.position import Position
 from .frames import position_in
 
 NO_EVENT_LOOP = (
-    "step() has no event loop: use sapwood.sleep(), or run the agents in `async with open_scheduler()`"
+    "step() has no event loop: use sapwood.sleep(), or run the agents in `async with open_scheduler()`; "
+    "in zones, which always step, leave I/O to the program"
 )
 _OPENING = "in agent "
 _MOST_NOTES = 10  # a whole crowd may raise one exception object
