@@ -186,6 +186,17 @@ async def test_a_swap_that_wakes_nobody_is_counted(stage):
     assert [tree["title"] for tree in ask(inspection.update)["crowd"]["trees"]] == ["Wait new"]
 
 
+def test_an_agent_that_replaces_another_in_a_paused_world_is_counted():
+    with Scheduler() as world:
+        world.pause()
+        old, inspection = world.spawn(Wait(9, name="old")), Inspection(world)
+        ask(inspection.update)
+        old.cancel()
+        world.advance(0)
+        world.spawn(Wait(9, name="new"))
+        assert [tree["title"] for tree in ask(inspection.update)["crowd"]["trees"]] == ["Wait new"]
+
+
 def test_what_is_above_two_branches_is_told_once():
     both = Parallel(Wait(9, name="left"), Wait(9, name="right"))
     with Scheduler() as world:

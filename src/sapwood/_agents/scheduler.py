@@ -98,7 +98,7 @@ class Scheduler:
     @property
     def agents(self) -> tuple[Agent[Any], ...]:
         """Those that are not done, in the order of spawning."""
-        return tuple([agent.face for agent in self._world.agents])
+        return tuple(self._world.agents.values())
 
     @overload
     def spawn(self, tree: Node[None], *, name: str | None = None, delay: float = 0) -> Agent[None]: ...

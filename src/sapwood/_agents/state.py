@@ -194,7 +194,7 @@ class AgentState(Process):
             world.call_soon(fiber.step)
         self.face, self.fiber, self.number = face, fiber, world.spawned
         world.spawned += 1
-        world.agents[self] = None
+        world.agents[self] = face
         if world.observers or self.observers:
             self.observers = self.observers.plus(*world.observers) if self.observers else world.observers
             world.traced = True
@@ -273,8 +273,11 @@ class AgentState(Process):
 
     def swap(self, root: Position) -> None:
         fiber = self.fiber
-        if fiber is None or (fiber.coro is None and fiber.cancel_reason is None):
+        if fiber is None:
             self.root = root
+        elif fiber.coro is None and fiber.cancel_reason is None:
+            self.root = root
+            self.loop.swapped += 1
         elif not self.cancelled:
             self.check_thread()
             self.tied().next_tree = (root, fiber.context)
@@ -326,6 +329,7 @@ class AgentState(Process):
             (root, context), ties.next_tree = ties.next_tree, None
             if ties.error is None:
                 self.root, self.fiber = root, Fiber(self, context.copy(), None, None)
+                world.swapped += 1
                 world.call_soon(self.fiber.step)
                 return
         if storage is not None:

@@ -89,8 +89,8 @@ class World(RunLoop):
         self.face = face
         self.seed = seed
         self.on_error = on_error
-        self.agents: dict[AgentState, None] = {}  # not yet done, in the order of spawning
-        self.spawned = self.crashed = 0
+        self.agents: dict[AgentState, Any] = {}  # not yet done, in the order of spawning, with their faces
+        self.spawned = self.swapped = self.crashed = 0
         self.crash_listeners: list[Callable[[Any], object]] = []  # each is given the agent
         self.observers = NO_ONE
         self.traced = False  # whether any of its agents has ever been observed

@@ -42,7 +42,6 @@ class Census:
         self._batches: deque[tuple[float, Counter[_Place]]] = deque(maxlen=_BATCHES)
         self._cursor = 0
         self._moment: object = None
-        self._roots: list[Position] | None = None  # everyone's, while the world stands still
         self._still: Counter[_Place] = Counter()  # all who were asked since the world last moved
         self.stand_ins = StandIns(_MOST_ATTACHED)
         self._visited: set[Position] = set()  # since the last sweep
@@ -56,11 +55,7 @@ class Census:
         """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
         if moment != self._moment or len(agents) != self.population:
             self._moment, self._still, self.population = moment, Counter(), len(agents)
-            self._roots = list(map(_root_of, agents)) if paused else None
             paused = False  # it may be playing a step
-        elif (roots := list(map(_root_of, agents))) != self._roots:
-            # A swap need not wake anybody.
-            self._roots, self._still = roots, Counter()
         now = time.perf_counter()
         batch = self._ask(
             agents, len(agents) - self._still.total(), now + (PAUSED_BUDGET if paused else BUDGET)

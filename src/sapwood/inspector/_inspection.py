@@ -55,7 +55,9 @@ class Inspection:
         world = self._world
         statistics, agents = world.statistics(), world.agents
         if time.monotonic() >= self._census_due:
-            self._census.take(agents, statistics.wakeups, world.paused)
+            state = world_of(world)
+            moment = state.wakeups, state.spawned, state.swapped  # the last two need not wake anybody
+            self._census.take(agents, moment, world.paused)
             self._census_due = time.monotonic() + CENSUS_INTERVAL
         crashes = list(self._crashed)
         crashed = {agent.number: agent for agent in crashes}

@@ -121,7 +121,7 @@ class Loader:
         for agent in self.agents:
             if self._arriving:
                 agent.number, world.spawned = world.spawned, world.spawned + 1
-            world.agents[agent] = None
+            world.agents[agent] = agent.face
         for then in self._later:
             then()
         self._start_coroutines()
