@@ -162,8 +162,8 @@ def test_compiling_a_large_tree_takes_little_memory_for_each_node():
             tracemalloc.stop()
         return kept, peak - kept
 
-    _, freed_by_half = bytes_kept_and_freed(500)
-    kept, freed = bytes_kept_and_freed(1000)
-    assert kept / 24_000 < 1400
-    # What Python's compiler needs differs between versions, but it works on one piece at a time.
-    assert freed < 1.3 * freed_by_half
+    kept, freed = bytes_kept_and_freed(500)
+    assert kept / 12_000 < 1400
+    assert freed < (16e6 if sys.version_info < (3, 12) else 20e6)  # Python's compiler, on one piece
+    _, freed_by_double = bytes_kept_and_freed(1000)
+    assert freed_by_double < 1.3 * freed
