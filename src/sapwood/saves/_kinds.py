@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import CellType, FunctionType, ModuleType, TracebackType
+from types import CellType, FunctionType, ModuleType, NoneType, TracebackType
 from typing import Any
 
 import attrs
 
-from .._agents.agent import Agent
-from .._agents.records import KINDS, MEETING_PLACES
+from .._agents.agent import Agent, face_over, state_of
+from .._agents.fields import changed
+from .._agents.mailbox import CHANGE, PUT, Mailbox, signal_of
+from .._agents.records import KINDS, MEETING_PLACES, expect
 from .._agents.scheduler import Scheduler
 from .._agents.signal import Signal
+from .._agents.state import UNSTARTED
+from .._agents.world import World
 from .._frames import Unresumable, find_code, name_code
+from .._nodes.sequential import Sequence
 from .._objects import Extension, Unreadable, Unsavable, Vocabulary
 from .._objects.vocabulary import module_in_file
 from .._trees.node import Node
 from .._trees.position import Graft, Position
+from .._trees.status import Status
 from ._references import cancellation_types
 
 Split = tuple[tuple[Any, ...], tuple[Any, ...]]
+
+NO_TREE = Sequence(name="a tree that is not in the catalog")  # for an agent that is done
 
 # Unwinding a branch changes these, so `pack` reads them first. It reads all else after the leaves' cleanup.
 _OF_THE_GAME = ("random", "subscription", "mailbox", "slots", "xml blackboard")
@@ -49,10 +57,10 @@ def for_saving(saver: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
 
 
 def for_restoring(loader: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
-    yield Extension("agent", (), _unused, loader.make_agent, loader.fill_agent)
+    yield Extension("agent", (), _unused, _make_agent, partial(_fill_agent, loader.world))
     yield Extension("scheduler", (), _unused, lambda: loader.world.face, _fill_nothing)
     yield Extension("position", (), _unused, loader.make_position, _fill_nothing)
-    yield Extension("signal", (), _unused, loader.make_signal, _fill_nothing)
+    yield Extension("signal", (), _unused, _make_signal, _fill_nothing)
     yield Extension("cancellation", (), _unused, loader.world.host.cancellation, _fill_nothing)
     yield Extension("traceback", (), _unused, lambda: None, _fill_nothing)
     yield Extension("closure", (), _unused, partial(_make_closure, vocabulary), _fill_closure)
@@ -63,6 +71,53 @@ def for_restoring(loader: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
 
 def _fill_nothing(obj: object, *reached: object) -> None:
     pass
+
+
+def _make_signal(owner: Any, field: str | None = None, named: object = None) -> object:
+    if named is not None:
+        return named
+    if field is None:
+        return Signal(expect(owner, str, NoneType))
+    if type(owner) is Mailbox and expect(field, str) in (PUT, CHANGE):
+        return signal_of(owner, field)
+    expect(field, str)
+    try:
+        return changed(owner, field)
+    except TypeError as error:
+        raise Unreadable(str(error)) from None
+
+
+def _make_agent() -> Agent[Any]:
+    return Agent(NO_TREE)
+
+
+def _fill_agent(
+    world: World,
+    face: Agent[Any],
+    name: str | None,
+    number: int,
+    own_id: str | None,
+    root: Position | None,
+    subject: object,
+    random: Any,
+    lasting: object,
+    inbox: Mailbox[Any] | None,
+    done: bool,
+    status: Status | None,
+    error: BaseException | None,
+) -> None:
+    agent = state_of(face_over(state_of(face), random, face))
+    agent.name, agent.number = expect(name, str, NoneType), expect(number, int)
+    agent.subject, agent.status = subject, expect(status, Status, NoneType)
+    agent.root = expect(root, Position, NoneType) or agent.root
+    if number != UNSTARTED:
+        agent.loop = world
+    elif done:
+        agent.tied().withdrawn = True
+    if lasting is not None or inbox is not None:
+        agent.stored().lasting, agent.stored().inbox = lasting, expect(inbox, Mailbox, NoneType)
+    if own_id is not None or error is not None:
+        agent.tied().id, agent.tied().error = expect(own_id, str, NoneType), error
 
 
 def _split_own(saver: Any, obj: Any) -> Split:

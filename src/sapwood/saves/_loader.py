@@ -9,12 +9,10 @@ from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeVar, cast
 
-from .._agents.agent import Agent, face_over, state_of
-from .._agents.fields import changed
-from .._agents.mailbox import CHANGE, PUT, Mailbox, signal_of
+from .._agents.agent import Agent, state_of
 from .._agents.records import VARIABLES, ChildIndex, Json, expect
 from .._agents.signal import Signal
-from .._agents.state import UNSTARTED, AgentState, inherited_agent
+from .._agents.state import AgentState, inherited_agent
 from .._agents.world import World
 from .._kernel.agenda import Agenda, job_of, join, take_up
 from .._kernel.fiber import COMMITTED, FOREVER, READY, Fiber, Park
@@ -24,11 +22,9 @@ from .._kernel.scope import Alarm, CancelScope
 from .._kernel.signals import listen, listeners_of, stop_listening
 from .._kernel.timers import FRAME, NEVER
 from .._kernel.watcher import Poll
-from .._nodes.sequential import Sequence
 from .._objects import Damaged, Decoder, Unreadable
 from .._trees.position import Graft, Position, attached_at, graft_of
-from .._trees.status import Status
-from ._kinds import for_restoring
+from ._kinds import NO_TREE, for_restoring
 from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
 from ._references import CANCELLATION, GONE_FROM_TREE, References
@@ -37,7 +33,6 @@ from ._shapes import Matching, rows_of
 
 T = TypeVar("T")
 
-_NO_TREE = Sequence(name="a tree that is not in the catalog")  # for an agent that is done
 _WAITS = {FOREVER: FOREVER, READY: READY, COMMITTED: COMMITTED, "its turn": READY}
 
 
@@ -197,7 +192,7 @@ class Loader:
         caller = self._callers.get(agent)
         if "nested" in record and caller is None:
             return
-        if agent.fiber is not None or agent.root.node is _NO_TREE:
+        if agent.fiber is not None or agent.root.node is NO_TREE:
             raise Damaged("an agent is in it twice, or has no tree")
         self.agents.append(agent)
         agent.face, agent.paused_ticks = face, world.tick - self.ticks(record["clock"])
@@ -447,7 +442,7 @@ class Loader:
 
     state_of = staticmethod(state_of)
 
-    # Our objects among the game's
+    # Names and positions, in the trees as they are now
 
     def _resolve(self, name: Json) -> object:
         if name == ["sapwood", CANCELLATION]:
@@ -479,47 +474,3 @@ class Loader:
         if position is None:
             raise Unreadable("a node that it refers to is gone")
         return position
-
-    def make_signal(self, owner: Any, field: str | None = None, named: object = None) -> object:
-        if named is not None:
-            return named
-        if field is None:
-            return Signal(expect(owner, str, NoneType))
-        if type(owner) is Mailbox and expect(field, str) in (PUT, CHANGE):
-            return signal_of(owner, field)
-        expect(field, str)
-        try:
-            return changed(owner, field)
-        except TypeError as error:
-            raise Unreadable(str(error)) from None
-
-    def make_agent(self) -> Agent[Any]:
-        return Agent(_NO_TREE)
-
-    def fill_agent(
-        self,
-        face: Agent[Any],
-        name: str | None,
-        number: int,
-        own_id: str | None,
-        root: Position | None,
-        subject: object,
-        random: Any,
-        lasting: object,
-        inbox: Mailbox[Any] | None,
-        done: bool,
-        status: Status | None,
-        error: BaseException | None,
-    ) -> None:
-        agent = state_of(face_over(state_of(face), random, face))
-        agent.name, agent.number = expect(name, str, NoneType), expect(number, int)
-        agent.subject, agent.status = subject, expect(status, Status, NoneType)
-        agent.root = expect(root, Position, NoneType) or agent.root
-        if number != UNSTARTED:
-            agent.loop = self.world
-        elif done:
-            agent.tied().withdrawn = True
-        if lasting is not None or inbox is not None:
-            agent.stored().lasting, agent.stored().inbox = lasting, expect(inbox, Mailbox, NoneType)
-        if own_id is not None or error is not None:
-            agent.tied().id, agent.tied().error = expect(own_id, str, NoneType), error
