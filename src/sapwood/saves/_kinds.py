@@ -59,7 +59,7 @@ def for_saving(saver: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
 def for_restoring(loader: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
     yield Extension("agent", (), _unused, _make_agent, partial(_fill_agent, loader.world))
     yield Extension("scheduler", (), _unused, lambda: loader.world.face, _fill_nothing)
-    yield Extension("position", (), _unused, loader.make_position, _fill_nothing)
+    yield Extension("position", (), _unused, loader.trees.make_position, _fill_nothing)
     yield Extension("signal", (), _unused, _make_signal, _fill_nothing)
     yield Extension("cancellation", (), _unused, loader.world.host.cancellation, _fill_nothing)
     yield Extension("traceback", (), _unused, lambda: None, _fill_nothing)

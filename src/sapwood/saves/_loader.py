@@ -23,13 +23,14 @@ from .._kernel.signals import listen, listeners_of, stop_listening
 from .._kernel.timers import FRAME, NEVER
 from .._kernel.watcher import Poll
 from .._objects import Damaged, Decoder, Unreadable
-from .._trees.position import Graft, Position, attached_at, graft_of
+from .._trees.position import Graft, Position, graft_of
 from ._kinds import NO_TREE, for_restoring
 from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
 from ._references import CANCELLATION, GONE_FROM_TREE, References
 from ._report import Restart
-from ._shapes import Matching, rows_of
+from ._saved_trees import SavedTrees
+from ._shapes import Matching
 
 T = TypeVar("T")
 
@@ -55,8 +56,7 @@ class Loader:
         self._references = references
         self._arriving = arriving
         self._scale = document["world"]["resolution"] / world.timers.resolution
-        self._matchings: dict[str, Matching] = {}
-        self._by_root: dict[Position, Matching] = {}
+        self.trees = SavedTrees(document["trees"], references, self._resolve)
         self._owned: list[Any] = []  # each has `release`
         self._listening: list[tuple[Any, Any]] = []
         self._later: list[Callable[[], object]] = []
@@ -248,7 +248,7 @@ class Loader:
     def _position_of_state(self, agent: AgentState, place: Json) -> Position | None:
         """None if that node is gone."""
         if type(place) is int:
-            return self._by_root[agent.root].position(place)
+            return self.trees.by_root[agent.root].position(place)
         try:
             position: Position = expect(self.value(place), Position, Graft)
         except Unreadable:
@@ -447,30 +447,7 @@ class Loader:
     def _resolve(self, name: Json) -> object:
         if name == ["sapwood", CANCELLATION]:
             return self.world.host.cancel_type
-        return self._references.resolve(name, lambda tree, number: self._matching(tree).position(number))
-
-    def _matching(self, tree: str) -> Matching:
-        if tree not in self._matchings:
-            saved, references = self.document["trees"][tree], self._references
-            root = Position.of(self._resolve(saved["root"]))  # type: ignore[arg-type]
-            references.tree_of(root)
-            matching = Matching(saved["nodes"], root, rows_of(root, references), references.renamed)
-            self._matchings[tree] = self._by_root[root] = matching
-        return self._matchings[tree]
+        return self._references.resolve(name, self.trees.position)
 
     def matching_at(self, position: Position) -> Matching:
-        return self._by_root[graft_of(position) or self.agent.root]
-
-    def make_position(self, tree: str, number: int, root: object, host: Position | None = None) -> Position:
-        matching = self._matching(expect(tree, str))
-        if host is not None:
-            model, references = matching.root, self._references
-            graft = attached_at(expect(host, Position, Graft), model.node)
-            if graft not in self._by_root:
-                saved, rows = self.document["trees"][tree]["nodes"], rows_of(model, references)
-                self._by_root[graft] = Matching(saved, graft, rows, references.renamed)
-            matching = self._by_root[graft]
-        position = matching.root if expect(number, int) == 0 else matching.position(number)
-        if position is None:
-            raise Unreadable("a node that it refers to is gone")
-        return position
+        return self.trees.by_root[graft_of(position) or self.agent.root]

@@ -1,0 +1,49 @@
+"""The trees of one document, as the restoring program has them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._agents.records import Json, expect
+from .._objects import Unreadable
+from .._trees.position import Graft, Position, attached_at
+from ._references import References
+from ._shapes import Matching, rows_of
+
+
+class SavedTrees:
+    """Each tree is matched when it is first needed. `resolve` finds the object that a name stands for."""
+
+    def __init__(self, saved: Json, references: References, resolve: Callable[[Json], object]) -> None:
+        self._saved = saved
+        self._references = references
+        self._resolve = resolve
+        self._by_id: dict[str, Matching] = {}
+        self.by_root: dict[Position, Matching] = {}
+
+    def position(self, tree: str, number: int) -> Position | None:
+        """What a saved position has become, or None if its node is gone."""
+        return self._matching(tree).position(number)
+
+    def make_position(self, tree: str, number: int, root: object, host: Position | None = None) -> Position:
+        matching = self._matching(expect(tree, str))
+        if host is not None:
+            model, references = matching.root, self._references
+            graft = attached_at(expect(host, Position, Graft), model.node)
+            if graft not in self.by_root:
+                saved, rows = self._saved[tree]["nodes"], rows_of(model, references)
+                self.by_root[graft] = Matching(saved, graft, rows, references.renamed)
+            matching = self.by_root[graft]
+        position = matching.root if expect(number, int) == 0 else matching.position(number)
+        if position is None:
+            raise Unreadable("a node that it refers to is gone")
+        return position
+
+    def _matching(self, tree: str) -> Matching:
+        if tree not in self._by_id:
+            saved, references = self._saved[tree], self._references
+            root = Position.of(self._resolve(saved["root"]))  # type: ignore[arg-type]
+            references.tree_of(root)
+            matching = Matching(saved["nodes"], root, rows_of(root, references), references.renamed)
+            self._by_id[tree] = self.by_root[root] = matching
+        return self._by_id[tree]
