@@ -15,8 +15,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=15)
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest and xdist read the marks in this same hook
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture

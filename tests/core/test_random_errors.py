@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 import trio
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import sapwood as sw
@@ -12,11 +12,12 @@ from tests.core.awkward_errors import MAKERS, within
 from tests.core.meddlers import Meddler, meddling_trees, writing
 from tests.core.recipes import CLOCK, SECONDS, all_trees, build, classic_trees, fields, node, writes
 from tests.hosts import HOSTS, Npc, run_on
+from tests.sizes import examples
 
 STEP = ("leaf", 0, [True], 0, None)
 
 pytestmark = pytest.mark.usefixtures("quick_livelocks")
-more_examples = settings(max_examples=max(200, settings().max_examples))
+more_examples = examples(200)
 
 hosts = st.sampled_from(HOSTS)
 kinds = st.sampled_from(list(MAKERS))
@@ -137,7 +138,7 @@ def test_a_subscriber_that_raises_leaves_a_bystanders_history_alone(host, recipe
     assert bystanders_history(host, listening, timed_writes, make_trouble) == alone
 
 
-@settings(max_examples=settings().max_examples // 5)
+@examples(20)
 @given(hosts, all_trees, timed_writes, st.integers(0, SECONDS))
 def test_a_livelock_ends_only_its_culprits(host, recipe, timed_writes, time):
     culprits = []

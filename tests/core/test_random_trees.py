@@ -4,7 +4,7 @@ import gc
 import weakref
 from collections import Counter
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sapwood import EventKind, LivelockError, changed
@@ -22,8 +22,9 @@ from tests.core.recipes import (
 )
 from tests.core.tick_engine import Engine
 from tests.hosts import HOSTS, Npc, run_on
+from tests.sizes import examples
 
-more_examples = settings(max_examples=max(300, settings().max_examples))
+more_examples = examples(300)
 
 
 @more_examples

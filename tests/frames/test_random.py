@@ -3,6 +3,8 @@
 import random
 import warnings
 
+from tests.sizes import quick_and_long
+
 from .harness import deep, module_from, run
 
 
@@ -115,8 +117,9 @@ def check(seeds):
     return awaits, refusals
 
 
-def test_a_copy_at_every_await_tells_the_same_story():
-    awaits, refusals = check(range(60))
-    assert awaits > 300
+@quick_and_long("functions", 15, 60)
+def test_a_copy_at_every_await_tells_the_same_story(functions):
+    awaits, refusals = check(range(functions))
+    assert awaits > 5 * functions
     assert len(refusals) < awaits * 0.03
     assert all("middle of a statement" in reason for reason in refusals)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from sapwood._objects import Damaged, Unreadable, census, seal, unseal
+from tests.sizes import quick_and_long
 
 from . import game
 from .support import GAME, copied, decode, decoder_for, encode, entry, vocabulary
@@ -174,7 +175,8 @@ def places_in(data):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_a_mutated_table_raises_only_our_errors(rounds=4000):
+@quick_and_long("rounds", 500, 4000)
+def test_a_mutated_table_raises_only_our_errors(rounds):
     dice = random.Random(1)
     things = [
         *VALUES,

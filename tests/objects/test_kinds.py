@@ -20,6 +20,7 @@ import pytest
 
 from sapwood import changed
 from sapwood._objects import seal
+from tests.sizes import quick_and_long
 
 from . import game
 from .support import copied, encode
@@ -105,12 +106,13 @@ def test_identity_and_cycles():
     ],
     ids=["objects", "tuples", "lists"],
 )
-def test_a_long_chain(wrap, unwrap):
+@quick_and_long("length", 5000, 100_000)
+def test_a_long_chain(wrap, unwrap, length):
     link = "end"
-    for _ in range(100_000):
+    for _ in range(length):
         link = wrap(link)
     link = copied(link)
-    for _ in range(100_000):
+    for _ in range(length):
         link = unwrap(link)
     assert link == "end"
 

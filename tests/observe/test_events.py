@@ -2,7 +2,7 @@
 
 import logging
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sapwood import (
@@ -27,6 +27,7 @@ from sapwood.observe import History, Profile
 from sapwood.testing import Stage, scripted
 from tests.hosts import LIVE_HOSTS, Npc, everywhere, is_a, on
 from tests.observe.support import story
+from tests.sizes import examples
 
 
 def branches(below):
@@ -69,7 +70,7 @@ def play(tree, observers, since):
     return stage.entries, places
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(trees, st.integers(0, 5))
 def test_observing_changes_neither_the_order_nor_where_an_agent_is(tree, since):
     history = History(10_000)

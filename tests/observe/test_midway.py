@@ -3,7 +3,7 @@
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import sapwood as sw
@@ -14,9 +14,10 @@ from sapwood.testing import scripted
 from tests.core.recipes import CLOCK, SECONDS, all_trees, arrange, build, happenings, only_livelocks
 from tests.hosts import HOSTS, Npc, everywhere, run_on
 from tests.saves.support import catalog_of, saved
+from tests.sizes import examples
 
 pytestmark = pytest.mark.usefixtures("quick_livelocks")
-more_examples = settings(max_examples=max(250, settings().max_examples))
+more_examples = examples(250)
 
 
 def told(event):

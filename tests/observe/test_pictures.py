@@ -8,13 +8,14 @@ from xml.etree import ElementTree
 
 import attrs
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sapwood import Agent, Inverter, Node, Parallel, Position, Repeater, Selector, Sequence, Wait
 from sapwood.observe import History, to_dot, to_mermaid, to_svg, to_text
 from sapwood.testing import Stage, scripted
 from tests.observe.support import AWKWARD, flee_or_patrol
+from tests.sizes import examples
 
 FORMATS = [to_text, to_mermaid, to_dot, to_svg]
 SVG = "{http://www.w3.org/2000/svg}"
@@ -142,7 +143,7 @@ shapes = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(shapes)
 def test_boxes_lie_inside_the_picture_in_order_and_never_overlap(tree):
     document = ElementTree.fromstring(to_svg(tree))

@@ -4,7 +4,7 @@ import io
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from sapwood import Ensure, Repeater, Scheduler, Timeout, Wait
 from sapwood._agents.scheduler import world_of
@@ -12,6 +12,7 @@ from sapwood.saves import restore
 from sapwood.xml import blackboard, loads
 from tests.core.recipes import CLOCK
 from tests.hosts import Npc
+from tests.sizes import examples, quick_and_long, scaled
 from tests.xml.random_trees import LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, leaves
 from tests.xml.support import document
 
@@ -46,7 +47,7 @@ def play(tree, subject, ticks, meddle, *, jobs=None, clock=CLOCK):
         saved(world, catalog, final=True)
 
 
-@settings(max_examples=max(60, settings().max_examples // 2))
+@examples(60)
 @given(trees)
 def test_random_trees(recipe):
     def meddle(number, agent):
@@ -57,23 +58,25 @@ def test_random_trees(recipe):
         assert play(tree, Npc(a=True), range(8), meddle, jobs=2) == unbroken
 
 
+@quick_and_long("files", 2, scaled(10))
 @pytest.mark.parametrize("kinds", [SEQUENTIAL + TICKING + LOOPS, TICKING + LOOPS], ids=len)
-def test_random_files(kinds):
+def test_random_files(kinds, files):
     compared = 0
-    for seed in range(settings().max_examples // 10):
+    for seed in range(files):
         tree = loads(TreeMaker(seed, kinds, feedback=seed % 2).file(), leaves())
         if unbroken := play(tree, Plot(seed), range(6), lambda *_: None):
             compared += 1
             assert play(tree, Plot(seed), range(6), lambda *_: None, jobs=2 + seed % 3) == unbroken, seed
-    assert compared > 3
+    assert compared > 0.3 * files
 
 
+@quick_and_long("jobs", 11, 2)
 @pytest.mark.parametrize("name", BODIES)
-def test_each_wait_of_a_file(name):
+def test_each_wait_of_a_file(name, jobs):
     def meddle(number, agent):
         blackboard(agent).update(WRITES.get(number, {}))
 
     tree = Repeater(Ensure(Timeout(loads(document(BODIES[name]), registry), 1.1), Wait(0.05)))
     arguments = range(0, 800, 50), meddle
     unbroken = play(tree, Robot(), *arguments, clock={})
-    assert unbroken and play(tree, Robot(), *arguments, jobs=2, clock={}) == unbroken
+    assert unbroken and play(tree, Robot(), *arguments, jobs=jobs, clock={}) == unbroken

@@ -14,6 +14,7 @@ from sapwood import Action, Parallel, Scheduler, Sequence, Wait, sleep
 from sapwood._cli import main
 from sapwood._objects import seal, unseal
 from sapwood.saves import Catalog, pack, save
+from tests.sizes import long
 
 
 @attrs.define
@@ -157,7 +158,7 @@ def places_in(value, depth):
         yield from ((key, *rest) for rest in places_in(value[key], depth - 1))
 
 
-@pytest.mark.parametrize("odd", [None, "\x1b\n", -1, float("nan"), [[]]], ids=repr)
+@pytest.mark.parametrize("odd", [None, "\x1b\n", *map(long, [-1, float("nan"), [[]]])], ids=repr)
 def test_an_odd_value_anywhere_gives_a_summary_or_one_line(file, odd):
     document, refused = unseal(file.read_bytes()), 0
     for *steps, last in places_in(document, 7):

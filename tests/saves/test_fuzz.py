@@ -9,12 +9,12 @@ import sys
 import tracemalloc
 
 import pytest
-from hypothesis import settings
 
 from sapwood import Scheduler
 from sapwood._agents.places import Apart
 from sapwood._objects import seal, unseal
 from sapwood.saves import SaveError, pack, restore, unpack
+from tests.sizes import quick_and_long, scaled
 
 from .released import game
 from .support import saved
@@ -93,14 +93,11 @@ def load(data, holds):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_altered_documents(monkeypatch):
+@quick_and_long("copies", 3, scaled(33))
+def test_altered_documents(monkeypatch, copies):
     monkeypatch.setattr(sys, "unraisablehook", lambda complaint: None)  # of forged worlds that are dropped
     dice, outcomes = random.Random(1), []
-    files = [
-        (mutated(document, dice), document["holds"])
-        for document in documents()
-        for _ in range(settings().max_examples // 3)
-    ]
+    files = [(mutated(document, dice), document["holds"]) for document in documents() for _ in range(copies)]
     watching.append(True)
     tracemalloc.start()
     try:

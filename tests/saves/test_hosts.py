@@ -6,7 +6,7 @@ import itertools
 
 import pytest
 import trio
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import sapwood as sw
@@ -14,6 +14,7 @@ from sapwood.saves import SaveError, pack, restore, save, save_async, unpack
 from sapwood.testing import Stage, scripted
 from tests.core.recipes import CLOCK, SECONDS, all_trees, build
 from tests.hosts import HOSTS, LIVE_HOSTS, Npc, everywhere, on, run_on
+from tests.sizes import examples
 
 from .leaves import HELPER, Builder, count, note, tidy, trees
 from .support import catalog_of, saved
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("quick_livelocks")
 OPTIONS = {"on_error": give_up, **CLOCK}
 
 
-@settings(max_examples=max(40, settings().max_examples // 3))
+@examples(40)
 @given(trees.filter(lambda recipe: "halt_world" not in str(recipe)), st.permutations(HOSTS))
 def test_a_world_that_goes_from_host_to_host(recipe, hosts):
     tree = Builder().make(recipe)
@@ -104,7 +105,7 @@ def test_only_the_leaves_that_wait_on_io_restart(first, second):
 
 
 @pytest.mark.parametrize("host", LIVE_HOSTS)
-@settings(max_examples=max(25, settings().max_examples // 4))
+@examples(25)
 @given(recipe=all_trees, at=st.integers(0, 4))
 def test_a_sibling_in_io_changes_nothing_for_a_random_tree(host, recipe, at):
     tree = sw.Parallel(sw.ForceSuccess(build(recipe)), sw.Repeater(sw.Timeout(sw.Action(fetch), 1)))
@@ -173,7 +174,6 @@ def has_cleanup(recipe):
     )
 
 
-@settings(max_examples=max(100, settings().max_examples))
 @given(trees.filter(lambda recipe: not has_cleanup(recipe)))
 def test_an_agent_that_is_packed_at_every_step(recipe):
     tree = Builder().make(recipe)

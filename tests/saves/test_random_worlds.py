@@ -3,13 +3,14 @@
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from sapwood import LivelockError, Scheduler
 from sapwood.saves import restore
 from sapwood.testing import Stage
 from tests.core.recipes import CLOCK, SECONDS, happenings
 from tests.hosts import Npc
+from tests.sizes import examples
 
 from .leaves import HELPER, Builder, trees
 from .support import catalog_of, saved
@@ -107,7 +108,7 @@ def restoring(catalog, traced):
     return between
 
 
-@settings(max_examples=max(150, settings().max_examples))
+@examples(150)
 @unless_livelocked
 def test_a_world_that_is_restored_at_every_step(game, unbroken):
     assert game.play(restoring(game.catalog, lambda: False)) == unbroken

@@ -10,6 +10,7 @@ from sapwood._frames import point_of
 from sapwood._frames.points import outline_of
 from sapwood.saves import pack, restore, unpack
 from sapwood.xml import InOut, Registry, blackboard, loads
+from tests.sizes import quick_and_long
 from tests.xml.random_trees import LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, leaves
 from tests.xml.support import document
 from tests.xml.test_nodes import wrap
@@ -36,10 +37,11 @@ def play(tree, subject, seconds, *, restoring, step=1, clock=CLOCK, writes=None)
     return story
 
 
+@quick_and_long("files", 3, 25)
 @pytest.mark.parametrize("feedback", [False, True])
 @pytest.mark.parametrize("kinds", [SEQUENTIAL + LOOPS, SEQUENTIAL + TICKING + LOOPS, TICKING], ids=len)
-def test_random_files_tell_the_story_of_an_unbroken_run(kinds, feedback):
-    for seed in range(25):
+def test_random_files_tell_the_story_of_an_unbroken_run(kinds, feedback, files):
+    for seed in range(files):
         tree = loads(TreeMaker(seed, kinds, feedback=feedback).file(), leaves())
         unbroken, broken = (play(tree, Plot(seed), 12, restoring=restoring) for restoring in (False, True))
         assert broken == unbroken, seed
@@ -108,12 +110,13 @@ BODIES = {
 WRITES = {0: {"ok": True, "metres": 0, "wait": 250}, 5: {"ok": False}, 12: {"ok": True}, 19: {"ok": False}}
 
 
+@quick_and_long("seconds", 0.7, 1.5)
 @pytest.mark.parametrize("name", BODIES)
-def test_each_wait_of_a_file(name):
+def test_each_wait_of_a_file(name, seconds):
     tree = Repeater(Ensure(Timeout(loads(document(BODIES[name]), registry), 1.1), Wait(0.05)))
     options = {"step": 0.05, "clock": {"seed": 0}, "writes": WRITES}
     unbroken, broken = (
-        play(tree, Robot(), 1.5, restoring=restoring, **options) for restoring in (False, True)
+        play(tree, Robot(), seconds, restoring=restoring, **options) for restoring in (False, True)
     )
     assert broken == unbroken
 

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from tests.sizes import long
+
 
 @pytest.fixture(scope="package")
 def cluster():
@@ -32,13 +34,13 @@ def options_for(request):
     return {"workers": 0 if request.param == "this process" else 2}
 
 
-@pytest.fixture(params=["processes", "ray"])
+@pytest.fixture(params=["processes", long("ray")])
 def two_workers(request):
     """The options for two workers, on each engine that has workers."""
     return options_for(request)
 
 
-@pytest.fixture(params=["this process", "processes", "ray"])
+@pytest.fixture(params=["this process", "processes", long("ray")])
 def engine(request):
     """The options for each engine."""
     return options_for(request)
