@@ -1,4 +1,5 @@
 import itertools
+import mmap
 import pathlib
 import random
 import threading
@@ -65,7 +66,7 @@ def changed_during_loop(container, change):
         (pathlib.Path("a").unlink, "not from a listed module"),
         (weakref.ref(game.Orc, print), "callback"),
         (np.array([None]), "dtype object"),
-        (np.frombuffer(bytearray(8)), "shares its memory with a"),
+        (np.frombuffer(mmap.mmap(-1, 8)), "shares its memory with a"),
         ({nested(lambda inner: (inner,), 300)}, "too deeply nested to hash"),
         (nested(lambda inner: deque([inner]), 1001), "directly nested"),
     ],

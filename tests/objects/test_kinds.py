@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import pathlib
+import pickle
 import random
 import re
 import subprocess
@@ -312,6 +313,9 @@ def test_an_iterator_beyond_a_list_that_has_shrunk():
         np.array(["a", "bc"]),
         np.array([(1, [2, 3])], dtype=[("a", ">i2"), ("b", "f4", (2,))]),
         np.frombuffer(b"abcd", "u1"),
+        np.frombuffer(memoryview(b"abcd")[1:], "u1"),
+        pickle.loads(pickle.dumps(np.asfortranarray(np.arange(6).reshape(2, 3)), 5)),
+        pickle.loads(pickle.dumps(np.zeros((0, 2)), 5)),
         np.broadcast_to(np.arange(2), (3, 2)),
     ],
 )
@@ -327,6 +331,14 @@ def test_views_share_memory(order):
     row, flipped, grid = copied([grid[1], grid[::-1, 1:], grid])
     row[2] = 7
     assert grid[1, 2] == flipped[1, 1] == 7 == grid.sum()
+
+
+def test_arrays_over_a_bytearray_share_its_memory():
+    data = bytearray(8)
+    saved = [data, np.frombuffer(data, "u1", offset=2), np.ndarray((2, 4), "u1", data)]
+    data, tail, grid = copied(copied(copied(saved)))
+    tail[3] = 7
+    assert data[5] == grid[1, 1] == 7 == sum(data)
 
 
 @pytest.mark.parametrize("bits", ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"])

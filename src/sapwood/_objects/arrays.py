@@ -67,9 +67,18 @@ def _is_dense(array: Any) -> bool:
     return bool(array.transpose(_axes_in_memory(array)).flags.c_contiguous)
 
 
+def _owner_of(array: Any) -> Any:
+    """What has the memory of an array that does not own it. Pickle leaves it in bytes or a bytearray."""
+    return array.base.obj if type(array.base) is memoryview else array.base
+
+
+def _as_array(owner: Any) -> Any:
+    return _numpy().frombuffer(owner, "u1") if type(owner) is bytearray else owner
+
+
 def _split_array(array: Any) -> Parts:
-    if array.base is not None and type(array.base) is not bytes:
-        raise refusal(type(array), f"this one shares its memory with a {type(array.base).__name__}")
+    if (owner := _owner_of(array)) is not None and type(owner) is not bytes:
+        raise refusal(type(array), f"this one shares its memory with a {type(owner).__name__}")
     dtype, axes = _dtype_text(array.dtype), _axes_in_memory(array)
     return (dtype, array.shape, axes, to_base64(array.transpose(axes).tobytes()), array.flags.writeable), ()
 
@@ -83,15 +92,16 @@ def _make_array(dtype: Any, shape: Any, axes: Any, text: Any, writeable: Any) ->
 
 
 def _split_view(view: Any) -> Parts:
-    owner = view.base
-    if not _is_dense(owner):
+    owner = _owner_of(view)
+    if not _is_dense(memory := _as_array(owner)):
         raise refusal(type(view), "this one is a view of memory with gaps")
-    offset = view.ctypes.data - owner.ctypes.data if view.size else 0
+    offset = view.ctypes.data - memory.ctypes.data if view.size else 0
     return (owner, _dtype_text(view.dtype), view.shape, view.strides, offset, view.flags.writeable), ()
 
 
 def _make_view(owner: Any, dtype: Any, shape: Any, strides: Any, offset: Any, writeable: Any) -> Any:
     numpy, dtype, shape, strides = _numpy(), _dtype(dtype), _ints(shape), _ints(strides)
+    owner = _as_array(owner)
     require(_is_dense(expect(owner, numpy.ndarray)) and not owner.dtype.hasobject, "a view has no owner")
     require(len(shape) <= 64 and min(shape, default=0) >= 0, "a view has an impossible shape")
     # NumPy's own check of the bounds can overflow.
@@ -158,7 +168,7 @@ def kind_of(obj: Any) -> Kind | None:
     if numpy is None or cls.__module__.partition(".")[0] != "numpy":
         return None
     if cls is numpy.ndarray:
-        return _VIEW if type(obj.base) is cls else _ARRAY
+        return _VIEW if type(_owner_of(obj)) in (cls, bytearray) else _ARRAY
     if issubclass(cls, numpy.generic):
         return _SCALAR
     if issubclass(cls, numpy.dtype):
