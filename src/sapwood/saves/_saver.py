@@ -38,6 +38,7 @@ class Journey:
         tuple[object, Json]
     ]  # of what stays: a variable may hold them, as the other zone has its like
     branches: set[Fiber]  # must not restart, but after their cleanup
+    party: set[AgentState]  # all who set out together, of whom some may be tried without the others
 
 
 @attrs.define
@@ -378,7 +379,8 @@ class Saver:
 
     def split_agent(self, face: Agent[Any]) -> Split:
         agent = state_of(face)
-        if not (agent in self._agents or agent.done or agent.number == UNSTARTED):
+        goes_too = agent in (self.journey.party if self.journey else self._agents)
+        if not (goes_too or agent.done or agent.number == UNSTARTED):
             where = "that stays behind" if agent.loop is self.world else "of another scheduler"
             raise Unsavable("", f"{face!r} is an agent {where}: keep its `id`, or name it in shared=")
         root = agent.root if self._references.tree_of(agent.root) else None

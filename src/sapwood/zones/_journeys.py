@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from .._agents.state import AgentState
@@ -61,23 +62,35 @@ def _prepare(
         if not travellers:
             return None
         journey = _journey(zone, travellers, residents)
+        attempt = partial(Departure, catalog=catalog, doing=f"travel to {destination!r}", journey=journey)
         try:
-            return Departure([*travellers], catalog, f"travel to {destination!r}", journey=journey)
+            return attempt([*travellers])
         except SaveError as error:
-            of_all = dict.fromkeys(travellers, str(error))
-        refusals = {}
-        for root in travellers if len(travellers) > 1 else ():
-            try:
-                Departure([root], catalog, f"travel to {destination!r}", journey=journey)
-            except SaveError as error:
-                refusals[root] = str(error)
-        for root, refusal in (refusals or of_all).items():
-            travellers[root].refusal = refusal
+            refusal = str(error)
+        for root, reason in _find_refused([*travellers], refusal, attempt).items():
+            travellers[root].refusal = reason
             travellers[root].park.wake()
 
 
+def _find_refused(
+    roots: list[AgentState], refusal: str, attempt: Callable[[list[AgentState]], object]
+) -> dict[AgentState, str]:
+    """Halves a refused group until the causes stand alone. If each half could go, the whole is to blame."""
+    refused: dict[AgentState, str] = {}
+    middle = len(roots) // 2
+    for half in (roots[:middle], roots[middle:]) if middle else ():
+        try:
+            attempt(half)
+            continue
+        except SaveError as error:
+            reason = str(error)
+        refused |= _find_refused(half, reason, attempt)
+    return refused or dict.fromkeys(roots, refusal)
+
+
 def _journey(zone: Zone, travellers: dict[AgentState, Ticket], residents: Residents) -> Journey:
-    own = {id(each.subject) for root in travellers for each in root.and_nested()}
+    party = {each for root in travellers for each in root.and_nested()}
+    own = {id(each.subject) for each in party}
     parts = [
         (part, ["shared", STATE, step])
         for step, part in members(zone.state)
@@ -91,4 +104,4 @@ def _journey(zone: Zone, travellers: dict[AgentState, Ticket], residents: Reside
         return _NEIGHBOUR if key not in own and residents.is_subject(key) else None
 
     branches = {fiber for ticket in travellers.values() for fiber in ticket.park.fiber.lineage()}
-    return Journey(why_it_stays, residents.is_subject, parts, branches)
+    return Journey(why_it_stays, residents.is_subject, parts, branches, party)
