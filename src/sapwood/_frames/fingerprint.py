@@ -13,7 +13,9 @@ import ast
 import hashlib
 import json
 
-_IGNORED = frozenset({"annotation", "ctx", "decorator_list", "returns", "type_comment", "type_params"})
+_IGNORED = frozenset(
+    {"annotation", "ctx", "decorator_list", "is_lazy", "returns", "type_comment", "type_params"}
+)
 
 
 def fingerprint_of(function: ast.AST) -> str:

@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 from .bytecode import Exits, Passing
 from .compiling import children, compile_module, parse
 from .points import Outline
-from .referents import Habits
+from .referents import SEQUENCES_WITHOUT_ITERATOR, Habits, iterator_for
 from .slots import Form, Slot, has_names
 from .standins import Fetching
 
-# Gives one held value, from the stack and the frame's variables.
+# Gives one held value, from the stack and the frame's variables. The stack ends with the frame's owner.
 Getter: TypeAlias = Callable[[list[Any], dict[str, Any]], object]
 
 
@@ -25,12 +25,12 @@ class Mismatch(Exception):
 
 
 def layouts_by_size(
-    slots: list[Slot], exits: Exits, outline: Outline, habits: Habits
+    slots: list[Slot], exits: Exits, code: CodeType, outline: Outline, habits: Habits
 ) -> dict[int, list[list[Getter]]]:
     """There are several if methods are about to be called, as the syntax does not tell the size of those."""
     layouts: dict[int, list[list[Getter]]] = {}
     for sizes in itertools.product(*[(1, 2) if slot.form is Form.METHOD else (1,) for slot in slots]):
-        layout = _Layout(exits, outline, habits)
+        layout = _Layout(exits, code, outline, habits)
         for slot, size in zip(slots, sizes, strict=True):
             layout.add(slot, size)
         layout.settle_handler(layout.size + 1)  # above the awaited object
@@ -39,8 +39,9 @@ def layouts_by_size(
 
 
 class _Layout:
-    def __init__(self, exits: Exits, outline: Outline, habits: Habits) -> None:
+    def __init__(self, exits: Exits, code: CodeType, outline: Outline, habits: Habits) -> None:
         self.exits = exits
+        self.code = code
         self.outline = outline
         self.habits = habits
         self.size = 0
@@ -57,6 +58,8 @@ class _Layout:
                 self._hold(
                     1, lambda stack, _: stack[at].iterator if type(stack[at]) is Fetching else stack[at]
                 )
+            case Form.ENTRY if slot.hold == "for" and SEQUENCES_WITHOUT_ITERATOR:
+                self._hold(1, _iterator_at(at, self.code))
             case Form.METHOD if method_size == 2:
                 name = self.outline.mangle(name)
                 self._hold(2, lambda stack, _: _bind(stack[at], stack[at + 1], name))
@@ -104,14 +107,29 @@ class _Layout:
 
 def _error_at(at: int) -> Getter:
     def get(stack: list[Any], _: object) -> object:
-        if at < len(stack) and isinstance(stack[at], BaseException):
+        if isinstance(stack[at], BaseException):
             return stack[at]
         raise Mismatch
 
     return get
 
 
-def _bind(function: Any, owner: object, name: str) -> object:
+def _iterator_at(at: int, code: CodeType) -> Getter:
+    def get(stack: list[Any], _: object) -> object:
+        if type(stack[at]) not in SEQUENCES_WITHOUT_ITERATOR:
+            return stack[at]
+        if (iterator := iterator_for(stack[-1], code, stack, at)) is None:
+            raise Mismatch("is in a loop whose place this Python does not show: loop over iter(...) instead")
+        return iterator
+
+    return get
+
+
+def _bind(function: Any, owner: Any, name: str) -> object:
+    if issubclass(type(owner), type):  # from Python 3.14, a class method may come as its function and class
+        for base in owner.__mro__:
+            if type(found := vars(base).get(name)) is classmethod and found.__func__ is function:
+                return MethodType(function, owner)
     if not any(vars(base).get(name) is function for base in type(owner).__mro__):
         raise Mismatch
     return (

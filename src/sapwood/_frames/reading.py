@@ -61,7 +61,7 @@ class _Reader:
             raise refusal(self.code, IN_COMPREHENSION, line)
         suspension, exits = found
         point = self.outline.point(suspension.number)
-        layouts = layouts_by_size(slots_at(suspension), exits, self.outline, self.habits)
+        layouts = layouts_by_size(slots_at(suspension), exits, self.code, self.outline, self.habits)
         return self.sites.setdefault(offset, _Site(point, layouts))
 
     def take_cells(self, variables: dict[str, Any], seen: list[Any], at: int) -> int:
@@ -106,6 +106,7 @@ def read(coroutine: object) -> tuple[AwaitPoint, FunctionType, dict[str, object]
         layouts = site.layouts.get(size)
         if layouts is None or stack[size] is not awaited:
             raise Mismatch
+        stack.append(coroutine)
         if len(layouts) == 1:
             held = []
             for get in layouts[0]:
