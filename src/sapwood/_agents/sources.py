@@ -11,7 +11,7 @@ from .._kernel.scope import CancelScope
 from .._kernel.timers import FRAME
 from .._kernel.watcher import Watcher
 from .._trees.position import Position, rank_of
-from .fields import changed
+from .fields import changed, field_of
 from .mailbox import CHANGE, Mailbox, signal_of
 from .signal import Signal
 
@@ -70,6 +70,13 @@ class Lookout:
         fixed = all(isinstance(source, str | Signal | Mailbox) for source in sources)
         self.find_signals = None if fixed else partial(signals_of, sources)
         self.steady = fixed and not self.polls  # so its watcher needs no arming for each entry
+
+    def names(self, subject: object, signal: Signal[Any]) -> bool:
+        """Whether that signal is among its sources, as far as can be told without calling a function."""
+        owner, field = field_of(signal) or (None, None)
+        return any(
+            each is signal or each is owner or (owner is subject and each == field) for each in self.sources
+        )
 
     def watcher(
         self,

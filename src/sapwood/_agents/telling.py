@@ -11,14 +11,15 @@ from .._kernel.host import without
 from .._kernel.loop import local
 from .._trees.position import Position
 from .audience import Audience, EventKind, Selection
-from .events import Cause, Event, cause_of_interrupt
+from .causes import Cause, cause_of_interrupt, take_grounds
+from .events import Event, GroundedStart
 from .groups import Branch, branch_of
 from .state import AgentState
 
 logger = logging.getLogger("sapwood")
 
 Observers = tuple[Any, ...]
-_SUCCESS, _FAILURE = EventKind.SUCCESS, EventKind.FAILURE
+_START, _SUCCESS, _FAILURE = EventKind.START, EventKind.SUCCESS, EventKind.FAILURE
 
 
 def is_dropped(agent: AgentState, error: BaseException | None) -> bool:
@@ -40,7 +41,11 @@ def emit(
         return
     world, stop = agent.loop, None
     time = world.tick / world.timers.per_second
-    event = Event(kind, agent.face, position, time, cause, error, branch, already_running)
+    scope = world.current.scope if kind is _START and not already_running else None
+    if scope is not None and scope.tag is position.parent and (grounds := take_grounds(scope)):
+        event: Event = GroundedStart(kind, agent.face, position, time, branch=branch, grounds=grounds)
+    else:
+        event = Event(kind, agent.face, position, time, cause, error, branch, already_running)
     for observer in observers:
         try:
             tell(agent, observer, observer, event)

@@ -54,6 +54,7 @@ class Process:
     # checks concern it too. While this is zero, a fiber need not look for any before it resumes.
     checks: int
     io: HostRecord | None
+    observers: Any = ()  # while it has any, its watchers keep all that they hear
 
     def start(self, tag: Any) -> Coroutine[Any, Any, Any]:
         """The coroutine for a branch or, with no tag, for the first fiber."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 CLOSED = -1  # the level of a scope that is not open
 
-# A signal, its payload, the process that fired it if one did, and those three of some earlier signals.
+# A signal, its payload, the process that fired it if one did, and all that an observed watcher had heard.
 Trigger: TypeAlias = tuple[Any, Any, Any, Any]
 
 
@@ -28,6 +28,9 @@ class Listening(ResumeCheck, Protocol):
     period: int
     condition: Callable[[Any], object]
     find_signals: Any
+    heard: Any
+    tag: Any
+    trips_on: bool
 
     @property
     def signals(self) -> tuple[Any, ...]: ...
@@ -41,7 +44,8 @@ class CancelScope:
 
     __slots__ = (
         *("busy", "cause", "depth", "epoch", "error", "fiber", "guards", "hosted", "interrupted", "level"),
-        *("mirror", "next_level", "nursery", "outer_guards", "parent", "shield", "tag", "timers", "watchers"),
+        *("mirror", "next_level", "nursery", "outer_guards", "parent", "route", "shield", "tag", "timers"),
+        "watchers",
     )
     parent: CancelScope | None  # while open: the next one out on this fiber
     outer_guards: tuple[ResumeCheck, ...]  # while open: the fiber's, from before
@@ -66,6 +70,7 @@ class CancelScope:
         self.guards: tuple[ResumeCheck, ...] = ()  # what it adds to the fiber's
         self.nursery: Nursery | None = None
         self.mirror: HostScope | None = None
+        self.route: Any = None  # of an observed state machine: how it comes to its next state
 
     @property
     def is_open(self) -> bool:

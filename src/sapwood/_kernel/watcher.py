@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._checks import holds
+from .heard import Heard
 from .loop import local
 from .process import Timer
 from .scope import CLOSED, CancelScope
@@ -14,8 +15,7 @@ from .signals import BareSignal, Link
 ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
 Signals = tuple[BareSignal[Any], ...]
-_MOST_EARLIER = 7
-_REASONS = ("condition became false", "condition became true")
+REASONS = ("condition became false", "condition became true")
 
 
 class Watcher(Link):
@@ -28,9 +28,9 @@ class Watcher(Link):
         *(
             "argument",
             "condition",
-            "earlier",
             "find_signals",
             "fired",
+            "heard",
             "jobs",
             "latched",
             "level",
@@ -66,7 +66,7 @@ class Watcher(Link):
         self.fired: BareSignal[Any] | None = None  # the last signal that led to that check,
         self.payload: Any = None  # its payload,
         self.sender: object = None  # and the process that fired it
-        self.earlier: tuple[Any, ...] = ()  # those three, for the last few signals before that one
+        self.heard: Heard | None = None  # those three for every signal, if the process is observed
         if isinstance(scope.watchers, tuple):
             scope.watchers = []
         scope.watchers.append(self)
@@ -111,17 +111,17 @@ class Watcher(Link):
                 loop.ready.append(self.run_check)
             else:
                 loop.call_soon(self.run_check)
-            self.queued, scope.busy, self.earlier = scope.epoch, True, ()
+            self.queued, scope.busy = scope.epoch, True
             self.jobs += 1
             self.process.checks += 1
         elif signal is None:
             return
-        elif self.fired is not None:
-            self.earlier = (*self.earlier, (self.fired, self.payload, self.sender))
-            if len(self.earlier) > _MOST_EARLIER:
-                self.earlier = _less_one(self.earlier, signal)
         self.fired, self.payload = signal, payload
         self.sender = None if caller is None else caller.current.process
+        if self.process.observers and signal is not None:
+            if self.heard is None or self.heard.epoch != scope.epoch:
+                self.heard = Heard(scope.epoch)
+            self.heard.add((signal, payload, self.sender))
 
     def check(self) -> None:
         """Ask the condition before a fiber resumes, in that fiber's context."""
@@ -135,11 +135,10 @@ class Watcher(Link):
                 pass
             elif self.queued == scope.epoch:
                 scope.fiber.note_wake()
-                scope.interrupt(
-                    _REASONS[self.trips_on], self.tag, (self.fired, self.payload, self.sender, self.earlier)
-                )
+                trigger, self.heard = (self.fired, self.payload, self.sender, self.heard), None
+                scope.interrupt(REASONS[self.trips_on], self.tag, trigger)
             else:  # no event led here, so a loop that was idle must still rest
-                scope.interrupt(_REASONS[self.trips_on], self.tag)
+                scope.interrupt(REASONS[self.trips_on], self.tag)
         except BaseException as error:
             scope.crash(error)
 
@@ -162,21 +161,15 @@ class Watcher(Link):
                         fiber.wakes += 1
                     else:
                         fiber.note_wake()
-                    trigger = (self.fired, self.payload, self.sender, self.earlier)
-                    scope.interrupt(_REASONS[self.trips_on], self.tag, trigger)
+                    trigger = (self.fired, self.payload, self.sender, self.heard)
+                    scope.interrupt(REASONS[self.trips_on], self.tag, trigger)
                 if self.find_signals is not None and not scope.interrupted:
                     self.listen_to(fiber.context.run(self.find_signals, process.subject))
             except BaseException as error:
                 scope.crash(error)
+            self.heard = None  # what comes during an interrupt stays, as it may choose the next branch
         # Only now, so that a condition that writes what it watches does not call itself.
-        self.queued, self.payload, self.sender, self.earlier = 0, None, None, ()
-
-
-def _less_one(triggers: tuple[Any, ...], latest: BareSignal[Any]) -> tuple[Any, ...]:
-    """Drop the oldest whose signal has fired again, so that a busy signal does not push the others out."""
-    signals = [*(each[0] for each in triggers), latest]
-    place = next((place for place, signal in enumerate(signals) if signal in signals[place + 1 :]), 0)
-    return triggers[:place] + triggers[place + 1 :]
+        self.queued, self.payload, self.sender = 0, None, None
 
 
 class Poll(Timer):

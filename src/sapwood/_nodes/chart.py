@@ -14,7 +14,7 @@ from .states import State, Transition, key_text
 class Way:
     """A transition, at one place in one machine."""
 
-    __slots__ = ("key", "lookout", "target", "transition")
+    __slots__ = ("key", "lookout", "reason", "target", "transition")
     # What names it in a save: its state, or its target again if it leads out of any; its target; its cause.
     key: tuple[int, int, str]
 
@@ -22,6 +22,7 @@ class Way:
         self.transition = transition
         self.lookout = Lookout(transition.watch, transition.every)
         self.target = target  # the number of the state
+        self.reason = f"{_occasion_of(transition)}, to {key_text(transition.to)}"  # for observers
 
     @property
     def sources(self) -> tuple[Watchable, ...]:
@@ -35,6 +36,12 @@ class Way:
     @property
     def on_condition(self) -> bool:
         return self.transition.on == () and self.transition.after is None
+
+
+def _occasion_of(transition: Transition[Any]) -> str:
+    if transition.after is None:
+        return "condition was true" if transition.on == () else "on an event"
+    return "after its time" if callable(transition.after) else f"after {float(transition.after):g} s"
 
 
 class Exits:

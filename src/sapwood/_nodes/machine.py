@@ -8,6 +8,7 @@ from typing import Any, final
 
 import attrs
 
+from .._agents.causes import note_transition
 from .._agents.pacing import SwitchLimit
 from .._agents.progress import (
     FAILED,
@@ -230,7 +231,7 @@ class _Visiting(Progress):
         if self.scope.interrupted:
             return
         if self._try(way, self.agent.subject):
-            self.scope.interrupt("interrupted", self.position)
+            self.scope.interrupt(way.reason, self.position)
         else:
             self._watch(way).arm()
 
@@ -238,7 +239,18 @@ class _Visiting(Progress):
         if not self.is_open(way, subject):
             return False
         self.target = way.target
+        if self.agent.observers:
+            self._tell_of(way)
         return True
+
+    def _tell_of(self, way: Way) -> None:
+        if self.events is not None and way.on_event:
+            concerns, events = self.events.triggers[way].__contains__, self.events.watcher
+            note_transition(self.scope, way.reason, concerns, events)
+        else:
+            known = self.watchers[way].signals if way in self.watchers else ()
+            names = partial(way.lookout.names, self.agent.subject)
+            note_transition(self.scope, way.reason, lambda signal: signal in known or names(signal), None)
 
     def is_open(self, way: Way, subject: Any) -> bool:
         when = way.transition.when

@@ -3,8 +3,8 @@
 from .._wiring import show_as as _show_as
 from ._chrome_trace import ChromeTrace
 from ._diagrams import to_dot, to_mermaid, to_text
+from ._explanation import Explanation
 from ._history import History
-from ._interrupts import Explanation
 from ._profile import NodeProfile, Profile
 from ._stuck import explain
 from ._svg import to_svg

@@ -13,7 +13,7 @@ from .._agents.events import Event, EventKind
 from .._agents.groups import Branch
 from .._checks import as_text
 from .._trees.position import Position, graft_of
-from ._interrupts import trigger_texts
+from ._explanation import trigger_texts
 from ._values import error_text
 
 

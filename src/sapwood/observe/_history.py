@@ -9,7 +9,8 @@ from .._agents.events import Event
 from .._checks import brief, check_count
 from .._trees.node import Node
 from .._trees.position import Position
-from ._interrupts import Explanation, Log
+from ._explanation import Explanation
+from ._interrupts import Log
 
 
 @final
