@@ -232,6 +232,8 @@ def check_random_tree(seed):
             if new == old:
                 continue
             (why,) = history.interrupts()[known:]
+            if why.began[0].position in old:  # a machine has left its state and come back
+                continue
             assert (why.ended[0].position, why.began[-1].position) == (old[-1], new[-1])
             left, entered = next(pair for pair in zip(old, new, strict=False) if pair[0] is not pair[1])
             field, signal = entered.node.label, why.cause.signal

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import linecache
-import sysconfig
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import PurePath
 from types import FrameType
 from typing import Any
 
@@ -17,13 +14,13 @@ from .._agents.library import call_as
 from .._agents.mailbox import Mailbox
 from .._agents.slots import Slots
 from .._checks import as_text, brief, holds
-from .._diagnostics.frames import LAYOUT, frames_of
+from .._diagnostics.frames import frames_of
 from .._diagnostics.where import Activity, waiting_fibers
 from .._trees.position import Position
+from ._code_lines import is_sapwoods, users_line
 from ._outline import ending_of, wait_text
 from ._values import clip, error_text
 
-_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _MOST_NAMES = 5
 _PENDING = ", which waits for this to end"
 _LATCHED = "true, but latched: its branch has failed, so it must be false once before it takes over again"
@@ -83,26 +80,13 @@ def _since(fiber: Any) -> Iterator[tuple[str, str]]:
 
 
 def _code(frames: list[FrameType]) -> Iterator[tuple[str, str]]:
-    """The innermost line that is not a library's or, if the game is installed as one, the outermost."""
-    foreign = [frame for frame in frames if not _is_sapwoods(frame)]
-    own = [frame for frame in foreign if not frame.f_code.co_filename.startswith(_LIBRARIES)]
-    for frame in own[-1:] or foreign[:1]:
-        code, number = frame.f_code, frame.f_lineno
-        text = clip(linecache.getline(code.co_filename, number).strip(), 100)
-        yield (
-            "code",
-            f"{PurePath(code.co_filename).name}:{number} in {code.co_name}" + f": {text}" * bool(text),
-        )
-
-
-def _is_sapwoods(frame: FrameType) -> bool:
-    package, _, rest = frame.f_globals.get("__name__", "").partition(".")
-    return LAYOUT in frame.f_globals or (package == "sapwood" and not rest.startswith("_demo"))
+    if (line := users_line(frames)) is not None:
+        yield "code", line
 
 
 def _queue(fiber: Any, frames: list[FrameType]) -> Iterator[tuple[str, str]]:
     for frame in frames[-2:]:
-        owner = frame.f_locals.get("self") if _is_sapwoods(frame) else None
+        owner = frame.f_locals.get("self") if is_sapwoods(frame) else None
         if isinstance(owner, Slots):
             slots, agent = owner, fiber.process.face
             waiting = slots.waiting
