@@ -98,6 +98,7 @@ async def import_late(_):
     import math
 
     await sw.sleep(math.pi)
+    await sw.sleep(math.e)
 
 
 async def ticks():

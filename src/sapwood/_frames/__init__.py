@@ -16,17 +16,31 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     twins        writes the rest of a function, from one await on
     standins     lets a twin into a `with` or a loop that has already begun
     resuming     starts a twin
+    liveness     says which variables may still be read
+    sketches     is what a save keeps of a function, in case it is edited
+    counterparts finds an await again after an edit
 """
 
+from .counterparts import Counterpart, check_together, counterpart_of
 from .errors import Unresumable
-from .points import AwaitPoint, point_of, waits_in_cleanup
+from .liveness import live_at
+from .points import AwaitPoint, outline_for, point_of, waits_in_cleanup
 from .reading import read
 from .resuming import resume
+from .sketches import Sketch, read_sketch, sketch_at
 from .sources import find_code, name_code, remember_source
 
 __all__ = [
     "AwaitPoint",
     "Unresumable",
+    "Counterpart",
+    "Sketch",
+    "check_together",
+    "counterpart_of",
+    "live_at",
+    "outline_for",
+    "read_sketch",
+    "sketch_at",
     "find_code",
     "name_code",
     "point_of",

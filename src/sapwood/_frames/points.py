@@ -193,11 +193,15 @@ def outline_of(code: CodeType) -> Outline:
     return known
 
 
-def point_of(function: object, number: int, fingerprint: str | None) -> AwaitPoint:
-    """The await that a save names. With None for the fingerprint, the function is taken as unchanged."""
+def outline_for(function: object) -> Outline:
     if not isinstance(function, FunctionType):
         raise Unresumable(f"an object of type {type(function).__name__} is not an `async def` function")
-    outline = outline_of(function.__code__)
+    return outline_of(function.__code__)
+
+
+def point_of(function: object, number: int, fingerprint: str | None) -> AwaitPoint:
+    """The await that a save names. With None for the fingerprint, the function is taken as unchanged."""
+    outline = outline_for(function)
     if fingerprint is not None and fingerprint != outline.fingerprint:
         raise refusal(outline.code, "has changed since the save")
     if type(number) is not int or not 0 <= number < len(outline.suspensions):

@@ -16,6 +16,7 @@ NodeT = TypeVar("NodeT", bound=ast.AST)
 
 NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 EAGER_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
+BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")  # in source order
 
 
 class Phase(enum.Enum):
@@ -91,6 +92,13 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from own_nodes(child)
 
 
+def header_of(node: NodeT) -> NodeT:
+    """A statement without the blocks that it holds. A nested function or class stays whole."""
+    if isinstance(node, NESTED_SCOPES):
+        return node
+    return clone(node, **{field: [] for field in BLOCK_FIELDS if field in node._fields})
+
+
 def simplify(node: ast.AST, _step: Step | None = None) -> ast.AST:
     """A copy with one item to a `with`, no `try` with both handlers and `finally`, and no annotations.
 
@@ -149,16 +157,16 @@ def _in_source_order(node: ast.AST) -> list[tuple[ast.AST, Step]]:
 def cleans_up(path: Path) -> bool:
     """Whether a cancellation at the end of `path` would run a `finally` or a handler, or cut one short."""
     return any(
-        node.finalbody or (field == "body" and any(_may_catch_cancellation(h.type) for h in node.handlers))
+        node.finalbody or (field == "body" and any(may_catch_cancellation(h.type) for h in node.handlers))
         for node, field, _ in path
         if isinstance(node, ast.Try | ast.TryStar)
     )
 
 
-def _may_catch_cancellation(caught: ast.expr | None) -> bool:
+def may_catch_cancellation(caught: ast.expr | None) -> bool:
     match caught:
         case ast.Tuple(options):
-            return any(map(_may_catch_cancellation, options))
+            return any(map(may_catch_cancellation, options))
         case ast.Name(name) | ast.Attribute(attr=name):
             return (
                 name in ("BaseException", "BaseExceptionGroup", "GeneratorExit") or "cancel" in name.lower()

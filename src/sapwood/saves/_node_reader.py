@@ -12,7 +12,7 @@ from .._agents.records import ROUTINES, Json
 from .._agents.waits import rest_of_frame, wait_for
 from .._agents.walk import walk
 from .._compiler.pieces import compile_resumable
-from .._frames import AwaitPoint, Unresumable, point_of, resume
+from .._frames import Unresumable, point_of, resume
 from .._kernel.fiber import FOREVER, Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
@@ -21,6 +21,7 @@ from .._objects import Damaged, Unreadable
 from .._trees.position import Position, running_node
 from ._plain_nodes import RESTS, asking, restart
 from ._report import Restart
+from ._saved_calls import SavedCalls
 from ._shapes import Matching
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class NodeReader:
         self._loader = loader
         self._pieces = pieces
         self._paths: dict[tuple[Position, Position], list[Step]] = {}
-        self._points: dict[tuple[int, Any], AwaitPoint] = {}
+        self._calls = SavedCalls(loader)
         self._matching: Matching
         self._position: Position
         self.edited = False  # the present fiber's tree
@@ -173,6 +174,8 @@ class NodeReader:
         if self.edited or is_users:
             self._check_calls(position, run if is_users else None, calls)
         layers += map(self._call, calls)
+        if len(calls) > 1 and self._calls.any_edited:
+            self._calls.check_together(calls)
         if len(own) > 1:  # a guard's own `run` has called that of its base
             runs = (vars(kind).get("run") for kind in type(position.node).__mro__)
             run = next(each for each in runs if hasattr(each, "record"))
@@ -217,16 +220,7 @@ class NodeReader:
             self._open_blocks(record)
             variables = routine.restore(fields, loader, held)
         else:
-            fingerprint, number, names, qualname, file, line = loader.document["calls"][record["call"]]
-            try:
-                function, *values = loader.values(record["values"])
-            except Unreadable as problem:
-                raise Unreadable(f"in {qualname} ({file}:{line}), {problem}") from None
-            key = (record["call"], id(function))
-            point = self._points.get(key) or self._points.setdefault(
-                key, point_of(function, number, fingerprint)
-            )
-            variables, held = dict(zip(names, values, strict=False)), values[len(names) :]
+            function, point, variables, held = self._calls.read(record)
             if "blocks" in record:
                 self._open_blocks(record)
         return partial(resume, function, point, variables, held)

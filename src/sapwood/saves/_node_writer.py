@@ -11,7 +11,7 @@ import attrs
 from .._agents.progress import Progress
 from .._agents.records import ROUTINES, Json
 from .._agents.state import AgentState
-from .._frames import AwaitPoint, Unresumable, read, waits_in_cleanup
+from .._frames import AwaitPoint, Sketch, Unresumable, live_at, read, sketch_at, waits_in_cleanup
 from .._kernel.fiber import Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
@@ -43,6 +43,7 @@ class NodeWriter:
         self._reader = StackReader()
         self._routines = {routine.function: routine for routine in ROUTINES.values()}
         self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
+        self.sketches: dict[str, Sketch] = {}  # by fingerprint
         self._whole: set[Fiber] = set()  # those that do not restart
         self._scopes: list[CancelScope] = []  # of this fiber, the outermost last, until each is written
         self._counts: Counter[object] = Counter()
@@ -211,8 +212,13 @@ class NodeWriter:
             if held:
                 record["held"] = values(held)
         else:
-            key = (point, tuple(variables))
-            record = {"call": self._calls.setdefault(key, len(self._calls))}
+            if saver.careful or saver.findings.unsavable:
+                live = live_at(point)
+                variables = {k: v for k, v in variables.items() if k in live or not saver.problem_with(v)}
+            if (row := self._calls.get(key := (point, tuple(variables)))) is None:
+                row = self._calls[key] = len(self._calls)
+                self.sketches[point.fingerprint] = sketch_at(point)
+            record = {"call": row}
             if saver.careful:
                 place = f"in {point.qualname} ({point.file}:{point.line}), "
                 value(function, f"{place}the function")

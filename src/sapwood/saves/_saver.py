@@ -139,6 +139,7 @@ class Saver:
             },
             "listeners": [*self._listeners()],
             "calls": self.nodes.calls_table(),
+            "sketches": self.nodes.sketches,
             "lost": [attrs.astuple(lost) for lost in self._lost],
         }
 
@@ -288,13 +289,14 @@ class Saver:
         return record
 
     def _can_keep(self, agent: AgentState, position: Position, obj: object, what: str) -> bool:
-        if (problem := self._problem_with(obj)) is not None:
+        if (problem := self.problem_with(obj)) is not None:
             self._lost.append(Restart(str(agent), position.path, f"{what} is lost: {problem}"))
             self.restarts.append(self._lost[-1])
         return problem is None
 
-    def _problem_with(self, obj: object) -> str | None:
-        if self.careful and id(obj) not in self.findings.unsavable:
+    def problem_with(self, obj: object, *, is_likely: bool = False) -> str | None:
+        """Unless the saver is careful, or a problem `is_likely`, it is taken that there is none."""
+        if (self.careful or is_likely) and id(obj) not in self.findings.unsavable:
             self.encoder.flush()
             mark = self.encoder.mark()
             try:
@@ -339,7 +341,7 @@ class Saver:
         """Only traces tell of it, so what cannot be saved of it is left out."""
         if signal is not None and not self._is_known(signal):
             signal = None
-        payload = payload if self._problem_with(payload) is None else None
+        payload = payload if self.problem_with(payload) is None else None
         return [self.value(signal), self.value(payload), None if sender is None else str(sender)]
 
     def signals(self, signals: Iterable[Any]) -> Json:
@@ -351,6 +353,9 @@ class Saver:
             return True
         field = field_of(signal)
         return field is not None and (field[0] in self._graph or id(field[0]) in self._names)
+
+    def is_of_the_game(self, module: str) -> bool:
+        return module in self._references.code_modules or self._references.vocabulary.allows(module)
 
     def leaves_behind(self, obj: object) -> bool:
         if self.journey is None:

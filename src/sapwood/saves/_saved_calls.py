@@ -1,0 +1,95 @@
+"""Reads the saved coroutines of the game's, for functions that may have been edited since."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._agents.records import Json
+from .._frames import (
+    AwaitPoint,
+    Counterpart,
+    Sketch,
+    Unresumable,
+    check_together,
+    counterpart_of,
+    live_at,
+    outline_for,
+    point_of,
+    read_sketch,
+)
+from .._objects import Unreadable
+
+
+class SavedCalls:
+    """All that can be is worked out once for each row of `calls`, however many agents are there."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self._sketches: dict[str, Sketch] = {}
+        self._places: dict[tuple[int, int], AwaitPoint | Counterpart | str] = {}  # a string is a refusal
+        self._fitting: set[tuple[Counterpart, ...]] = set()
+        self.any_edited = False
+
+    def sketch(self, fingerprint: str) -> Sketch:
+        if fingerprint not in self._sketches:
+            self._sketches[fingerprint] = read_sketch(self._loader.document["sketches"][fingerprint])
+        return self._sketches[fingerprint]
+
+    def read(self, record: Json) -> tuple[Any, AwaitPoint, dict[str, Any], list[Any]]:
+        """The function, the await, the variables and the held values."""
+        loader = self._loader
+        names = loader.document["calls"][record["call"]][2]
+        try:
+            function, *values = loader.values(record["values"])
+            variables, held = dict(zip(names, values, strict=False)), values[len(names) :]
+        except Unreadable:
+            function, variables, held = self._read_what_is_needed(record)
+        place = self._place(record["call"], function)
+        if isinstance(place, AwaitPoint):
+            return function, place, variables, held
+        return function, place.point, place.adapt(variables), held
+
+    def _read_what_is_needed(self, record: Json) -> tuple[Any, dict[str, Any], list[Any]]:
+        loader = self._loader
+        _, _, names, qualname, file, line = loader.document["calls"][record["call"]]
+        first, *rest = record["values"]
+        try:
+            function, held = loader.value(first), loader.values(rest[len(names) :])
+            place = self._place(record["call"], function)
+            live = live_at(place if isinstance(place, AwaitPoint) else place.point)
+            variables = {}
+            for name, saved in zip(names, rest, strict=False):
+                try:
+                    variables[name] = loader.value(saved)
+                except Unreadable:
+                    if name in live or "sketches" not in loader.document:
+                        raise
+        except Unreadable as problem:
+            raise Unreadable(f"in {qualname} ({file}:{line}), {problem}") from None
+        return function, variables, held
+
+    def _place(self, row: int, function: Any) -> AwaitPoint | Counterpart:
+        key = row, id(getattr(function, "__code__", function))
+        if (place := self._places.get(key)) is None:
+            document = self._loader.document
+            fingerprint, number, *_ = document["calls"][row]
+            try:
+                if "sketches" not in document or outline_for(function).fingerprint == fingerprint:
+                    place = point_of(function, number, fingerprint)
+                else:
+                    place, self.any_edited = counterpart_of(function, self.sketch(fingerprint), number), True
+            except Unresumable as reason:
+                place = str(reason)
+            self._places[key] = place
+        if isinstance(place, str):
+            raise Unresumable(place)
+        return place
+
+    def check_together(self, calls: list[Json]) -> None:
+        """For a chain of calls, each of which has been read."""
+        value = self._loader.value
+        places = [self._place(each["call"], value(each["values"][0])) for each in calls if "call" in each]
+        edited = tuple([place for place in places if isinstance(place, Counterpart)])
+        if len(edited) > 1 and edited not in self._fitting:
+            check_together(edited)
+            self._fitting.add(edited)
