@@ -55,7 +55,7 @@ def machine(*extra, first=()):
 EDITS = {
     "a sibling before": (sw.Sequence(A(), B()), sw.Sequence(C(), A(), B()), "=B@4", []),
     "a sibling after": (sw.Sequence(A(), B()), sw.Sequence(A(), B(), C()), "=B@4 +C@4 =C@6", []),
-    "another order": (sw.Sequence(A(), B()), sw.Sequence(B(), A()), "=B@4 +A@4 =A@6", []),
+    "another order": (sw.Sequence(A(), B()), sw.Sequence(B(), A()), "=B@4 +A@4 =A@6", ["Sequence > B"]),
     "a finished sibling is gone": (sw.Sequence(A(), B()), sw.Sequence(B()), "=B@4", []),
     "a like sibling, and an edit within": (
         sw.Sequence(sw.Sequence(A(), B())),

@@ -115,7 +115,10 @@ class Agent(Generic[T]):
 
     @property
     def last_failure(self) -> Exception | None:
-        """What the last of its Actions with `fail_on` has caught; None if that one caught nothing."""
+        """What the last of its Actions with `fail_on` has caught; None if that one caught nothing.
+
+        An Action with `restartable=False` counts too, and leaves an `OutcomeUnknown` if a restore fails it.
+        """
         failure = self._state.storage and self._state.storage.failure
         return failure[0] if failure else None
 
@@ -304,5 +307,19 @@ def _record_wait(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
     return {"agent": variables["self"], "waiter": waiter, "abortable": park.abortable}
 
 
-routine("agent run", Agent.run, ["", "result", "cleanup"], record=_record_wait, restore=_restore_run)
-routine("agent wait", Agent.wait, ["end", ""], record=_record_wait, restore=_restore_wait)
+routine(
+    "agent run",
+    Agent.run,
+    ["", "result", "cleanup"],
+    "self state ties waker",
+    record=_record_wait,
+    restore=_restore_run,
+)
+routine(
+    "agent wait",
+    Agent.wait,
+    ["end", ""],
+    "self state ties waker waiters caller",
+    record=_record_wait,
+    restore=_restore_wait,
+)

@@ -27,9 +27,9 @@ class Branch:
     """A child that runs beside others. `status` is None unless it ran to its end."""
 
     __slots__ = ("__weakref__", "_fiber", "_on_end", "parent", "position", "status")
+    position: Position
 
     def __init__(self, fiber: Fiber, nursery: Nursery) -> None:
-        self.position: Position = nursery.fibers[fiber]
         self.parent = branch_of(nursery.fiber)
         self.status: Status | None = None
         self._on_end: Callable[[], None] | None = None
@@ -39,6 +39,7 @@ class Branch:
         nursery = fiber.nursery
         assert nursery is not None
         self._fiber: Fiber | None = fiber
+        self.position = nursery.fibers[fiber]  # after a restore, a decorator may have been put round it
         nursery.on_end = nursery.on_end or {}
         nursery.on_end[fiber] = self._ended
         _branches[id(fiber)] = self
@@ -181,6 +182,7 @@ routine(
     "group wait",
     Group.wait,
     ["branches"],
+    "self",
     record=lambda variables, saver: {"group": variables["self"]},
     restore=lambda fields, loader, held: {"self": fields["group"]},
 )
@@ -188,6 +190,7 @@ routine(
     "group exit",
     Group.__aexit__,
     ["cleanup"],
+    "self error nursery",
     record=lambda variables, saver: {"group": variables["self"], "error": variables["error"]},
     restore=lambda fields, loader, held: {
         "self": fields["group"],

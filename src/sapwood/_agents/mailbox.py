@@ -166,7 +166,7 @@ def _restore_get(fields: dict[str, Any], loader: Loader, held: object) -> dict[s
     return {"self": mailbox, "receiver": receiver}
 
 
-routine("mailbox", Mailbox.get, ["", "message"], record=_record_get, restore=_restore_get)
+routine("mailbox", Mailbox.get, ["", "message"], "self receiver", record=_record_get, restore=_restore_get)
 
 
 def messages_in(mailbox: Mailbox[T]) -> Sequence[T]:

@@ -15,6 +15,7 @@ from .._kernel.nursery import Nursery
 from .._kernel.scope import Alarm, CancelScope
 from .._kernel.signals import listen as listen
 from .._kernel.signals import stop_listening as stop_listening
+from .._kernel.timers import NEVER as NEVER
 from .._kernel.watcher import OFF as OFF
 from .._kernel.watcher import ON as ON
 from .._kernel.watcher import Watcher as Watcher
@@ -47,6 +48,10 @@ class Record:
 
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         """In place of a start, and with no effects. The node may have been edited since the save."""
+
+    def wrap(self, loader: Loader, child: int) -> None:
+        """In place of `restore`, for a node that an edit has put round that child, which is running."""
+        raise loader.refusal("it is new, and cannot begin in a child that is running")
 
 
 class Resumption:

@@ -84,6 +84,12 @@ class Loader(Protocol):
     def child(self, saved: int) -> int:
         """The same for one, without which the node restarts."""
 
+    def child_node(self, saved: object) -> Any:
+        """The child that the node is in. If it is in none, the one that `saved` is, or is wrapped in."""
+
+    def retrying(self, give_up: Callable[[], object]) -> None:
+        """The node tries its child again after a failure. `give_up` must make this attempt its last."""
+
     def park(self, reason: str, on_abort: Callable[[], None] | None = None) -> Park:
         """What the fiber waits on, unless it has been woken."""
 
@@ -163,12 +169,28 @@ class Routine:
     blocks: Sequence[str] = ()  # fields with a manager whose block is open, though no `with` holds it
     follows_edits: bool = False  # as a node's `run`, it can go on when the node's children have changed
     gives_up: bool = False  # it holds a slot, so it restarts in a packed agent
+    rebuilds_held: bool = False  # what it holds comes from the tree as it is now, and is not read
+    optional: Sequence[str] = ()  # fields that are left out if an edit of the tree has made them unreadable
 
 
 ROUTINES: dict[str, Routine] = {}
 
 
-def routine(name: str, function: Any, steps: Sequence[str], **rest: Any) -> None:
+Call: TypeAlias = tuple[str, str, dict[str, Any], list[Any]]  # a routine, its step, fields, and what it holds
+
+# By the `run` of a node that an edit may put round a running child: the calls that it would then be in.
+ENTRIES: dict[Any, Callable[[Loader], list[Call]]] = {}
+
+
+def routine(name: str, function: Any, steps: Sequence[str], variables: str, **rest: Any) -> None:
+    """`variables` are those of the function that `record` reads or `restore` gives."""
+    code = function.__code__
+    for variable in variables.split():
+        if variable not in (*code.co_varnames, *code.co_cellvars):
+            raise NameError(
+                f"the routine {name!r} is saved from the variable {variable!r}, which {code.co_qualname} "
+                "does not have: declare its new name, and keep the name that is stored"
+            )
     ROUTINES[name] = Routine(name, function, steps, **rest)
 
 
@@ -181,13 +203,14 @@ def node_routine(
     steps: str,
     fields: str = "",
     then: Callable[[Variables, Loader, list[Any]], object] | None = None,
-    **options: bool,
+    **options: Any,
 ) -> None:
-    """A routine whose fields are variables, and `of` for `self`. The node and its context are not stored.
+    """A routine whose fields are each one variable. The node and its context are not stored.
 
+    `fields` has a word for each: the stored name, or "stored=variable" where the variable has another.
     `steps` has a word for each await, and "-" for one that never waits. `then` adjusts what was restored.
     """
-    names = {field: "self" if field == "of" else field for field in fields.split()}
+    names = {word.partition("=")[0]: word.rpartition("=")[2] for word in fields.split()}
 
     def record(variables: Variables, saver: Saver) -> Variables:
         return {field: variables[name] for field, name in names.items() if name in variables}
@@ -200,6 +223,5 @@ def node_routine(
             then(variables, loader, held)
         return variables
 
-    routine(
-        name, function, [step.strip("-") for step in steps.split()], record=record, restore=restore, **options
-    )
+    step_names = [step.strip("-") for step in steps.split()]
+    routine(name, function, step_names, " ".join(names.values()), record=record, restore=restore, **options)

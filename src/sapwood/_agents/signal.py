@@ -86,7 +86,7 @@ def _record_wait(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
     return {"signal": signal, "listener": saver.listener(waiter, [signal])}
 
 
-routine("signal", Signal.wait, ["firing"], record=_record_wait, restore=_restore_wait)
+routine("signal", Signal.wait, ["firing"], "self waiter", record=_record_wait, restore=_restore_wait)
 
 
 # Nothing in the game's objects leads to these, so a save has to look here.

@@ -182,6 +182,7 @@ routine(
     "slot",
     Slots.__aenter__,
     ["", "turn"],
+    "self owner claim",
     record=lambda variables, saver: {"slots": variables["self"]},
     restore=lambda fields, loader, held: {
         "self": fields["slots"],

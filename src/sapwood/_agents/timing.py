@@ -52,6 +52,7 @@ routine(
     "pace",
     Pacer.pace,
     ["frame"],
+    "self",
     record=lambda variables, saver: {"pacer": variables["self"]},
     restore=lambda fields, loader, held: {"self": fields["pacer"]},
 )

@@ -107,7 +107,14 @@ def _restore_sleep(fields: dict[str, Any], loader: Loader, held: object) -> dict
     return {"fiber": fiber, "wake_times": wake_times}
 
 
-routine("sleep until", sleep_until, ["never", "time"], record=_record_sleep, restore=_restore_sleep)
+routine(
+    "sleep until",
+    sleep_until,
+    ["never", "time"],
+    "fiber wake_times",
+    record=_record_sleep,
+    restore=_restore_sleep,
+)
 
 
 @_coroutine

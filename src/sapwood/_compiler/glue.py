@@ -301,7 +301,7 @@ def _act(source: Source, node: Action[Any]) -> None:
             "if ok is not None and ok is not True and ok is not False and is_awaitable(ok):"
             " ok = yield from (ok if ok.__class__ is CoroutineType else awaited(ok))",
         ]
-    if node.fail_on:
+    if node.fail_on or not node.restartable:
         with source.block("try:"):
             source.line(*call)
         note = f"agent.note_failure(error, {source.constant(source.position)})"

@@ -43,6 +43,12 @@ class _Ensuring(Record):
         self.error = loader.error(record["error"]) if "error" in record else None
         self.shield = loader.block(Shield.__new__(Shield), record["shield"])
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        if child:
+            super().wrap(loader, child)
+        if self.node.grace is not None:
+            self.grace = amount_for(self.agent.subject, self.node.grace, "Ensure's `grace`")
+
 
 @final
 @attrs.frozen
@@ -91,6 +97,9 @@ class _Shielding(Record):
 
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         self.shield = loader.block(Shield.__new__(Shield), record["shield"])
+
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({"shield": {}}, loader, child)
 
 
 @final

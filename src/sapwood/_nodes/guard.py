@@ -57,6 +57,9 @@ class _Holding(Progress):
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         loader.watcher(self._make_watcher(), record)
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({}, loader, child)
+
     def release(self) -> None:
         if hasattr(self, "scope"):
             self.scope.release()

@@ -64,10 +64,10 @@ async def act(action: Action[Any], agent: AgentState, position: Position, runnin
         agent.note_failure(error, position)
         return FAILURE
     except BaseException:
-        if action.fail_on:
+        if action.fail_on or not action.restartable:
             agent.note_failure(None)
         raise
-    if action.fail_on:
+    if action.fail_on or not action.restartable:
         agent.note_failure(None)
     return SUCCESS if succeeded(result, action.fn) else FAILURE
 

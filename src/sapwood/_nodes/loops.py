@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, final
 
 import attrs
@@ -16,6 +17,8 @@ from .._trees.node import S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Amount, Decorator, amount_for, checked_by, is_amount, maybe_interval
+
+_LAST_ATTEMPT = -1  # in place of a Retry's passes, when a call beneath it must not be made again
 
 
 def _none_for_ever(count: int | None) -> int | None:
@@ -67,6 +70,9 @@ class Looping(Progress):
         self.done = int(record.get("done", 0))
         self.tick, self.wakes = restore_pace(self.agent.loop.current, record.get("pace"))
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({}, loader, child)
+
     def start(self) -> int:
         self.done = 0
         return self.go_on()
@@ -96,8 +102,14 @@ class _Retrying(Looping):
     def record(self, saver: Saver) -> Json:
         return super().record(saver) | {"done": self.done}
 
+    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
+        super().restore(record, loader, child)
+        loader.retrying(partial(setattr, self, "done", _LAST_ATTEMPT))
+
     def advance(self, result: object) -> int:
         node, waits = self.node, self.done
+        if waits == _LAST_ATTEMPT:
+            return SUCCEEDED if result else FAILED
         if result or (node.delay == 0 and not node.jitter) or waits + 1 == node.attempts:
             return super().advance(result)
         self.done += 1

@@ -214,6 +214,9 @@ class _Prioritising(Progress):
             record["ended"] = [scope.next_level, None if self.result is None else bool(self.result)]
         return record
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({}, loader, child)
+
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         scope, guards = self.scope, {}
         for saved, guard in record.get("guards", ()):

@@ -61,6 +61,10 @@ class _Resuming(Progress):
         self.bookmark = self.agent.state_at(self.position, _Bookmark)
         self.bookmark.child = child or 0
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({}, loader, child)
+        self.bookmark.job = self.node.job and self._job()
+
     def start(self) -> int:
         self.bookmark = bookmark = self.agent.state_at(self.position, _Bookmark)
         if self.node.job is not None:

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import final
 
 import attrs
 
-from .._agents.progress import Progress, run_by
+from .._agents.progress import NEVER, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._checks import check_positive, refuse_awaitable
 from .._trees.node import S
@@ -26,15 +27,24 @@ class _Beating(Progress):
         self.ticks = self.agent.loop.timers.ticks(check_positive(self.every, "Service's `every`"))
         self.alarm = loader.alarm(record["beat"], self.scope, self._beat, late=False)
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        """Its first call comes at the first step, as a restore runs no function that has effects."""
+        self._read_interval()
+        self.alarm = self.scope.set_alarm(NEVER, self._beat, late=False)
+        loader.later(partial(self.agent.loop.schedule, self.alarm, 0))
+
     def start(self) -> int:
+        self._read_interval()
+        self.alarm = self.scope.set_alarm(self._call(), self._beat, late=False)
+        return 0
+
+    def _read_interval(self) -> None:
         node, subject = self.node, self.agent.subject
         self.every = amount_for(subject, node.every, "Service's `every`")
         self.jitter = amount_for(subject, node.jitter, "Service's `jitter`")
         if callable(node.every) or callable(node.jitter):
             _check_interval(self.every, self.jitter)
         self.ticks = self.agent.loop.timers.ticks(self.every)
-        self.alarm = self.scope.set_alarm(self._call(), self._beat, late=False)
-        return 0
 
     def _beat(self) -> None:
         self.agent.loop.schedule(self.alarm, self._call())

@@ -9,7 +9,7 @@ import attrs
 
 from .._agents.context import Context
 from .._agents.mailbox import Mailbox
-from .._agents.records import node_routine
+from .._agents.records import ENTRIES, Call, Loader, node_routine
 from .._agents.slots import Slots, is_full
 from .._checks import brief, check_plain_function, function_name, refuse_awaitable
 from .._trees.node import Node, S
@@ -86,5 +86,11 @@ class Receive(Node[S]):
         return SUCCESS
 
 
+def _wrap_in_slot(loader: Loader) -> list[Call]:
+    slots = _found(loader.node().slots, loader.agent.subject, Slots, "this Reserve is new since the save")
+    return [("reserve", "child", {}, [loader.block(slots, {"serial": 0, "held": True})])]
+
+
+ENTRIES[Reserve.run] = _wrap_in_slot
 node_routine("reserve", Reserve.run, "turn child -", gives_up=True)
 node_routine("receive", Receive.run, "message")

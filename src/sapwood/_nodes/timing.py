@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, final
 
 import attrs
 
 from .._agents.context import Context, unwrap
-from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
+from .._agents.progress import FAILED, NEVER, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver, savable
 from .._agents.state import COOLDOWN, AgentState
 from .._checks import brief
@@ -28,6 +29,11 @@ class _Deadline(Progress):
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         if "deadline" in record:
             loader.alarm(record["deadline"], self.scope, None, late=True)
+
+    def wrap(self, loader: Loader, child: int) -> None:
+        seconds = amount_for(self.agent.subject, self.node.seconds, "Timeout's `seconds`")
+        alarm = self.scope.set_alarm(NEVER, None, True)
+        loader.later(partial(self.agent.loop.schedule, alarm, self.agent.loop.timers.ticks(seconds)))
 
     def start(self) -> int:
         seconds = self.node.seconds
@@ -83,6 +89,9 @@ class _Cooling(Progress):
 
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         self.seconds = float(loader.value(record["seconds"]))
+
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.seconds = amount_for(self.agent.subject, self.node.seconds, "Cooldown's `seconds`")
 
     def start(self) -> int:
         if self.agent.clock() < self.recharge.ready_at:

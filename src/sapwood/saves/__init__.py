@@ -19,9 +19,20 @@ from .._wiring import show_as
 from . import _worlds
 from ._catalog import Catalog
 from ._departures import Departure
-from ._report import Report, Restart, SaveError
+from ._report import OutcomeUnknown, Report, Restart, SaveError
 
-__all__ = ["Catalog", "Report", "Restart", "SaveError", "pack", "restore", "save", "save_async", "unpack"]
+__all__ = [
+    "Catalog",
+    "OutcomeUnknown",
+    "Report",
+    "Restart",
+    "SaveError",
+    "pack",
+    "restore",
+    "save",
+    "save_async",
+    "unpack",
+]
 
 _logger = logging.getLogger("sapwood")
 

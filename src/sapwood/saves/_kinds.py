@@ -65,7 +65,7 @@ def for_restoring(loader: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
     yield Extension("traceback", (), _unused, lambda: None, _fill_nothing)
     yield Extension("closure", (), _unused, partial(_make_closure, vocabulary), _fill_closure)
     for name, kind in KINDS.items():
-        make, fill = (_make_place, _fill_place) if kind in MEETING_PLACES else (object.__new__, _fill_own)
+        make, fill = (_make_place, _fill_place) if kind in MEETING_PLACES else (kind.__new__, _fill_own)
         yield Extension(name, (), _unused, partial(make, kind), partial(fill, loader))
 
 

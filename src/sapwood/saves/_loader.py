@@ -25,12 +25,12 @@ from .._kernel.watcher import Poll
 from .._objects import Damaged, Decoder, Unreadable
 from .._trees.position import Graft, Position, graft_of
 from ._kinds import NO_TREE, for_restoring
+from ._matching import Matching
 from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
 from ._references import CANCELLATION, GONE_FROM_TREE, References
 from ._report import Restart
 from ._saved_trees import SavedTrees
-from ._shapes import Matching
 
 T = TypeVar("T")
 
@@ -53,6 +53,7 @@ class Loader:
         self.nodes = NodeReader(self, references.pieces)
         self.block, self.child, self.children = self.nodes.block, self.nodes.child, self.nodes.children
         self.context, self.node = self.nodes.context, self.nodes.node
+        self.child_node, self.retrying = self.nodes.child_node, self.nodes.retrying
         self._references = references
         self._arriving = arriving
         self._scale = document["world"]["resolution"] / world.timers.resolution
@@ -213,6 +214,7 @@ class Loader:
             agent.rejoin(cast(AgentState, caller.process))
         if "swap_to" in record:
             agent.tied().next_tree = (self.value(record["swap_to"]), agent.fiber.context)
+        self.nodes.fiber_records = record["fibers"]
         for each in record["fibers"]:
             if (fiber := self.waiters.get(each["number"])) is not None:  # or a node above it has restarted
                 self._build_fiber(fiber, each)
@@ -230,9 +232,9 @@ class Loader:
                     Restart(str(agent), position.path, f"its ctx.state() is lost: {problem}")
                 )
                 continue
-            if isinstance(state, ChildIndex) and state.child:
-                places = self.matching_at(position).children.get(position)
-                state.child = state.child if places is None else places[state.child] or 0
+            if isinstance(state, ChildIndex):
+                state.child, warnings = self.matching_at(position).follow_bookmark(position, state.child)
+                self.nodes.warn(warnings)
         for saved_key, saved in record.get("agent_states", ()):
             key = None
             try:

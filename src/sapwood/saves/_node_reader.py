@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from .._agents.context import Context
 from .._agents.progress import Progress, Resumption
-from .._agents.records import ROUTINES, Json
+from .._agents.records import ENTRIES, ROUTINES, Json, Routine
 from .._agents.waits import rest_of_frame, wait_for
 from .._agents.walk import walk
 from .._compiler.pieces import compile_resumable
@@ -16,13 +16,13 @@ from .._frames import Unresumable, point_of, resume
 from .._kernel.fiber import FOREVER, Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
-from .._nodes.leaves import Action
 from .._objects import Damaged, Unreadable
-from .._trees.position import Position, running_node
+from .._trees.position import Position, lineage, running_node
+from ._matching import Matching
 from ._plain_nodes import RESTS, asking, restart
 from ._report import Restart
 from ._saved_calls import SavedCalls
-from ._shapes import Matching
+from ._unrepeatable import UnrepeatableCalls, is_unrepeatable
 
 T = TypeVar("T")
 Layer = Callable[[Any], Any]  # makes a coroutine, given the one beneath it
@@ -37,6 +37,17 @@ def _layer(run: Any, progress: Any, child: int | None) -> Layer:
     return lambda running: run(progress.node, Resumption(progress, child, running))
 
 
+def _is_plain_xml(record: Json) -> bool:
+    calls = record.get("calls") or [{}]
+    return calls[0].get("routine") in ("xml chain", "xml mapped") and calls[-1].get("step") == "child"
+
+
+def _can_be_left(record: Json) -> bool:
+    """Whether the child of a node that is gone can go on without it. The game's code may owe a cleanup."""
+    is_ours = all("routine" in call and "group" not in call["fields"] for call in record.get("calls", ()))
+    return is_ours and not record.keys() & {"interrupt", "restart", "attached", "error"}
+
+
 class NodeReader:
     def __init__(self, loader: Any, pieces: dict[Position, Any]) -> None:
         self._loader = loader
@@ -45,6 +56,11 @@ class NodeReader:
         self._calls = SavedCalls(loader)
         self._matching: Matching
         self._position: Position
+        self._child: int | None = None  # that which the present node is in
+        self._warned: set[tuple[object, Position, str]] = set()
+        self._unrepeatable = UnrepeatableCalls()
+        self._acting: Position | None = None  # the present fiber's leaf, if it is in its call
+        self.fiber_records: list[Json] = []  # of the present agent
         self.edited = False  # the present fiber's tree
         self.coroutines: list[Any] = []
         self.restarting: dict[Fiber, None] = {}
@@ -76,17 +92,20 @@ class NodeReader:
         for number, record in saved:
             records.setdefault(matching.position(number), []).append(record)
         passed: dict[Position, tuple[int | None, Any]] = {}  # nodes that compiled code may take on
-        running = None
+        running, cuts = None, self._follow_edits(saved, records) if self.edited else ()
         for position, child, run in self._path(root, matching.survivor(innermost)):
             own = records.get(position, _NO_RECORDS)
-            if child is not None and run in RESTS and not own:
+            is_cut = cuts and (None if position is matching.root else position.parent) in cuts
+            if child is not None and run in RESTS and not own and not is_cut:
                 passed[position] = (child, None)
                 continue
-            self._position = position
+            self._position, self._child = position, child
             mark, scope, guards, count = loader.mark(), fiber.scope, fiber.guards, len(layers)
             try:
                 if child is None and innermost in matching.gone:
                     raise Unreadable("the node that it was in is gone from the tree")
+                if is_cut:
+                    raise Unreadable("a node that was round it is gone from the tree, and had work left")
                 if "restart" in (last := own[-1] if own else {}):
                     raise Unreadable(str(last["restart"]))
                 if child is not None and hasattr(run, "rule") and "calls" not in last:
@@ -102,13 +121,45 @@ class NodeReader:
                 loader.undo(mark)
                 fiber.scope, fiber.guards = scope, guards
                 layers[count:] = self._pass(passed, position)
+                is_acting = "calls" in saved[-1][1] and "asking" not in saved[-1][1]
+                self._acting = matching.position(innermost) if is_acting else None
                 return self._restart(fiber, position, own[-1] if own else {}, str(problem))
         return running
 
+    def _follow_edits(self, saved: list[Json], records: dict[Position | None, list[Json]]) -> set[Any]:
+        """Gives the nodes whose child on this path must restart, with None for the root."""
+        matching = self._matching
+        self.warn(matching.warnings(saved[-1][0]))
+        for position, own in records.items():  # an edit beneath an XML node may let one of ours stand for it
+            if position and position.children and type(position.node).run in RESTS:
+                own[:] = [record for record in own if not _is_plain_xml(record)]
+        return {
+            matching.kept_above(number)
+            for number, record in saved[:-1]
+            if number in matching.gone and not _can_be_left(record)
+        }
+
+    def warn(self, warnings: list[tuple[Position, str]]) -> None:
+        """Lists what an edit may make the present agent repeat or miss, though nothing restarts."""
+        agent = self._loader.agent
+        for position, reason in warnings:
+            if (agent, position, reason) not in self._warned:
+                self._warned.add((agent, position, reason))
+                self._loader.restarts.append(Restart(str(agent), position.path, reason))
+
     def _restart(self, fiber: Fiber, position: Position, record: Json, reason: str) -> Any:
-        node, agent = position.node, self._loader.agent
-        is_acting = "calls" in record and "asking" not in record
-        fails = "fails" in record or (is_acting and isinstance(node, Action) and not node.restartable)
+        agent, acting = self._loader.agent, self._acting
+        begun = [number for each in self.fiber_records for number in each.get("begun", ())]
+        fails = (
+            "fails" in record
+            or (acting is not None and is_unrepeatable(acting))
+            or (
+                "restart" not in record
+                and self._unrepeatable.forbid(position, begun, self._loader.matching_at(agent.root))
+            )
+        )
+        if fails:
+            self._unrepeatable.end_retries(fiber, position)
         if "due" not in record:
             self._loader.restarts.append(found := Restart(str(agent), position.path, reason))
             if "restart" in record:
@@ -160,6 +211,15 @@ class NodeReader:
         first = own[0] if own else {}
         calls = first.get("calls")
         is_users = rest is None and not hasattr(run, "record")
+        if self.edited and is_users and not own and child is not None and run in ENTRIES:
+            entry = self._wrap(ENTRIES[run], self._loader)
+            layers.append(partial(walk, agent, position))
+            layers += [
+                self._routine(ROUTINES[name], step, fields, held) for name, step, fields, held in entry
+            ]
+            return None
+        if position in self._matching.added and is_users:
+            raise Unreadable("it is new, and cannot begin in a child that is running")
         if (calls is None) if is_users else (calls is not None and (position.children or rest is None)):
             raise Unreadable("it has become another kind of node")
         # Compiled code tells observers who come later of its children's endings. Elsewhere the walk does.
@@ -195,11 +255,17 @@ class NodeReader:
 
     def _progress(self, position: Position, child: int | None, run: Any, record: Json) -> Any:
         loader = self._loader
+        if self.edited and "calls" in record:
+            raise Unreadable("it has become another kind of node")
         progress = run.record(running_node(position), loader.agent, position)
-        if not isinstance(progress, Progress):
+        if isinstance(progress, Progress):
+            loader.own(progress)
+        if position in self._matching.added:
+            self._wrap(progress.wrap, loader, child)
+        else:
             progress.restore(record, loader, child)
+        if not isinstance(progress, Progress):
             return progress
-        loader.own(progress).restore(record, loader, child)
         if progress.scoped and (child is not None or progress.waits):
             self._open(progress.scope, record)
         if self.edited:
@@ -208,21 +274,39 @@ class NodeReader:
             loader.later(partial(loader.world.current.context.run, progress.adapt, new_children))
         return progress
 
+    def _wrap(self, enter: Callable[..., T], *arguments: object) -> T:
+        """A new node reads its settings, which may be the game's functions. An error belongs to the agent."""
+        try:
+            return enter(*arguments)
+        except Unreadable:
+            raise
+        except Exception as error:
+            raise Unreadable(f"it is new, and entering it raised {error!r}") from None
+
+    def _routine(self, routine: Routine, step: str, fields: dict[str, Any], held: list[Any]) -> Layer:
+        point = point_of(routine.function, routine.steps.index(step), None)
+        return partial(resume, routine.function, point, routine.restore(fields, self._loader, held), held)
+
+    def _fields(self, routine: Routine, saved: dict[str, Json]) -> dict[str, Any]:
+        try:
+            return dict(zip(saved, self._loader.values([*saved.values()]), strict=True))
+        except Unreadable:
+            needed = {name: value for name, value in saved.items() if name not in routine.optional}
+            return dict(zip(needed, self._loader.values([*needed.values()]), strict=True))
+
     def _call(self, record: Json) -> Layer:
         loader = self._loader
         if "routine" in record:
             routine = ROUTINES.get(record["routine"])
             if routine is None or record["step"] not in filter(None, routine.steps):
                 raise Damaged(f"it has an unknown routine {str(record['routine'])[:40]!r}")
-            function, held = routine.function, loader.values(record.get("held", []))
-            point = point_of(function, routine.steps.index(record["step"]), None)
-            fields = dict(zip(record["fields"], loader.values([*record["fields"].values()]), strict=True))
+            held = [] if routine.rebuilds_held else loader.values(record.get("held", []))
+            fields = self._fields(routine, record["fields"])
             self._open_blocks(record)
-            variables = routine.restore(fields, loader, held)
-        else:
-            function, point, variables, held = self._calls.read(record)
-            if "blocks" in record:
-                self._open_blocks(record)
+            return self._routine(routine, record["step"], fields, held)
+        function, point, variables, held = self._calls.read(record)
+        if "blocks" in record:
+            self._open_blocks(record)
         return partial(resume, function, point, variables, held)
 
     def _open_blocks(self, record: Json) -> None:
@@ -260,6 +344,8 @@ class NodeReader:
         loader.bind(record["number"], nursery)
         for number, at in record["running"]:
             position = self._matching.survivor(at)
+            if self.edited:  # a decorator may have been put round it
+                position = next((p for p in lineage(position) if p.parent is self._position), position)
             if position.parent is not self._position:
                 raise Damaged("a branch is not a child of its node")
             nursery.fibers[loader.new_fiber(number, nursery.fiber, nursery)] = position
@@ -277,6 +363,17 @@ class NodeReader:
 
     def context(self) -> Context[Any]:
         return Context(self._loader.agent, self._position)
+
+    def child_node(self, saved: object) -> Any:
+        for number, child in enumerate(self._position.children):
+            if number == self._child or (
+                self._child is None and any(running_node(p) is saved for p in child)
+            ):
+                return running_node(child)
+        raise Unreadable("the child that it had come to is gone from the tree")
+
+    def retrying(self, give_up: Callable[[], object]) -> None:
+        self._unrepeatable.note_retry(self._loader.world.current, self._position, give_up)
 
     def children(self, saved: Iterable[int]) -> list[int]:
         if not self.edited:

@@ -19,6 +19,7 @@ from .._objects import Unsavable
 from .._trees.position import Position, graft_of, order_of
 from ._report import Restart
 from ._stacks import Part, StackReader
+from ._unrepeatable import BegunCalls
 
 Call = tuple[AwaitPoint, Any, dict[str, Any], list[Any]]
 
@@ -41,6 +42,7 @@ class NodeWriter:
     def __init__(self, saver: Any) -> None:
         self._saver = saver
         self._reader = StackReader()
+        self._begun = BegunCalls(self._reader)
         self._routines = {routine.function: routine for routine in ROUTINES.values()}
         self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
         self.sketches: dict[str, Sketch] = {}  # by fingerprint
@@ -71,6 +73,8 @@ class NodeWriter:
             return False
         saver = self._saver
         parts = self._reader.read(fiber, root)
+        if begun := self._begun.on_record(agent, fiber, parts):
+            record["begun"] = begun
         calls, cut = self._read_calls(parts, saver.findings.cuts.get(fiber))
         if not saver.careful:
             nodes = self._write_parts(fiber, parts, calls, cut, [])
@@ -99,7 +103,7 @@ class NodeWriter:
             self._whole.add(fiber)
             return False
         part = parts[cut.part]
-        fails = part.restart[1] if part.restart else not part.asking and not _is_restartable(part.position)
+        fails = part.restart[1] if part.is_due and part.restart else self._begun.beneath(agent, part.position)
         flags = {"fails": fails, "due": part.is_due}
         nodes.append(
             [order_of(part.position), {"restart": cut.reason} | {k: v for k, v in flags.items() if v}]
@@ -272,10 +276,6 @@ class NodeWriter:
         if nursery.errors:
             record["errors"] = [*map(saver.error, nursery.errors)]
         return record
-
-
-def _is_restartable(position: Position) -> bool:
-    return getattr(position.node, "restartable", True) is not False
 
 
 def _cleans_up(point: AwaitPoint, held: list[Any], stays_in_slots: bool) -> bool:

@@ -21,6 +21,7 @@ from .._nodes.states import State, results_of
 from .._nodes.waiting import Wait, WaitForSignal
 from .._trees.position import Position, running_node
 from .._trees.status import FAILURE, SUCCESS, Status
+from ._report import OutcomeUnknown
 
 Running = Awaitable[Any]
 
@@ -78,7 +79,10 @@ async def asking(agent: AgentState, position: Position, child: object, running: 
 async def restart(agent: AgentState, position: Position, reason: str, fails: bool) -> Status:
     """Stands in for a node that could not be continued, until the fiber's first turn."""
     await wait_for(FOREVER)
-    return FAILURE if fails else await agent.start(position)
+    if not fails:
+        return await agent.start(position)
+    agent.note_failure(OutcomeUnknown(f"{position.path} could not go on from a save: {reason}"), position)
+    return FAILURE
 
 
 # By the `run` that each stands for.

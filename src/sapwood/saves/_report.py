@@ -4,11 +4,20 @@ from typing import Any
 
 import attrs
 
+from .._agents.records import Saver, savable
 from .._checks import as_text
 
 
 class SaveError(Exception):
     """A world cannot be saved, or a save cannot be restored. Neither has been changed."""
+
+
+@savable("outcome unknown")
+class OutcomeUnknown(Exception):
+    """In `agent.last_failure`: a call with `restartable=False` had begun, and could not be continued."""
+
+    def _record(self, saver: Saver) -> tuple[str]:
+        return (str(self),)
 
 
 @attrs.frozen

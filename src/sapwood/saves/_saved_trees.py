@@ -7,8 +7,9 @@ from collections.abc import Callable
 from .._agents.records import Json, expect
 from .._objects import Unreadable
 from .._trees.position import Graft, Position, attached_at
+from ._matching import Matching
 from ._references import References
-from ._shapes import Matching, rows_of
+from ._shapes import rows_of
 
 
 class SavedTrees:
@@ -35,6 +36,8 @@ class SavedTrees:
                 self.by_root[graft] = Matching(saved, graft, rows, references.renamed)
             matching = self.by_root[graft]
         position = matching.root if expect(number, int) == 0 else matching.position(number)
+        if position is None and host is None and matching.is_unwrapped(number):
+            return matching.survivor(number)  # a branch that began at the decorator begins there now
         if position is None:
             raise Unreadable("a node that it refers to is gone")
         return position

@@ -1,16 +1,13 @@
-"""The shape of a tree as a save keeps it, and which of its nodes an edited tree still has."""
+"""The shape of a tree as a save keeps it, and what that tells of each node."""
 
 from __future__ import annotations
 
-import difflib
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Any
-
-import attrs
 
 from .._agents.records import Json
 from .._agents.signal import Signal
@@ -20,7 +17,10 @@ from .._trees.node import Node, given_fields
 from .._trees.position import Position
 from ._references import References, members
 
-_MOST_PAIRS = 100_000  # of edited siblings that are compared one by one
+# Rows have only the name of a node's class, which for an XML node is its tag.
+_TIMERS = ("Wait", "Sleep")
+_UNORDERED = ("Parallel", "ParallelAll", "Race", "RandomSelector", "Probability", "Utility", "StateMachine")
+_PORT_READERS = ("call", "check")  # XML leaves call their functions through these
 
 
 def describe(root: Position) -> list[Json]:
@@ -64,117 +64,109 @@ def _settings(value: Any, depth: int) -> Iterator[str]:
             yield from _settings(member, depth - 1)
 
 
-@attrs.define(eq=False)
-class _Shape:
-    number: int
-    kind: str
-    name: str
-    target: str
-    settings: str
-    children: list[_Shape] = attrs.Factory(list)
-    digest: int = 0  # of the whole subtree
+def rows_of(root: Position, references: References) -> list[Json]:
+    if root not in references.rows:
+        references.rows[root] = describe(root)
+    return references.rows[root]
 
-    def names(self) -> Counter[tuple[str, str]]:
-        """Of all beneath it."""
-        found = [*self.children]
+
+Marks = Counter[tuple[str, ...]]
+
+
+class Shape:
+    """One row, with those beneath it."""
+
+    def __init__(self, number: int, parent: Shape | None, kind: str, name: str, target: str, settings: str):
+        self.number, self.parent, self.kind, self.target = number, parent, kind, target
+        self.end = number + 1  # the number that follows its subtree
+        self.children: list[Shape] = []
+        # The label of an XML node is "name: Type(ports)", of which any part may be missing.
+        head, _, ports = name.partition("(")
+        self.names = [] if kind == "With" or head in ("", "<lambda>") else head.strip().split(": ")
+        self.settings = (kind, target, settings, ports)
+        self.digest = 0  # of the whole subtree
+
+    def __iter__(self) -> Iterator[Shape]:
+        """It and those beneath it. Wrapping a node in an Ensure must not make it less like itself."""
+        found = [self]
         for shape in found:
-            found += shape.children
-        return Counter((shape.kind, shape.name) for shape in found if shape.name or not shape.children)
+            found += shape.children[:1] if shape.wraps else shape.children
+        return iter(found)
+
+    def contains(self, other: Shape) -> bool:
+        return self.number <= other.number < self.end
+
+    def lineage(self) -> Iterator[Shape]:
+        """From itself up to the root."""
+        shape: Shape | None = self
+        while shape is not None:
+            yield shape
+            shape = shape.parent
+
+    @property
+    def wraps(self) -> bool:
+        return len(self.children) == 1 or (self.kind == "Ensure" and bool(self.children))
+
+    @property
+    def is_timer(self) -> bool:
+        return self.kind in _TIMERS
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether it runs its children from left to right."""
+        return self.kind not in _UNORDERED
+
+    @property
+    def callee(self) -> str:
+        """What a leaf calls or waits for."""
+        if self.is_timer:
+            return ""
+        return self.names[-1] if self.target in _PORT_READERS and self.names else self.target
+
+    def calls_the_same_as(self, other: Shape) -> bool:
+        if self.target in _PORT_READERS or other.target in _PORT_READERS:  # a port may have become a constant
+            return self.target == other.target or self.names[-1:] == other.names[-1:]
+        return self.target == other.target
+
+    @cached_property
+    def leaves(self) -> Marks:
+        """What it is made of. No setting, name or decorator changes this."""
+        return Counter((each.kind, each.callee) for each in self if not each.children)
+
+    @cached_property
+    def details(self) -> Marks:
+        return Counter(mark for each in self for mark in (each.settings, (each.kind, *each.names)))
+
+    @cached_property
+    def labels(self) -> set[tuple[str, ...]]:
+        """The names and functions in it. A lambda is known by its code."""
+        found: set[tuple[str, ...]] = set()
+        for each in self:
+            found.update((each.kind, name) for name in each.names)
+            if each.callee:
+                found.add(each.settings if each.callee == "<lambda>" else (each.kind, each.callee))
+        return found
+
+    @cached_property
+    def arguments(self) -> set[tuple[str, ...]]:
+        """Settings that may be all that tells one leaf or guard from another, as those of a `partial` are."""
+        return {e.settings for e in self if e.kind == "Guard" or not (e.children or e.is_timer)}
 
 
-def _shapes(rows: list[Json], renamed: Mapping[str, str]) -> list[_Shape]:
-    shapes: list[_Shape] = []
+def shapes_of(rows: list[Json], renamed: Mapping[str, str]) -> list[Shape]:
+    shapes: list[Shape] = []
     open_parents: list[list[Any]] = []  # each with the number of children that it still lacks
     for kind, name, target, settings, children in rows:
-        shape = _Shape(len(shapes), renamed.get(kind, kind), name, target, settings)
-        if shapes:
-            open_parents[-1][0].children.append(shape)
+        parent = open_parents[-1][0] if shapes else None
+        shapes.append(shape := Shape(len(shapes), parent, renamed.get(kind, kind), name, target, settings))
+        if parent is not None:
+            parent.children.append(shape)
             open_parents[-1][1] -= 1
             if not open_parents[-1][1]:
                 open_parents.pop()
         if children:
             open_parents.append([shape, children])
-        shapes.append(shape)
     for shape in reversed(shapes):
-        children = tuple(child.digest for child in shape.children)
-        shape.digest = hash((shape.kind, shape.name, shape.target, shape.settings, children))
+        shape.digest = hash((shape.settings, *shape.names, *(child.digest for child in shape.children)))
+        shape.end = shape.children[-1].end if shape.children else shape.end
     return shapes
-
-
-class Matching:
-    """What has become of each position of a saved tree. A node can stay only if its parent has."""
-
-    def __init__(
-        self, saved: list[Json], root: Position, rows: list[Json], renamed: Mapping[str, str]
-    ) -> None:
-        self.root = root
-        self.edited = saved != rows
-        self._positions: list[Position] = [*root]
-        self._survivors = self._positions  # for each saved position: itself, or its nearest ancestor
-        self.gone: set[int] = set()
-        self.other_target: set[Position] = set()  # leaves that now call something else
-        # For nodes whose children are not as they were: the present number of each that was saved.
-        self.children: dict[Position, list[int | None]] = {}
-        if self.edited:
-            self._match(_shapes(saved, renamed), _shapes(rows, {}))
-
-    def survivor(self, number: int) -> Position:
-        if number < 0:
-            raise IndexError(number)
-        return self._survivors[number]
-
-    def position(self, number: int) -> Position | None:
-        return None if number in self.gone else self.survivor(number)
-
-    def _match(self, old: list[_Shape], new: list[_Shape]) -> None:
-        self._survivors = [self.root] * len(old)
-        pairs = {0: new[0]} if old[0].kind == new[0].kind else {}
-        for shape in old:
-            now = pairs.get(shape.number)
-            if now is None:
-                self.gone.add(shape.number)
-            else:
-                self._survivors[shape.number] = position = self._positions[now.number]
-                if shape.target != now.target:
-                    self.other_target.add(position)
-                places = _pair(shape.children, now.children)
-                if places != [*range(len(now.children))]:
-                    self.children[position] = places
-                for child, place in zip(shape.children, places, strict=True):
-                    if place is not None:
-                        pairs[child.number] = now.children[place]
-            for child in shape.children:
-                self._survivors[child.number] = self._survivors[shape.number]
-
-
-def _pair(old: list[_Shape], new: list[_Shape]) -> list[int | None]:
-    """First the subtrees that are unchanged and in order, and then the best of the rest."""
-    before, after = [shape.digest for shape in old], [shape.digest for shape in new]
-    if before == after:
-        return [*range(len(old))]
-    places: list[int | None] = [None] * len(old)
-    for first, place, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
-        places[first : first + size] = range(place, place + size)
-    taken = set(places)
-    left = [(n, shape, shape.names()) for n, shape in enumerate(old) if places[n] is None]
-    right = [(n, shape, shape.names()) for n, shape in enumerate(new) if n not in taken]
-    candidates = []
-    for i, was, its_names in left if len(left) * len(right) <= _MOST_PAIRS else ():
-        for j, now, names in right:
-            shared, same_name = (its_names & names).total(), was.name == now.name
-            same_place = i == j or len(left) == len(right) == 1
-            fits = shared or (same_name and (was.name or same_place or was.digest == now.digest))
-            if was.kind == now.kind and fits:
-                likeness = (was.digest == now.digest, same_name, shared, was.settings == now.settings)
-                candidates.append((likeness, -abs(i - j), -i, -j))
-    for *_, i, j in sorted(candidates, reverse=True):
-        if places[-i] is None and -j not in taken:
-            places[-i] = -j
-            taken.add(-j)
-    return places
-
-
-def rows_of(root: Position, references: References) -> list[Json]:
-    if root not in references.rows:
-        references.rows[root] = describe(root)
-    return references.rows[root]

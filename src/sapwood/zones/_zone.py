@@ -133,4 +133,6 @@ def _restore_travel(fields: dict[str, Any], loader: Loader, held: object) -> dic
     return {"tickets": border.tickets, "fiber": park.fiber, "ticket": ticket}
 
 
-routine("travel", travel, ["exchange"], record=_record_travel, restore=_restore_travel)
+routine(
+    "travel", travel, ["exchange"], "tickets fiber ticket", record=_record_travel, restore=_restore_travel
+)

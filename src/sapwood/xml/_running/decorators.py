@@ -32,6 +32,12 @@ class Mapped(FileNode):
         return self.on_success if result is SUCCESS else self.on_failure
 
 
+@savable("xml attempt")
+@attrs.define
+class Attempt:
+    is_last: bool = False  # a restore has found that a call beneath it must not be made again
+
+
 @attrs.frozen(eq=False)
 class Counted(FileNode):
     """A Repeat, which goes on after SUCCESS, or a RetryUntilSuccessful, which goes on after FAILURE."""
@@ -41,12 +47,12 @@ class Counted(FileNode):
     yields: bool
 
     async def run(self, ctx: Context[Any]) -> Status:
-        memory, passes = memory_of(ctx.agent), 0
+        memory, passes, attempt = memory_of(ctx.agent), 0, Attempt()
         count = self.count.read(memory)
         while count == -1 or passes < count:
             watch = Stopwatch()
             result = await run_child(ctx, self.children[0])
-            if result is not self.again_on:
+            if result is not self.again_on or attempt.is_last:
                 return self.conclude(ctx, result)
             passes += 1
             count = self.count.read(memory)
@@ -83,7 +89,7 @@ class Delay(FileNode):
 
 @savable("xml once")
 @attrs.define
-class _Once:
+class Once:
     status: Status | None = None
 
 
@@ -92,7 +98,7 @@ class RunOnce(FileNode):
     then_skip: Binding
 
     async def run(self, ctx: Context[Any]) -> Status:
-        state = ctx.state(_Once)
+        state = ctx.state(Once)
         if state.status is not None:
             return self.conclude(ctx, SKIPPED if self.then_skip.read(memory_of(ctx.agent)) else state.status)
         result = await run_child(ctx, self.children[0])
@@ -130,7 +136,7 @@ class Loop(FileNode):
 
     async def run(self, ctx: Context[Any]) -> Status:
         memory = memory_of(ctx.agent)
-        items = self._items(memory)
+        items = self.items(memory)
         # A child that refills the queue without ever waiting must not hold time still.
         watch, allowance = Stopwatch(), len(items)
         while True:
@@ -152,7 +158,7 @@ class Loop(FileNode):
         entry = memory.read(self.queue.slot) if self.queue.slot else None
         return entry if isinstance(entry, collections.deque) else otherwise
 
-    def _items(self, memory: Memory) -> "collections.deque[Any]":
+    def items(self, memory: Memory) -> "collections.deque[Any]":
         items = self.queue.find(memory)
         if self.queue.slot and isinstance(items, collections.deque):
             return items

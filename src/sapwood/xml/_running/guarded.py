@@ -116,6 +116,9 @@ class _Guarding(Progress):
     def record(self, saver: Saver) -> Json:
         return saver.watcher(self.watcher)
 
+    def wrap(self, loader: Loader, child: int) -> None:
+        self.restore({}, loader, child)
+
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         if child != len(self.node.children) - 1:
             raise loader.refusal("its children have changed")

@@ -4,17 +4,19 @@ These names are stored in users' files. When the code changes, they stay, and ar
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from ..._agents.records import CONSTANTS, Loader, Variables, expect, node_routine
+from ..._agents.records import CONSTANTS, ENTRIES, Call, Loader, Variables, expect, node_routine
 from ..._agents.wait_list import WaitList
 from .._model.blackboard import Recording, memory_of
-from .._model.results import RUNNING, SKIPPED
+from .._model.results import FAILURE, RUNNING, SKIPPED
 from .._model.values import UNSET
 from .._scripts.operators import PLACEHOLDER
 from . import controls, decorators, hooks, reactive, ticks
 from .base import run_child
 from .clock import Clock
+from .ticks import Stopwatch
 
 CONSTANTS.update(
     {"xml skipped": SKIPPED, "xml running": RUNNING, "xml unset": UNSET, "xml placeholder": PLACEHOLDER}
@@ -39,13 +41,31 @@ def _declare(
         if then is not None:
             then(variables, loader, held)
 
-    node_routine(f"xml {name}", function, steps, fields, finish, follows_edits=then is _rest_of_chain)
+    # A child node is stored by name, which an edit may take away. Each `then` can do without it.
+    options = dict.fromkeys(["follows_edits", "rebuilds_held"], then is _rest_of_chain)
+    node_routine(f"xml {name}", function, steps, fields, finish, optional=["child"], **options)
 
 
 def _rest_of_chain(variables: Variables, loader: Loader, held: list[Any]) -> None:
     children = variables["self"].children
+    variables["child"] = loader.child_node(variables.get("child"))
     place = next(place for place, child in enumerate(children) if child is variables["child"])
-    held[0] = iter(children[place + 1 :])
+    held[:] = [iter(children[place + 1 :])]
+
+
+def _running_child(variables: Variables, loader: Loader, held: list[Any]) -> None:
+    if "status" not in variables:
+        variables["child"] = loader.child_node(None)
+
+
+def _ticked_child(variables: Variables, loader: Loader, held: list[Any]) -> None:
+    variables["child"] = variables["self"].node.children[expect(variables["index"], int)]
+
+
+def _may_give_up(variables: Variables, loader: Loader, held: list[Any]) -> None:
+    attempt = expect(variables.setdefault("attempt", decorators.Attempt()), decorators.Attempt)
+    if variables["self"].again_on is FAILURE:
+        loader.retrying(partial(setattr, attempt, "is_last", True))
 
 
 def _of_hooks(variables: Variables, loader: Loader, held: list[Any]) -> None:
@@ -74,7 +94,7 @@ _declare("if", controls.IfThenElse.run, "condition branch")
 _declare("try", controls.TryCatch.run, "child halted handler", "overall")
 _declare("try halted", controls.TryCatch.start_handler, "- handler cleanup", "group")
 _declare("mapped", decorators.Mapped.run, "child")
-_declare("counted", decorators.Counted.run, "child frame yield", "passes count watch")
+_declare("counted", decorators.Counted.run, "child frame yield", "passes count watch attempt", _may_give_up)
 _declare("keep running", decorators.KeepRunningUntilFailure.run, "child pace", "watch")
 _declare("delay", decorators.Delay.run, "sleep turn yield child")
 _declare("once", decorators.RunOnce.run, "child", "state")
@@ -84,7 +104,7 @@ _declare("when updated", decorators.WhenUpdated.run, "write child")
 _declare("with scripts", hooks.Hooked.run, "child")
 _declare("with while", hooks.HookedWhile.run, "child")
 _declare("scripts", hooks.Hooks.around, "child", then=_of_hooks)
-_declare("child", run_child, "child turn", "child status skipped")
+_declare("child", run_child, "child turn", "child status skipped", _running_child)
 
 # Nodes that tick their children
 _declare("ticking", reactive.Ticking.run, "ticks")
@@ -112,22 +132,55 @@ _declare(
 _declare("parallel child", reactive.tick_or_skip, "child", "ticker index names")
 _declare("timeout", reactive.Timeout.drive, "child tick", "ticker deadline")
 _declare("while", hooks.HookedWhile.drive, "halt child tick", "ticker")
-_declare("check", reactive.Checks.tick, "child tick", "of ticker index before names")
+_declare("check", reactive.Checks.tick, "child tick", "of=self ticker index before names")
 _declare("checked", reactive.Checks.next_tick, "tick")
 
 # Turns and ticks
-_declare("tick child", ticks.Ticker.tick, "instant turn", "of index child lane")
-_declare("halt all", ticks.Ticker.halt_all, "cleanup turn", "of index")
-_declare("next tick", ticks.Ticker.next_tick, "turn clock settle", "of clock")
-_declare("give turn", ticks.Lane.give_turn, "settle", "of")
+_declare("tick child", ticks.Ticker.tick, "instant turn", "of=self index child lane", _ticked_child)
+_declare("halt all", ticks.Ticker.halt_all, "cleanup turn", "of=self index")
+_declare("next tick", ticks.Ticker.next_tick, "turn clock settle", "of=self clock")
+_declare("give turn", ticks.Lane.give_turn, "settle", "of=self")
 _declare("wait for turn", ticks.Lane.wait_for_turn, "turn")
 _declare("halt", ticks.Lane.halt, "cleanup")
-_declare("wait list", WaitList.wait, "open", "of", _park)
+_declare("wait list", WaitList.wait, "open", "of=self", _park)
 _declare("settle", ticks.settle, "branches")
 _declare("take turn", ticks.take_turn, "turn")
 _declare("yield turn", ticks.yield_turn, "turn", "lane")
 _declare("frame", ticks.wait_for_frame, "turn frame", "lane")
 _declare("write", ticks.wait_for_write, "tick")
 _declare("answer", ticks.await_condition, "answer", "lanes", _count_as_checking)
-_declare("clock", Clock.wait, "due", "of", _listen_for_writes)
-_declare("due", Clock.wait_until_due, "alarm frame", "of")
+_declare("clock", Clock.wait, "due", "of=self", _listen_for_writes)
+_declare("due", Clock.wait_until_due, "alarm frame", "of=self")
+
+
+# Nodes that an edit may put round a running child. What they test before they start it is not tested.
+
+
+def _enters(run: Any, name: str, fields: Callable[[Any, Any], Variables] = lambda node, ctx: {}) -> None:
+    def enter(loader: Loader) -> list[Call]:
+        outer: Call = (f"xml {name}", "child", fields(loader.node(), loader.context()), [])
+        scripts: list[Call] = [("xml scripts", "child", {}, [])] if run is hooks.Hooked.run else []
+        return [outer, *scripts, ("xml child", "child", {}, [])]
+
+    ENTRIES[run] = enter
+
+
+def _first_pass(node: decorators.Counted, ctx: Any) -> Variables:
+    return {"passes": 0, "count": node.count.read(memory_of(ctx.agent)), "watch": Stopwatch.earlier()}
+
+
+def _before_first_item(node: decorators.Loop, ctx: Any) -> Variables:
+    items = node.items(memory_of(ctx.agent))
+    return {"items": items, "watch": Stopwatch.earlier(), "allowance": len(items)}
+
+
+_enters(controls.Chain.run, "chain", lambda node, ctx: {"overall": SKIPPED, "watch": Stopwatch.earlier()})
+_enters(decorators.Mapped.run, "mapped")
+_enters(decorators.Counted.run, "counted", _first_pass)
+_enters(decorators.KeepRunningUntilFailure.run, "keep running", lambda *_: {"watch": Stopwatch.earlier()})
+_enters(decorators.Delay.run, "delay")
+_enters(decorators.RunOnce.run, "once", lambda node, ctx: {"state": ctx.state(decorators.Once)})
+_enters(decorators.Precondition.run, "precondition")
+_enters(decorators.Loop.run, "loop", _before_first_item)
+_enters(decorators.WhenUpdated.run, "when updated")
+_enters(hooks.Hooked.run, "with scripts")

@@ -91,10 +91,10 @@ class Lane:
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
         turns = (self.has_turn, self.turns, self.closed, self.progress)
-        return self.ticker, self._child, self._branch, self._turn_waiters, self._end, *turns
+        return self.ticker, None, self._branch, self._turn_waiters, self._end, *turns
 
     def _restore(self, loader: Loader, *values: Any) -> None:
-        self.ticker, self._child, self._branch, self._turn_waiters, self._end, *turns = values
+        self.ticker, _, self._branch, self._turn_waiters, self._end, *turns = values
         self.has_turn, self.turns, self.closed, self.progress = turns
         self.checking = 0  # each condition that goes on counts itself again
         loader.later(lambda: when_ended(self._branch, self._on_end))
@@ -136,6 +136,13 @@ class Stopwatch:
         self._lane = _current_lane()
         self._turns = self._lane.turns if self._lane else 0
         self._started = now()
+
+    @classmethod
+    def earlier(cls) -> "Stopwatch":
+        """For a child that has waited already."""
+        watch = cls.__new__(cls)
+        watch._lane, watch._turns, watch._started = None, 0, -1.0
+        return watch
 
     @property
     def same_turn(self) -> bool:
@@ -221,7 +228,7 @@ class Ticker:
         self.ctx, self.group, self.node, self.memory, self.outer, self.lanes, self._own_clock = values
         self._due = [*range(len(self.node.children))]
         for index, lane in self.lanes.items():
-            lane.index = index
+            lane.index, lane._child = index, self.node.children[index]
 
     def note_due(self, index: int) -> None:
         place = bisect_left(self._due, index)
