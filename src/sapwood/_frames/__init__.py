@@ -4,6 +4,8 @@ Nothing that is handed out depends on the version of Python, so a coroutine that
 resumed on another. What cannot be continued exactly raises `Unresumable`.
 
     sources      finds the syntax of a code object, and proves that it is what is running
+    definitions  pairs each function in a text with its code
+    likeness     says whether two code objects come from the same text
     fingerprint  names that syntax
     compiling    compiles it again
     syntax       numbers a function's awaits
@@ -13,6 +15,7 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     referents    checks how this interpreter shows a frame to the garbage collector
     layouts      finds each held value on the stack
     reading      takes a frame apart
+    generators   does that for a generator, which may also be new or have ended
     twins        writes the rest of a function, from one await on
     standins     lets a twin into a `with` or a loop that has already begun
     resuming     starts a twin
@@ -23,6 +26,7 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
 
 from .counterparts import Counterpart, check_together, counterpart_of
 from .errors import Unresumable
+from .generators import GENERATOR_TYPES, Call, call_again, ended_generator, prime, read_generator
 from .liveness import live_at
 from .points import AwaitPoint, outline_for, point_of, waits_in_cleanup
 from .reading import read
@@ -31,21 +35,27 @@ from .sketches import Sketch, read_sketch, sketch_at
 from .sources import find_code, name_code, remember_source
 
 __all__ = [
+    "GENERATOR_TYPES",
     "AwaitPoint",
-    "Unresumable",
+    "Call",
     "Counterpart",
     "Sketch",
+    "Unresumable",
+    "call_again",
     "check_together",
     "counterpart_of",
-    "live_at",
-    "outline_for",
-    "read_sketch",
-    "sketch_at",
+    "ended_generator",
     "find_code",
+    "live_at",
     "name_code",
+    "outline_for",
     "point_of",
+    "prime",
     "read",
+    "read_generator",
+    "read_sketch",
     "remember_source",
     "resume",
+    "sketch_at",
     "waits_in_cleanup",
 ]

@@ -11,14 +11,26 @@ from __future__ import annotations
 
 import ast
 import dis
+import itertools
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .compiling import is_rewritten_by_pytest
+from .definitions import GENERATOR_EXPRESSION
 from .errors import refusal
 from .points import Outline
-from .syntax import NESTED_SCOPES, Path, Phase, Step, Suspension, clone, load, map_children
+from .syntax import (
+    NESTED_SCOPES,
+    PHASES_OF_EXPRESSIONS,
+    Path,
+    Phase,
+    Step,
+    Suspension,
+    clone,
+    load,
+    map_children,
+)
 
 Passing: TypeAlias = ast.Return | ast.Break | ast.Continue | Literal["error"] | None
 Exits: TypeAlias = dict[int, Passing]  # by the depth of the `try` or `async with` in the path
@@ -29,6 +41,7 @@ _ENDS_BLOCK = frozenset(
     | {"RAISE_VARARGS", "RERAISE", "RETURN_CONST", "RETURN_VALUE"}
 )
 _PHASES = (Phase.EXPLICIT, Phase.ENTER, Phase.EXIT)  # by the argument of GET_AWAITABLE
+_YIELDS = {1: Phase.YIELD, 2: Phase.DELEGATE}  # by the low bits of the argument of the RESUME that follows
 
 
 class _Leave(NamedTuple):
@@ -49,7 +62,7 @@ _Marker: TypeAlias = Suspension | _Leave | _BeginFinally | _EndFinally
 class _Yield(NamedTuple):
     offset: int
     phase: Phase
-    columns: tuple[int | None, int | None]
+    place: dis.Positions
     suspension: Suspension | None
 
 
@@ -65,7 +78,8 @@ def suspensions_by_offset(
     )
     exits = _trace_exits(marked, marking.markers)
     real, models = list(_yields(code, {})), list(_yields(marked, marking.markers))
-    if len(real) != len(models) or not all(map(_correspond, real, models)):
+    has_one_yield = code.co_name == GENERATOR_EXPRESSION  # and it has no place in the source
+    if len(real) != len(models) or not (has_one_yield or all(map(_correspond, real, models))):
         raise refusal(code, "was compiled in a way that cannot be followed")
     return {
         each.offset: (model.suspension, exits[model.offset])
@@ -76,7 +90,11 @@ def suspensions_by_offset(
 
 def _correspond(real: _Yield, model: _Yield) -> bool:
     phase = model.suspension.phase if model.suspension else model.phase
-    return real.phase is phase and (phase is not Phase.EXPLICIT or real.columns == model.columns)
+    if real.phase is not phase or phase not in PHASES_OF_EXPRESSIONS.values():
+        return real.phase is phase
+    if real.place.col_offset is None or model.place.col_offset is None:
+        return real.place.lineno == model.place.lineno
+    return real.place[2:] == model.place[2:]
 
 
 class _Marking:
@@ -92,13 +110,14 @@ class _Marking:
 
         marked = map_children(node, mark_child)
         match node:
-            case ast.Await():
-                marked.value = self._after(marked.value, Suspension(path, node, Phase.EXPLICIT))
+            case ast.Await() | ast.Yield() | ast.YieldFrom():
+                suspension = Suspension(path, node, PHASES_OF_EXPRESSIONS[type(node)])
+                marked.value = self._after(marked.value or ast.Constant(None), suspension)
             case ast.AsyncFor():
                 marked.iter = self._after(marked.iter, Suspension(path, node, Phase.NEXT))
-            case ast.Return():
-                marked.value = self._after(marked.value or ast.Constant(None), _Leave(node))
-            case ast.Break() | ast.Continue():
+            case ast.Return(ast.expr()):
+                marked.value = self._after(marked.value, _Leave(node))
+            case ast.Return() | ast.Break() | ast.Continue():
                 return _block(ast.Expr(self._name(_Leave(node))), marked)
             case ast.Try() | ast.TryStar() if node.finalbody:
                 return self._try_finally(marked.body, marked.finalbody, len(path))
@@ -137,7 +156,7 @@ def _marker_at(instruction: dis.Instruction, markers: dict[str, _Marker]) -> _Ma
 
 def _yields(code: CodeType, markers: dict[str, _Marker]) -> Iterator[_Yield]:
     phase, suspension = Phase.EXPLICIT, None
-    for instruction in dis.get_instructions(code):
+    for instruction, following in itertools.pairwise(dis.get_instructions(code)):
         if isinstance(marker := _marker_at(instruction, markers), Suspension):
             suspension = marker
         elif instruction.opname == "GET_AWAITABLE":
@@ -145,8 +164,8 @@ def _yields(code: CodeType, markers: dict[str, _Marker]) -> Iterator[_Yield]:
         elif instruction.opname == "GET_ANEXT":
             phase = Phase.NEXT
         elif instruction.opname == "YIELD_VALUE":
-            place = instruction.positions or dis.Positions()
-            yield _Yield(instruction.offset, phase, (place.col_offset, place.end_col_offset), suspension)
+            kind = _YIELDS.get((following.arg or 0) & 0b11, phase)
+            yield _Yield(instruction.offset, kind, instruction.positions or dis.Positions(), suspension)
             suspension = None
 
 

@@ -5,15 +5,9 @@ import __future__
 
 import ast
 import copy
-import dis
 import sys
 import warnings
-from collections.abc import Iterator
 from types import CodeType
-from typing import TypeAlias
-
-# Where a nested code object comes from: its name, its first line and, if it is anonymous, its column.
-Origin: TypeAlias = tuple[str, int, int | None]
 
 LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
@@ -41,16 +35,3 @@ def is_rewritten_by_pytest(code: CodeType) -> bool:
 
 def children(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-
-
-def children_by_origin(code: CodeType) -> Iterator[tuple[Origin, CodeType]]:
-    """A code object has no column of its own, but the instruction that loads it has."""
-    nested = children(code)
-    columns = {}
-    if any(child.co_name.startswith("<") for child in nested):
-        for instruction in dis.get_instructions(code):
-            if isinstance(instruction.argval, CodeType) and instruction.positions:
-                columns[id(instruction.argval)] = instruction.positions.col_offset
-    for child in nested:
-        column = columns.get(id(child)) if child.co_name.startswith("<") else None
-        yield (child.co_name, child.co_firstlineno, column), child

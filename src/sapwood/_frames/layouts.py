@@ -13,11 +13,14 @@ from .bytecode import Exits, Passing
 from .compiling import children, compile_module, parse
 from .points import Outline
 from .referents import SEQUENCES_WITHOUT_ITERATOR, Habits, iterator_for
-from .slots import Form, Slot, has_names
-from .standins import Fetching
+from .slots import Form, Slot, has_names, slots_at
+from .standins import Delegating, Fetching
+from .syntax import PHASES_OF_EXPRESSIONS, Phase, Suspension
 
 # Gives one held value, from the stack and the frame's variables. The stack ends with the frame's owner.
 Getter: TypeAlias = Callable[[list[Any], dict[str, Any]], object]
+
+_HOLDS_THAT_MAY_HIDE_AN_ITERATOR = ("yield from", "for") if SEQUENCES_WITHOUT_ITERATOR else ("yield from",)
 
 
 class Mismatch(Exception):
@@ -25,15 +28,16 @@ class Mismatch(Exception):
 
 
 def layouts_by_size(
-    slots: list[Slot], exits: Exits, code: CodeType, outline: Outline, habits: Habits
+    suspension: Suspension, exits: Exits, code: CodeType, outline: Outline, habits: Habits
 ) -> dict[int, list[list[Getter]]]:
     """There are several if methods are about to be called, as the syntax does not tell the size of those."""
     layouts: dict[int, list[list[Getter]]] = {}
+    slots, awaits = slots_at(suspension), suspension.phase not in (Phase.YIELD, Phase.DELEGATE)
     for sizes in itertools.product(*[(1, 2) if slot.form is Form.METHOD else (1,) for slot in slots]):
         layout = _Layout(exits, code, outline, habits)
         for slot, size in zip(slots, sizes, strict=True):
             layout.add(slot, size)
-        layout.settle_handler(layout.size + 1)  # above the awaited object
+        layout.settle_handler(layout.size + awaits)  # above the awaited object
         layouts.setdefault(layout.size, []).append(layout.getters)
     return layouts
 
@@ -58,7 +62,7 @@ class _Layout:
                 self._hold(
                     1, lambda stack, _: stack[at].iterator if type(stack[at]) is Fetching else stack[at]
                 )
-            case Form.ENTRY if slot.hold == "for" and SEQUENCES_WITHOUT_ITERATOR:
+            case Form.ENTRY if slot.hold in _HOLDS_THAT_MAY_HIDE_AN_ITERATOR:
                 self._hold(1, _iterator_at(at, self.code))
             case Form.METHOD if method_size == 2:
                 name = self.outline.mangle(name)
@@ -116,6 +120,8 @@ def _error_at(at: int) -> Getter:
 
 def _iterator_at(at: int, code: CodeType) -> Getter:
     def get(stack: list[Any], _: object) -> object:
+        if type(stack[at]) is Delegating:
+            return stack[at].iterator
         if type(stack[at]) not in SEQUENCES_WITHOUT_ITERATOR:
             return stack[at]
         if (iterator := iterator_for(stack[-1], code, stack, at)) is None:
@@ -158,7 +164,7 @@ def _is_loaded_last(result: ast.expr | None) -> bool:
     """
     if result is None:
         return True
-    if has_names(result) or any(isinstance(part, ast.Await) for part in ast.walk(result)):
+    if has_names(result) or any(type(part) in PHASES_OF_EXPRESSIONS for part in ast.walk(result)):
         return False
     module: Any = parse("def probe():\n try: return 0\n finally: del probe.marker", "<probe>")
     module.body[0].body[0].body[0].value = result

@@ -29,6 +29,7 @@ from .syntax import (
 )
 
 _COMPREHENSION_NAMES = ("<listcomp>", "<setcomp>", "<dictcomp>")
+GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 @attrs.frozen(eq=False)
@@ -52,10 +53,12 @@ class Outline:
     def __init__(self, code: CodeType) -> None:
         if code.co_name in _COMPREHENSION_NAMES:
             raise refusal(code, IN_COMPREHENSION)
-        if not code.co_flags & inspect.CO_COROUTINE:
-            raise refusal(code, "is not an `async def` function")
+        if not code.co_flags & (inspect.CO_COROUTINE | GENERATORS):
+            raise refusal(code, "is not an `async def` function or a generator")
         definition = definition_of(code)
-        assert isinstance(definition.syntax, ast.AsyncFunctionDef)
+        kind = ast.FunctionDef if code.co_flags & inspect.CO_GENERATOR else ast.AsyncFunctionDef
+        if not isinstance(definition.syntax, kind):
+            raise refusal(code, "is a lambda or an asynchronous generator expression: write it as a function")
         source = ast.Module(copy.deepcopy(definition.syntax.body), [])
         # Tracebacks give the lines of the code that is running, even if the function has moved in its file.
         ast.increment_lineno(source, code.co_firstlineno - definition.code.co_firstlineno)
@@ -120,12 +123,12 @@ class Outline:
         positional_only: int = 0,
         for_pytest: bool = False,
     ) -> CodeType:
-        """The code of a coroutine function with this one's name, place and mangling, and another body."""
+        """The code of a function with this one's kind, name, place and mangling, and another body."""
         code = self.code
         lines = [
             f"class {self.class_name or '_'}:",  # a class named `_` mangles nothing
             " def outer():",
-            "  async def inner(): pass",
+            "  def inner(): pass" if code.co_flags & inspect.CO_GENERATOR else "  async def inner(): pass",
         ]
         module: Any = ast.parse("\n".join(lines))
         for node in ast.walk(module):
@@ -136,6 +139,8 @@ class Outline:
         outer.args.args = [ast.arg(name) for name in free]
         arguments = [ast.arg(name) for name in parameters]
         inner.args.posonlyargs, inner.args.args = arguments[:positional_only], arguments[positional_only:]
+        if code.co_flags & GENERATORS:  # it must stay one, even if no yield is left
+            body = [*body, ast.If(ast.Constant(False), [ast.Expr(ast.Yield())], [])]
         inner.name, inner.body = ".inner", body  # a name that hides no global
         flags = code.co_flags & LAZY_ANNOTATIONS
         try:
@@ -163,7 +168,7 @@ def _with_comprehensions(node: Any, change: Callable[[ast.expr, list[ast.compreh
         return clone(node, generators=[clone(first, iter=_with_comprehensions(first.iter, change)), *others])
     node = map_children(node, visit)
     if isinstance(node, ast.DictComp):
-        return change(ast.Tuple([node.key, node.value], ast.Load()), node.generators)
+        return change(ast.Tuple([*filter(None, (node.key, node.value))], ast.Load()), node.generators)
     return change(node.elt, node.generators) if isinstance(node, ast.ListComp | ast.SetComp) else node
 
 

@@ -1,12 +1,13 @@
-"""Takes a suspended coroutine's frame apart, without disturbing it."""
+"""Takes the frame of a suspended coroutine or generator apart, without disturbing it."""
 
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 from gc import get_referents
-from types import CellType, CodeType, CoroutineType, FunctionType
-from typing import Any
+from types import CellType, CodeType, CoroutineType, FrameType, FunctionType
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -15,10 +16,13 @@ from .errors import OWN_LINE, Unresumable, refusal
 from .layouts import Getter, Mismatch, layouts_by_size
 from .points import AwaitPoint, outline_of
 from .referents import habits
-from .slots import IN_COMPREHENSION, slots_at
+from .slots import IN_COMPREHENSION
 from .twins import FUNCTION, twins_by_code
 
 _LOCALS_ARE_A_SNAPSHOT = sys.version_info < (3, 13)  # which the frame keeps
+
+# Where a frame is, its original function, its bound variables and its held values.
+Reading: TypeAlias = tuple[AwaitPoint, FunctionType, dict[str, object], list[object]]
 
 
 @attrs.frozen
@@ -61,7 +65,7 @@ class _Reader:
             raise refusal(self.code, IN_COMPREHENSION, line)
         suspension, exits = found
         point = self.outline.point(suspension.number)
-        layouts = layouts_by_size(slots_at(suspension), exits, self.code, self.outline, self.habits)
+        layouts = layouts_by_size(suspension, exits, self.code, self.outline, self.habits)
         return self.sites.setdefault(offset, _Site(point, layouts))
 
     def take_cells(self, variables: dict[str, Any], seen: list[Any], at: int) -> int:
@@ -79,34 +83,46 @@ class _Reader:
 _readers: dict[int, _Reader] = {}  # by the id of the code, which the reader keeps alive
 
 
-def read(coroutine: object) -> tuple[AwaitPoint, FunctionType, dict[str, object], list[object]]:
-    """The await that a coroutine is at, its original function, its bound variables and its held values."""
+def read(coroutine: object) -> Reading:
     if type(coroutine) is not CoroutineType:
         raise Unresumable(f"an object of type {type(coroutine).__name__} is not an `async def` coroutine")
-    code, frame, awaited = coroutine.cr_code, coroutine.cr_frame, coroutine.cr_await
+    frame, awaited = coroutine.cr_frame, coroutine.cr_await
     if frame is None or awaited is None or coroutine.cr_running:
-        raise refusal(code, "is not suspended at an await")
-    reader = _readers.get(id(code)) or _readers.setdefault(id(code), _Reader(code))
-    site = reader.sites.get(frame.f_lasti) or reader.site(frame.f_lasti, frame.f_lineno)
+        raise refusal(coroutine.cr_code, "is not suspended at an await")
+    return read_frame(coroutine, coroutine.cr_code, frame, awaited)
 
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
     in_frame = frame.f_locals
-    variables = in_frame.copy()
+    variables: dict[str, Any] = in_frame.copy()
     if _LOCALS_ARE_A_SNAPSHOT:
         in_frame.clear()  # or it would keep these values alive; it is filled again before any use
+    return variables
 
-    seen = get_referents(coroutine)
+
+def read_frame(owner: object, code: CodeType, frame: FrameType, awaited: object) -> Reading:
+    """`awaited` is None for a generator that is at a yield."""
+    reader = _readers.get(id(code)) or _readers.setdefault(id(code), _Reader(code))
+    site = reader.sites.get(frame.f_lasti) or reader.site(frame.f_lasti, frame.f_lineno)
+    variables = variables_of(frame)
+    seen = get_referents(owner)
     at = reader.habits.function_at
     try:
         if seen[at + 1] is not code:
-            raise Mismatch
+            at += 1  # an asynchronous generator may list its finalizer first
+            if not code.co_flags & inspect.CO_ASYNC_GENERATOR or seen[at + 1] is not code:
+                raise Mismatch
         function = variables[FUNCTION] if reader.is_twin else seen[at]
         at = reader.take_cells(variables, seen, at + 2) if reader.storage else at + 2 + len(variables)
         stack = seen[at:]
-        size = len(stack) - (1 if seen[-1] is awaited else 2)
-        layouts = site.layouts.get(size)
-        if layouts is None or stack[size] is not awaited:
-            raise Mismatch
-        stack.append(coroutine)
+        if awaited is None:
+            layouts = _layouts_at_yield(site, stack)
+        else:
+            size = len(stack) - (1 if seen[-1] is awaited else 2)
+            if size not in site.layouts or stack[size] is not awaited:
+                raise Mismatch
+            layouts = site.layouts[size]
+        stack.append(owner)
         if len(layouts) == 1:
             held = []
             for get in layouts[0]:
@@ -121,6 +137,14 @@ def read(coroutine: object) -> tuple[AwaitPoint, FunctionType, dict[str, object]
     for name in reader.hidden:
         variables.pop(name, None)
     return site.point, function, variables, held
+
+
+def _layouts_at_yield(site: _Site, stack: list[Any]) -> list[list[Getter]]:
+    """No awaited object marks the top. After it may come the exception being handled, or None for none."""
+    layouts = site.layouts.get(len(stack), [])
+    if stack and (stack[-1] is None or issubclass(type(stack[-1]), BaseException)):
+        return layouts + site.layouts.get(len(stack) - 1, [])
+    return layouts
 
 
 def _only_fit(layouts: list[list[Getter]], stack: list[Any], variables: dict[str, Any]) -> list[object]:

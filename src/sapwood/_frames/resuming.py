@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import Unresumable, refusal
 from .points import AwaitPoint
-from .standins import AsyncEntered, Entered, Exiting, Fetching, Remaining, Reraising
+from .standins import AsyncEntered, Delegating, Entered, Exiting, Fetching, Remaining, Reraising
 from .syntax import Phase
 from .twins import Twin, make_twin
 
@@ -22,7 +22,10 @@ def resume(
     held: Sequence[object],
     awaited: object,
 ) -> Coroutine[Any, Any, Any]:
-    """A coroutine, not yet started, that goes straight to `await awaited` at `point` and on from there."""
+    """A coroutine, not yet started, that goes straight to `await awaited` at `point` and on from there.
+
+    For a generator function it is a generator, whose first step goes to `point` and yields None.
+    """
     outline = point.outline
     if getattr(function, "__code__", None) is not outline.code:
         raise _damaged(point, "the await is another function's")
@@ -39,13 +42,13 @@ def resume(
         else:
             queue += _stand_ins(point, kind, value)
     suspension = outline.suspensions[point.number]
-    if suspension.phase is _EXPLICIT:
+    if suspension.phase is _EXPLICIT or suspension.phase is Phase.YIELD:
         queue.append(awaited)
     elif suspension.phase is Phase.ENTER:
         queue[-1].awaited = awaited
     elif suspension.phase is Phase.NEXT:
         queue[-1] = Fetching(held[-1], awaited)
-    else:  # the manager is entered before the way out of it is taken
+    elif suspension.phase is Phase.EXIT:  # the manager is entered before the way out of it is taken
         queue.insert(len(queue) - {"error": 2, "return": 1}.get(exits[-1], 0), Exiting(awaited))
     queue.reverse()
 
@@ -69,6 +72,8 @@ def _stand_ins(point: AwaitPoint, kind: str, value: Any) -> tuple[object, ...]:
     try:
         if kind == "for" and hasattr(type(value), "__next__"):
             return (Remaining(value),)
+        if kind == "yield from" and hasattr(type(value), "__next__"):
+            return (Delegating(value),)
         if kind == "with":
             return (Entered(value),)
         if kind == "async with":

@@ -58,6 +58,8 @@ def slots_at(suspension: Suspension) -> list[Slot]:
             slots.append(Slot("exit", Form.ASYNC_EXIT, depth=len(suspension.path), stand_in=stand_in))
         case Phase.NEXT:
             slots.append(Slot("async for"))
+        case Phase.DELEGATE:
+            slots.append(Slot("yield from"))
     return slots
 
 
@@ -131,7 +133,7 @@ def earlier_operands(step: Step) -> Sequence[ast.expr | None]:
         case (
             (ast.Expr() | ast.Return() | ast.Assign() | ast.NamedExpr() | ast.keyword(), "value")
             | (ast.Await() | ast.Attribute() | ast.Subscript() | ast.FormattedValue(), "value")
-            | (ast.UnaryOp() | ast.BoolOp() | ast.IfExp(), _)
+            | (ast.UnaryOp() | ast.BoolOp() | ast.IfExp() | ast.Yield() | ast.YieldFrom(), _)
             | (ast.BinOp() | ast.Compare(), "left")
             | (ast.Call(), "func")
             | (ast.Assert(), "test")

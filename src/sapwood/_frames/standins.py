@@ -19,6 +19,28 @@ class Remaining:
     __aiter__ = __iter__
 
 
+class Delegating:
+    """Lets a generator get back into a `yield from` without taking an item, and then passes everything on."""
+
+    __slots__ = ("has_begun", "iterator")
+
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+        self.has_begun = False
+
+    def __iter__(self) -> Delegating:
+        return self
+
+    def __next__(self) -> object:
+        if self.has_begun:
+            return next(self.iterator)
+        self.has_begun = True
+        return None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.iterator, name)  # `send`, `throw` and `close`, if it has them
+
+
 class Fetching:
     """An asynchronous iterator whose `__anext__` has been called and has not yet answered."""
 

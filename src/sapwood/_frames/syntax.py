@@ -20,12 +20,17 @@ BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")  # in source
 
 
 class Phase(enum.Enum):
-    """What an await is for. All but the first are implied by a statement."""
+    """What a suspension is for. The awaits of special methods are implied by a statement."""
 
     EXPLICIT = "await"
     ENTER = "__aenter__"
     EXIT = "__aexit__"
     NEXT = "__anext__"
+    YIELD = "yield"
+    DELEGATE = "yield from"
+
+
+PHASES_OF_EXPRESSIONS = {ast.Await: Phase.EXPLICIT, ast.Yield: Phase.YIELD, ast.YieldFrom: Phase.DELEGATE}
 
 
 class Step(NamedTuple):
@@ -44,7 +49,7 @@ class Suspension:
     """A place where a function can be suspended."""
 
     path: Path
-    node: ast.Await | ast.AsyncWith | ast.AsyncFor
+    node: ast.Await | ast.Yield | ast.YieldFrom | ast.AsyncWith | ast.AsyncFor
     phase: Phase
 
     @property
@@ -130,8 +135,8 @@ def number_awaits(body: ast.Module) -> list[Suspension]:
 def _suspensions(node: ast.AST, path: Path) -> Iterator[Suspension]:
     if isinstance(node, NESTED_SCOPES):
         return
-    if isinstance(node, ast.Await):
-        yield Suspension(path, node, Phase.EXPLICIT)
+    if isinstance(node, ast.Await | ast.Yield | ast.YieldFrom):
+        yield Suspension(path, node, PHASES_OF_EXPRESSIONS[type(node)])
     for child, step in _in_source_order(node):
         yield from _suspensions(child, (*path, step))
         if isinstance(node, ast.AsyncWith) and step.field == "items":

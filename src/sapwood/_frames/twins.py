@@ -20,6 +20,7 @@ true and a twin can be read like any other coroutine.
 from __future__ import annotations
 
 import ast
+import inspect
 import sys
 from collections.abc import Iterable
 from types import CodeType
@@ -27,7 +28,8 @@ from typing import Any
 
 import attrs
 
-from .compiling import children_by_origin
+from .compiling import children
+from .likeness import is_alike
 from .points import Outline
 from .slots import Form, Slot, earlier_operands, is_held
 from .syntax import (
@@ -87,6 +89,8 @@ def _adapt(node: Any, original: CodeType) -> Any:
     match node:
         case ast.Global() | ast.Nonlocal():
             return ast.copy_location(ast.Pass(), node)
+        case ast.Return(ast.expr() as taken) if original.co_flags & inspect.CO_ASYNC_GENERATOR:
+            return ast.If(ast.Constant(True), [ast.Expr(taken), ast.Return()], [])  # it may return no value
         case ast.Call(ast.Name("super"), [], []) if (
             "__class__" in original.co_freevars and original.co_argcount
         ):
@@ -103,13 +107,18 @@ def _adapt(node: Any, original: CodeType) -> Any:
 
 def _with_original_children(code: CodeType, original: CodeType) -> CodeType:
     """Functions and classes that a twin makes have the same code as those that the original makes."""
-    originals = dict(children_by_origin(original))
-    swaps = {
-        id(child): originals[origin]
-        for origin, child in children_by_origin(code)
-        if origin in originals and originals[origin].co_freevars == child.co_freevars
-    }
-    return code.replace(co_consts=tuple(swaps.get(id(constant), constant) for constant in code.co_consts))
+
+    def origin(child: CodeType) -> object:
+        return child.co_name, child.co_firstlineno, child.co_freevars
+
+    def original_of(child: CodeType) -> CodeType:
+        same = [each for each in children(original) if origin(each) == origin(child)]
+        if child.co_name.startswith("<"):  # several may begin on one line, and there may be no columns
+            same = [each for each in same if (each == child if child in same else is_alike(each, child))]
+        return same[0] if len({each.co_code for each in same}) == 1 else child
+
+    constants = [original_of(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.replace(co_consts=tuple(constants))
 
 
 class _Remainder:
