@@ -1,6 +1,8 @@
 """The classes of a made-up game."""
 
 import dataclasses
+import datetime
+import decimal
 import enum
 import functools
 import random
@@ -188,3 +190,31 @@ def double(number):
 @functools.cache
 def cached():
     return 1
+
+
+class Countdown:
+    def __iter__(self):
+        self.left = 3
+        return self
+
+    def __next__(self):
+        if not self.left:
+            raise StopIteration
+        self.left -= 1
+        return self.left
+
+
+class Deadline(datetime.datetime):
+    pass
+
+
+class Price(decimal.Decimal):
+    pass
+
+
+class Offset(datetime.tzinfo):
+    def __init__(self, hours):
+        self.hours = hours
+
+    def utcoffset(self, _):
+        return datetime.timedelta(hours=self.hours)

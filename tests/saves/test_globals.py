@@ -95,10 +95,9 @@ def test_a_leaf_goes_on_in_an_exit_that_has_been_given_an_interrupt():
 
 
 async def import_late(_):
-    import math
-
-    await sw.sleep(math.pi)
-    await sw.sleep(math.e)
+    module = __import__("os")
+    await sw.sleep(3)
+    return module.sep
 
 
 async def ticks():
@@ -112,7 +111,7 @@ async def iterate(_):
 
 
 @pytest.mark.parametrize(
-    ("leaf", "reason"), [(import_late, "import it at the top"), (iterate, "or an async generator")]
+    ("leaf", "reason"), [(import_late, "list it in modules="), (iterate, "or an async generator")]
 )
 def test_the_reason_for_a_restart_shows_the_fix(leaf, reason):
     tree = sw.Action(leaf)

@@ -24,12 +24,18 @@ def _numpy(module: str = "numpy") -> Any:
 
 
 def _describe(dtype: Any) -> Any:
+    if dtype.metadata:
+        raise refusal(_numpy().dtype, "this one has metadata")
     if dtype.subdtype is not None:
         return [_describe(dtype.base), dtype.shape]
     if dtype.names is not None:
         formats = [_describe(dtype[name]) for name in dtype.names]
         offsets = [dtype.fields[name][1] for name in dtype.names]
-        return {"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
+        titles = [(*dtype.fields[name], None)[2] for name in dtype.names]
+        if not all(title is None or type(title) is str for title in titles):
+            raise refusal(_numpy().dtype, "this one has a title that is not a string")
+        layout = {"offsets": offsets, "itemsize": dtype.itemsize, "aligned": dtype.isalignedstruct}
+        return {"names": dtype.names, "formats": formats, "titles": titles, **layout}
     if not _PLAIN_DTYPE.fullmatch(dtype.str) or not dtype.itemsize:
         raise refusal(_numpy().ndarray, f"this one has the dtype {dtype}")
     return dtype.str
@@ -40,7 +46,8 @@ def _build_dtype(description: Any) -> Any:
         base, shape = description
         return _numpy().dtype((_build_dtype(base), tuple(expect_list(shape, int))))
     if type(description) is dict:
-        fields = {key: description[key] for key in ("names", "offsets", "itemsize")}
+        keys = description.keys() & {"names", "titles", "offsets", "itemsize", "aligned"}
+        fields = {key: description[key] for key in keys}
         return _numpy().dtype(fields | {"formats": [_build_dtype(each) for each in description["formats"]]})
     require(_PLAIN_DTYPE.fullmatch(description), "an array has an unknown dtype")
     return _numpy().dtype(description)

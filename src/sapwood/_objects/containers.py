@@ -1,5 +1,8 @@
 """The kinds that hold other objects. They use the base's methods, so no override in a subclass runs."""
 
+import builtins
+import datetime
+import gc
 import sys
 import types
 import weakref
@@ -11,6 +14,8 @@ from typing import Any
 
 from .errors import Unreadable, dotted_name, expect, expect_list, refusal, require
 from .kind import Kind, Parts
+
+FROZEN_DICTS: list[Any] = [vars(builtins)["frozendict"]] if sys.version_info >= (3, 15) else []
 
 ALL = slice(None)
 _EVERY_OTHER = slice(None, None, 2)
@@ -145,6 +150,16 @@ def _immutable(name: str, base: Any, **options: Any) -> Kind:
     )
 
 
+def _frozen_dict(base: Any) -> Kind:
+    return _base(
+        "frozen-dict",
+        base,
+        lambda obj: (_flatten(base.items(obj)), ()),
+        make=lambda cls, *items: base.__new__(cls, _pairs(items)),
+        keys=_EVERY_OTHER,
+    )
+
+
 def _weak_dict(name: str, cls: Any) -> Kind:
     fill = _fill_with(cls.__setitem__)
     return Kind(name, (cls,), lambda obj: ((), _flatten(obj.items())), lambda: cls(), fill, keys=_EVERY_OTHER)
@@ -153,6 +168,7 @@ def _weak_dict(name: str, cls: Any) -> Kind:
 KINDS = [
     _base("object", object, lambda obj: ((), ())),
     _base("namespace", types.SimpleNamespace, lambda obj: ((), ())),
+    _base("tzinfo", datetime.tzinfo, lambda obj: ((), ())),
     _base(
         "exception",
         BaseException,
@@ -193,6 +209,14 @@ KINDS = [
         _split_default_dict,
         _fill_default_dict,
         keys=_EVERY_OTHER,
+        frees_recursively=True,
+    ),
+    *map(_frozen_dict, FROZEN_DICTS),
+    Kind(
+        "mapping-proxy",
+        (types.MappingProxyType,),
+        lambda proxy: (gc.get_referents(proxy), ()),
+        types.MappingProxyType,
         frees_recursively=True,
     ),
     Kind(

@@ -92,6 +92,7 @@ def unseal(data: bytes) -> Json:
             raise Damaged("the save has been altered: its contents are not of the stated length")
         if _nests_too_deeply(text):
             raise Damaged(f"the save is over a limit: it nests more than {MAX_NESTING} deep")
-        return json.loads(text.decode("utf-8", "surrogatepass"))
+        # Each NaN is an object of its own, as two of them are two keys of a dict.
+        return json.loads(text.decode("utf-8", "surrogatepass"), parse_constant=float)
     except (zlib.error, ValueError, RecursionError) as error:
         raise Damaged("the save has been altered: its contents are not compressed JSON") from error

@@ -11,7 +11,8 @@ from types import FunctionType, NoneType
 from typing import Any
 
 from .layout import dict_of, slots_of
-from .names import ALIAS_TYPES, class_attribute
+from .names import ALIAS_TYPES
+from .vocabulary import class_attribute
 
 MAX_DEPTH = 200
 MAX_STEPS = 2_000_000  # for one container, on top of those for each key

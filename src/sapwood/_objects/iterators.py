@@ -1,7 +1,6 @@
 """The iterators that a suspended `for` holds, and the views of dicts."""
 
 import array
-import ast
 import gc
 import itertools
 from collections import OrderedDict, deque
@@ -9,8 +8,10 @@ from collections.abc import Callable, Iterator
 from operator import is_, length_hint
 from typing import Any
 
+from .containers import FROZEN_DICTS
 from .errors import Damaged, expect, refusal, require
 from .kind import Kind, Needs, Parts
+from .structs import members_of
 
 MAX_OVERRUN = 10_000  # how far an iterator may be beyond the end of a list that has shrunk
 
@@ -30,13 +31,16 @@ _DEQUE_BACKWARD = type(reversed(deque[None]()))
 
 
 class SetIterator:
-    """A restored set has another order, so the rest of the old order is kept beside it."""
+    """A restored set has another order, so the old order is kept beside it."""
 
-    __slots__ = ("rest", "size", "source")
+    __slots__ = ("index", "order", "size", "source")
 
-    def __init__(self, source: Any, *rest: Any) -> None:
+    def __init__(self, source: Any, order: Any, index: Any) -> None:
         require(issubclass(type(source), set | frozenset), "a set's iterator has no set")
-        self.source, self.size, self.rest = source, len(source), deque(rest)
+        require(
+            0 <= expect(index, int) <= len(expect(order, tuple)), "an iterator is beyond the end of its set"
+        )
+        self.source, self.size, self.order, self.index = source, len(source), order, index
 
     def __iter__(self) -> "SetIterator":
         return self
@@ -44,15 +48,11 @@ class SetIterator:
     def __next__(self) -> Any:
         if len(self.source) != self.size:
             raise RuntimeError("Set changed size during iteration")
-        if not self.rest:
-            self.source, self.size = frozenset(), 0
+        if self.index == len(self.order):
+            self.source, self.size, self.order, self.index = frozenset(), 0, (), 0
             raise StopIteration
-        return self.rest.popleft()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if len(self.source) != self.size:
-            raise RuntimeError("Set changed size during iteration")
-        return iter, (list(self.rest),)
+        self.index += 1
+        return self.order[self.index - 1]
 
 
 def _base_of(source: Any, *bases: Any) -> Any:
@@ -116,7 +116,7 @@ def _split_range(iterator: Any) -> Parts:
 
 def _view(source: Any, view: Any) -> Any:
     require(expect(view, str) in _VIEWS, "a dict has no such view")
-    return getattr(_base_of(source, OrderedDict, dict), view)(source)
+    return getattr(_base_of(source, OrderedDict, dict, *FROZEN_DICTS), view)(source)
 
 
 def _make_dict(source: Any, view: Any, taken: Any, backward: Any) -> Iterator[Any]:
@@ -126,9 +126,9 @@ def _make_dict(source: Any, view: Any, taken: Any, backward: Any) -> Iterator[An
 
 def _split_dict(iterator: Any) -> Parts:
     rest = _rest(iterator)
-    if (source := _source(iterator, dict)) is None:
+    if (source := _source(iterator, dict, *FROZEN_DICTS)) is None:
         return ({}, "keys", 0, False), ()
-    taken = dict.__len__(source) - len(rest)
+    taken = len(_view(source, "keys")) - len(rest)
     for view, backward in _DICT_ITERATORS[type(iterator)]:
         found, expected = _make_dict(source, view, taken, backward), iter(rest)
         if view == "items":
@@ -140,122 +140,83 @@ def _split_dict(iterator: Any) -> Parts:
     raise refusal(type(iterator), "its dict has changed during the loop")
 
 
-def _split_set(iterator: Any) -> Parts:
-    source = iterator.source if type(iterator) is SetIterator else _source(iterator, set, frozenset)
-    return (frozenset() if source is None else source, *_rest(iterator)), ()
+def set_loop_kind() -> Kind:
+    """All loops over one set share one tuple with its order."""
+    orders: dict[int, tuple[Any, ...]] = {}  # by the id of the set
+
+    def split(iterator: Any) -> Parts:
+        if type(iterator) is SetIterator:
+            if len(iterator.source) != iterator.size:
+                raise refusal(type(iter(set())), "its container has changed during the loop")
+            return (iterator.source, iterator.order, iterator.index), ()
+        if (source := _source(iterator, set, frozenset)) is None:
+            return (frozenset(), (), 0), ()
+        rest = tuple(_rest(iterator))
+        if id(source) not in orders:
+            orders[id(source)] = tuple(_base_of(source, set, frozenset).__iter__(source))
+        order = orders[id(source)]
+        taken = len(order) - len(rest)
+        is_in_order = taken >= 0 and order[taken:] == rest  # it is not if a member was swapped for another
+        return (source, order, taken) if is_in_order else (source, rest, 0), ()
+
+    return iterator_kind("set-loop", [type(iter(set())), SetIterator], split, SetIterator, Needs.FILLED)
+
+
+def _changes_seen(iterator: Any) -> int:
+    """A deque counts its changes, and an iterator keeps the count at which it began."""
+    return members_of(iterator, "PnONn")[3]  # type: ignore[no-any-return]
 
 
 def _split_deque(iterator: Any) -> Parts:
     source, taken = iterator.__reduce__()[1]
-    if not 0 <= taken <= len(source):
-        raise refusal(type(iterator), "its deque has changed during the loop")
-    return (source, taken, type(iterator) is _DEQUE_BACKWARD), ()
+    backward = type(iterator) is _DEQUE_BACKWARD
+    if backward and not length_hint(iterator):  # this one ends before it looks at its deque
+        return (deque(), 0, True), ()
+    if _changes_seen(iterator) != _changes_seen(deque.__iter__(source)):
+        return (None, 0, backward), ()
+    return (source, taken, backward), ()
 
 
 def _make_deque(source: Any, taken: Any, backward: Any) -> Iterator[Any]:
     start = deque.__reversed__ if expect(backward, bool) else deque.__iter__
-    return _skip(start(source), taken, deque.__len__(source))
+    if source is not None:
+        return _skip(start(source), taken, deque.__len__(source))
+    iterator = start(changed := deque([None]))
+    changed.pop()
+    return iterator
 
 
-def _saved(outer: Any, *iterators: Any) -> tuple[Any, ...]:
-    """`zip` and its like call `__iter__` on what they are given, which must run none of the game's code."""
-    for each in iterators:
-        if type(each) not in _ITERATOR_TYPES:
-            raise refusal(type(outer), f"it is over a {type(each).__name__}")
-    return iterators
-
-
-def _loaded(*iterators: Any) -> tuple[Any, ...]:
-    require(_ITERATOR_TYPES.issuperset(map(type, iterators)), "an iterator is over something unknown")
-    return iterators
-
-
-def _split_enumerate(iterator: Any) -> Parts:
-    inner, count = iterator.__reduce__()[1]
-    return (count, *_saved(iterator, inner)), ()
-
-
-def _split_zip(iterator: Any) -> Parts:
-    _, inner, *strict = iterator.__reduce__()
-    return (any(strict), *_saved(iterator, *inner)), ()
-
-
-def _split_mapping(iterator: Any) -> Parts:
-    _, (function, *inner), *strict = iterator.__reduce__()
-    if any(strict):
-        raise refusal(map, "older Pythons have no strict=")
-    return (function, *_saved(iterator, *inner)), ()
-
-
-def _split_count(counter: Any) -> Parts:
-    try:  # since 3.14, only its repr shows where it is
-        return [ast.literal_eval(number) for number in repr(counter)[len("count(") : -1].split(", ")], ()
-    except (ValueError, SyntaxError):
-        raise refusal(itertools.count, "this one counts in something other than plain numbers") from None
-
-
-def _split_repeat(repeater: Any) -> Parts:
-    times = length_hint(repeater, -1)
-    return (gc.get_referents(repeater)[-1], *([times] if times >= 0 else [])), ()
-
-
-def _iterator(name: str, types: Any, split: Any, make: Callable[..., Any], needs: Needs = Needs.MADE) -> Kind:
+def iterator_kind(
+    name: str, types: Any, split: Any, make: Callable[..., Any], needs: Needs = Needs.MADE
+) -> Kind:
     return Kind(name, tuple(types), split, make, needs=needs, frees_recursively=True)
 
 
-_ITERATORS = [
-    _iterator(
+KINDS = [
+    iterator_kind(
         "sequence-iterator",
         [*[type(iter(sample)) for sample in _SAMPLES], *_BACKWARD],
         _split_sequence,
         _make_sequence,
         Needs.FILLED,
     ),
-    _iterator(
+    iterator_kind(
         "range-iterator",
         [type(iter(range(0))), type(iter(range(1 << 64)))],
         _split_range,
         lambda numbers: iter(expect(numbers, range)),
     ),
-    _iterator("dict-iterator", _DICT_ITERATORS, _split_dict, _make_dict, Needs.FILLED),
-    _iterator("set-iterator", [type(iter(set())), SetIterator], _split_set, SetIterator, Needs.FILLED),
-    _iterator(
+    iterator_kind("dict-iterator", _DICT_ITERATORS, _split_dict, _make_dict, Needs.FILLED),
+    iterator_kind(  # only format 1 has it
+        "set-iterator", [], None, lambda source, *rest: SetIterator(source, rest, 0), Needs.FILLED
+    ),
+    iterator_kind(
         "deque-iterator", [type(iter(deque())), _DEQUE_BACKWARD], _split_deque, _make_deque, Needs.FILLED
     ),
-    _iterator(
-        "enumerate",
-        [enumerate],
-        _split_enumerate,
-        lambda count, inner: enumerate(_loaded(inner)[0], expect(count, int)),
-    ),
-    _iterator(
-        "zip", [zip], _split_zip, lambda strict, *inner: zip(*_loaded(*inner), strict=expect(strict, bool))
-    ),
-    _iterator("map", [map], _split_mapping, lambda function, *inner: map(function, *_loaded(*inner))),
-    _iterator(
-        "filter", [filter], _split_mapping, lambda function, inner: filter(function, _loaded(inner)[0])
-    ),
-    _iterator(
-        "count",
-        [itertools.count],
-        _split_count,
-        lambda *numbers: itertools.count(*[expect(number, int, float, complex, bool) for number in numbers]),
-    ),
-    _iterator(
-        "repeat",
-        [itertools.repeat],
-        _split_repeat,
-        lambda item, *times: itertools.repeat(item, *[expect(number, int) for number in times]),
-    ),
-]
-_ITERATOR_TYPES = frozenset(cls for kind in _ITERATORS for cls in kind.types)
-
-KINDS = [
-    *_ITERATORS,
     Kind(
         "dict-view",
         tuple(_DICT_VIEWS),
-        lambda view: ((_source(view, dict), _DICT_VIEWS[type(view)]), ()),
+        lambda view: ((_source(view, dict, *FROZEN_DICTS), _DICT_VIEWS[type(view)]), ()),
         _view,
     ),
 ]

@@ -47,5 +47,8 @@ class Kind:
 
 # The built-in containers, which a codec must get whole.
 CONTAINERS = frozenset(
-    ["tuple", "namedtuple", "list", "deque", "set", "frozenset", "dict", "ordered-dict", "default-dict"]
+    [
+        *("tuple", "namedtuple", "list", "deque", "set", "frozenset"),
+        *("dict", "ordered-dict", "default-dict", "frozen-dict", "mapping-proxy"),
+    ]
 )

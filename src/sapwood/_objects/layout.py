@@ -12,8 +12,8 @@ from typing import Any
 import attrs
 
 from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
-from .names import can_save_alias, class_attribute
-from .vocabulary import Vocabulary, is_standard
+from .names import can_save_alias
+from .vocabulary import Vocabulary, class_attribute, is_standard
 
 STATE = "__state__"  # the one field of an object whose `__getstate__` gives something other than a dict
 _CACHED_HASH = "_attrs_cached_hash"  # it would be wrong in another process

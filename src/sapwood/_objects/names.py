@@ -11,7 +11,8 @@ from typing import Any
 
 from .errors import Unreadable, Unsavable, dotted_name, expect, refusal, require
 from .kind import Kind, Parts
-from .vocabulary import Vocabulary, is_dunder
+from .library import LOGGING_METHODS, is_logger, library_name
+from .vocabulary import Vocabulary, class_attribute, is_dunder, is_standard
 
 _T = typing.TypeVar("_T")
 
@@ -24,15 +25,7 @@ ALIAS_TYPES = (type(_Generic[int]), types.GenericAlias, types.UnionType, type(ty
 _UNIONS = (typing.Union, types.UnionType)
 
 
-def class_attribute(cls: type, name: str) -> Any:
-    """What the class or a base holds under that name, without running a descriptor."""
-    for base in cls.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    return None
-
-
-def _bind(vocabulary: Vocabulary, owner: Any, name: str) -> Any:
+def bind(vocabulary: Vocabulary, owner: Any, name: str) -> Any:
     """The method, or None if there is none that a file may name."""
     is_class = issubclass(type(owner), type)
     cls = owner if is_class else type(owner)
@@ -41,17 +34,43 @@ def _bind(vocabulary: Vocabulary, owner: Any, name: str) -> Any:
         return None
     if type(found) is classmethod:
         return found.__get__(None, cls) if is_class and vocabulary.defines(found.__func__) else None
+    if type(found) is types.ClassMethodDescriptorType:  # such as `datetime.now`
+        return found.__get__(None, cls) if is_class and (is_standard(cls) or library_name(cls)) else None
     if is_class or type(found) not in (types.FunctionType, types.MethodDescriptorType):
         return None
-    # A file can make paths, arrays and strings, whose methods write files and read any attribute.
-    is_unsafe = (
-        issubclass(cls, pathlib.PurePath)
+    return found.__get__(owner, cls) if vocabulary.defines(found) or _is_harmless(cls, name) else None
+
+
+def _is_harmless(cls: type, method: str) -> bool:
+    """A file can make paths, arrays and strings, whose methods write files and read any attribute."""
+    if is_logger(cls):
+        return method in LOGGING_METHODS
+    return not (
+        method.startswith("_")
+        or issubclass(cls, pathlib.PurePath)
         or class_attribute(cls, "__array_interface__") is not None
-        or (issubclass(cls, str) and name.startswith("format"))
+        or (issubclass(cls, str) and method.startswith("format"))
     )
-    if vocabulary.defines(found) or not (name.startswith("_") or is_unsafe):
-        return found.__get__(owner, cls)
+
+
+def _unbound(cls: Any, name: Any) -> Any:
+    """A method such as `str.lower`, or None if a file may not name it."""
+    if issubclass(type(cls), type) and (is_standard(cls) or library_name(cls)) and _is_harmless(cls, name):
+        found = class_attribute(cls, name)
+        return found if type(found) is types.MethodDescriptorType else None
     return None
+
+
+def _split_unbound(method: Any) -> Parts:
+    if _unbound(method.__objclass__, method.__name__) is not method:
+        raise Unsavable("", f"the method {method.__qualname__} may not be in a save: name it in shared=")
+    return (method.__objclass__, method.__name__), ()
+
+
+def _make_unbound(cls: Any, name: Any) -> Any:
+    if (method := _unbound(cls, expect(name, str))) is None:
+        raise Unreadable(f"the save has a method {name!r} that may not be in a save")
+    return method
 
 
 def _split_partial(call: Any) -> Parts:
@@ -123,7 +142,7 @@ def kinds(vocabulary: Vocabulary) -> list[Kind]:
         owner, name = method.__self__, getattr(method, "__name__", "")
         if owner is random.random.__self__:  # type: ignore[attr-defined]
             raise Unsavable("", f"random.{name} uses the global generator: use a random.Random of your own")
-        if _bind(vocabulary, owner, name) == method:
+        if bind(vocabulary, owner, name) == method:
             return (owner, name), ()
         if type(method) is types.MethodType:  # bound through `super()`, or under another name
             return (owner, method.__func__), ()
@@ -132,7 +151,7 @@ def kinds(vocabulary: Vocabulary) -> list[Kind]:
     def make_method(owner: Any, function: Any) -> Any:
         if type(function) is not str:
             return types.MethodType(function, owner)
-        if (method := _bind(vocabulary, owner, function)) is None:
+        if (method := bind(vocabulary, owner, function)) is None:
             cls = owner if issubclass(type(owner), type) else type(owner)
             raise Unreadable(f"{dotted_name(cls)} has no method {function!r} that may be in a save")
         return method
@@ -150,6 +169,7 @@ def kinds(vocabulary: Vocabulary) -> list[Kind]:
             lambda name: vocabulary.find(expect(name, str)),
         ),
         Kind("method", (types.MethodType,), split_method, make_method, frees_recursively=True),
+        Kind("unbound-method", (types.MethodDescriptorType,), _split_unbound, _make_unbound),
         Kind("enum", (), _split_member, _make_member),
         Kind("alias", ALIAS_TYPES, split_alias, _make_alias, keys=slice(None), frees_recursively=True),
         Kind(

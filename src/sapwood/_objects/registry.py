@@ -6,13 +6,17 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-from . import arrays, containers, iterators, names, values
+from . import adapters, arrays, containers, getters, iterators, itertools_kind, library, names, values
 from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
 from .kind import Extension, Kind, Needs, Parts
 from .layout import Layout
 from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, is_standard, name_in_file
 
-_FIXED = [*containers.KINDS, *values.KINDS, *iterators.KINDS, *arrays.KINDS]
+_FIXED = [
+    kind
+    for module in (containers, values, iterators, adapters, itertools_kind, arrays, library)
+    for kind in module.KINDS
+]
 
 
 class Form:
@@ -51,7 +55,14 @@ class Registry:
     def __init__(self, vocabulary: Vocabulary, extensions: Iterable[Extension]) -> None:
         self._vocabulary = vocabulary
         self.lost_fields: dict[str, None] = {}
-        kinds = [*_FIXED, *names.kinds(vocabulary), containers.named_tuple_kind(self.report_lost)]
+        kinds = [
+            *_FIXED,
+            *names.kinds(vocabulary),
+            *getters.kinds(vocabulary),
+            library.module_kind(vocabulary),
+            iterators.set_loop_kind(),
+            containers.named_tuple_kind(self.report_lost),
+        ]
         self._kinds = {kind.name: kind for kind in kinds}
         self._bases = {kind.types[0]: kind for kind in kinds if kind.is_base and kind.types}
         # A base whose instances have a `__dict__` is saved with its class, as a subclass is.
@@ -75,6 +86,8 @@ class Registry:
     def form_of(self, obj: Any) -> Form:
         """For an object whose type is not in `by_type`."""
         cls = type(obj)
+        if (kind := library.kind_of(obj)) is not None:
+            return self._bare[kind.name]
         if cls is types.BuiltinFunctionType and not isinstance(obj.__self__, types.ModuleType | None):
             return self._bare["method"]
         if cls is types.FunctionType and self._unnamed_function is not None:
@@ -87,7 +100,8 @@ class Registry:
         if (kind := arrays.kind_of(obj)) is not None:
             return self._bare[kind.name]
         if issubclass(cls, enum.Enum):
-            self._vocabulary.name_of(cls)
+            if not library.library_name(cls):
+                self._vocabulary.name_of(cls)
             form = self._bare["enum"]
         else:
             kind, layout = self._inspect(cls)

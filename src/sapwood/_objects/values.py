@@ -12,6 +12,7 @@ import struct
 import sys
 import uuid
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from types import EllipsisType
 from typing import Any
@@ -41,19 +42,29 @@ def _checked(make: Callable[..., Any], *types: type) -> Callable[..., Any]:
     return lambda *arguments: make(*[expect(*pair) for pair in zip(arguments, types, strict=True)])
 
 
-def _record(name: str, cls: type, fields: str) -> Kind:
+def _record(name: str, base: Any, fields: str) -> Kind:
     """A kind that is made from some of its attributes, which are all ints."""
-    read = attrgetter(*fields.split())
-    return Kind(name, (cls,), lambda obj: (read(obj), ()), _checked(cls, *[int] * len(fields.split())))
+    read, count = attrgetter(*fields.split()), len(fields.split())
+
+    def make(cls: type, *numbers: Any) -> Any:
+        require(len(numbers) == count, f"a {name} has the wrong number of parts")
+        return base.__new__(cls, *[expect(number, int) for number in numbers])
+
+    is_base = base.__module__ == "datetime"  # a subclass of Fraction is an ordinary class with slots
+    return Kind(
+        name, (base,), lambda obj: (read(obj), ()), make if is_base else partial(make, base), is_base=is_base
+    )
 
 
-def _clock(name: str, cls: type, fields: str) -> Kind:
+def _clock(name: str, base: Any, fields: str) -> Kind:
     read = attrgetter("tzinfo", "fold", *fields.split())
 
-    def make(zone: Any, fold: Any, *numbers: Any) -> Any:
-        return cls(*[expect(number, int) for number in numbers], tzinfo=zone, fold=expect(fold, int))
+    def make(cls: type, zone: Any, fold: Any, *numbers: Any) -> Any:
+        return base.__new__(
+            cls, *[expect(each, int) for each in numbers], tzinfo=zone, fold=expect(fold, int)
+        )
 
-    return Kind(name, (cls,), lambda obj: (read(obj), ()), make)
+    return Kind(name, (base,), lambda obj: (read(obj), ()), make, is_base=True)
 
 
 def _scalar_subclass(base: Any, plain: Callable[[Any], Any]) -> Kind:
@@ -89,7 +100,8 @@ def _make_timezone(offset: Any, *name: Any) -> datetime.timezone:
 
 
 def _split_path(path: pathlib.PurePath) -> Parts:
-    return (next(name for name, cls in _PATHS.items() if isinstance(path, cls)), str(path)), ()
+    flavour = next(name for name, cls in _PATHS.items() if isinstance(path, cls))
+    return (flavour, path.as_posix()), ()  # every system reads forward slashes
 
 
 def _split_pattern(pattern: re.Pattern[Any]) -> Parts:
@@ -138,7 +150,13 @@ KINDS = [
     _clock("time", datetime.time, "hour minute second microsecond"),
     _clock("datetime", datetime.datetime, "year month day hour minute second microsecond"),
     Kind("timezone", (datetime.timezone,), lambda zone: (zone.__getinitargs__(), ()), _make_timezone),
-    Kind("decimal", (decimal.Decimal,), lambda number: ((str(number),), ()), _checked(decimal.Decimal, str)),
+    Kind(
+        "decimal",
+        (decimal.Decimal,),
+        lambda number: ((decimal.Decimal.__str__(number),), ()),
+        lambda cls, text: decimal.Decimal.__new__(cls, expect(text, str)),
+        is_base=True,
+    ),
     Kind("uuid", (uuid.UUID,), lambda value: ((value.hex,), ()), _checked(uuid.UUID, str)),
     Kind(
         "path",

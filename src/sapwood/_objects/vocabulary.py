@@ -46,6 +46,14 @@ def is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def class_attribute(cls: type, name: str) -> Any:
+    """What the class or a base holds under that name, without running a descriptor."""
+    for base in cls.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return None
+
+
 class Vocabulary:
     """What may be in a save."""
 

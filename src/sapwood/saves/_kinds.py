@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import CellType, FunctionType, ModuleType, NoneType, TracebackType
+from types import CellType, FunctionType, NoneType, TracebackType
 from typing import Any
 
 import attrs
@@ -48,7 +48,6 @@ def for_saving(saver: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
     yield extension("signal", (Signal,), saver.split_signal)
     yield extension("cancellation", cancellation_types(), lambda error: ((), ()))
     yield extension("traceback", (TracebackType,), lambda traceback: ((), ()))
-    yield extension("module", (ModuleType,), _refuse_module)
     yield extension("closure", (FunctionType,), partial(_split_closure, vocabulary))
     yield extension("node", tuple(_node_types()), _refuse_node)
     for name, kind in KINDS.items():
@@ -156,10 +155,6 @@ def _node_types() -> list[type]:
 
 def _refuse_node(node: Node[Any]) -> Split:
     raise Unsavable("", f"the tree {node.label!r} is not in the catalog: add it to Catalog(trees)")
-
-
-def _refuse_module(module: ModuleType) -> Split:
-    raise Unsavable("", f"it is the module {module.__name__!r}: import it at the top of the file")
 
 
 def _split_closure(vocabulary: Vocabulary, function: FunctionType) -> Split:
