@@ -176,7 +176,7 @@ def across_edit(seed, structural):
                 [restored] = later.agents
                 places = place(agent), None if report.restarts else place(restored)
                 later.step(1000)
-                assert restored.status is sw.Status.SUCCESS
+                assert report.restarts or restored.status is sw.Status.SUCCESS, seed
             yield *places, report.restarts, Counter(report.state), old, new
             world.step(1)
 

@@ -33,10 +33,10 @@ def pair_siblings(old: list[Shape], new: list[Shape]) -> Pairing:
     by_label = _alone_in_sharing(old, new, lambda shape: shape.labels)
     pairing = _pair_around(by_label, old, new)
     by_arguments = _alone_in_sharing(old, new, lambda shape: shape.arguments, by_label)
+    other = pairing if by_arguments == by_label else _pair_around(by_arguments, old, new)
     if by_arguments.items() <= pairing.pairs.items():
-        return _with_moves(pairing, old, new)
+        return _with_moves(other, old, new)
     # Either settings have changed, or siblings that differ only in them have other places.
-    other = _pair_around(by_arguments, old, new)
     gain = _likeness(other.pairs, old, new) - _likeness(pairing.pairs, old, new)
     pairing, other = _with_moves(pairing, old, new), _with_moves(other, old, new)
     chosen = other if gain > 0 else pairing
@@ -141,7 +141,7 @@ def _pair_in_order(old: list[Shape], new: list[Shape]) -> Pairing:
     pairs, still_open = _align(weights)
     open_places = _align(shared)[1]
     # Settings can settle a choice only if they have not been edited too.
-    if all(old[i].details == new[pairs[i]].details for i in open_places if i in pairs):
+    if all(old[i].leaf_settings == new[pairs[i]].leaf_settings for i in open_places if i in pairs):
         return Pairing(pairs, still_open)
     return Pairing(pairs, open_places)
 
@@ -194,16 +194,12 @@ def _best_sums(weights: list[list[int]]) -> list[list[int]]:
 
 def _with_moves(pairing: Pairing, old: list[Shape], new: list[Shape]) -> Pairing:
     """Pairs what is left over on both sides, if its leaves are just as they were."""
-
-    def key(shape: Shape) -> Hashable:
-        return frozenset(Counter(each.settings for each in shape if not each.children).items())
-
     taken, left = set(pairing.pairs.values()), defaultdict(list)
     for j in reversed(range(len(new))):
         if j not in taken:
-            left[key(new[j])].append(j)
+            left[new[j].leaf_settings].append(j)
     for i, shape in enumerate(old):
-        if i not in pairing.pairs and (places := left.get(key(shape))):
+        if i not in pairing.pairs and (places := left.get(shape.leaf_settings)):
             pairing.pairs[i] = places.pop()
     return pairing
 

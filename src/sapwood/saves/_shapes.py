@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, partial
 from types import FunctionType
 from typing import Any
@@ -132,6 +132,10 @@ class Shape:
     def leaves(self) -> Marks:
         """What it is made of. No setting, name or decorator changes this."""
         return Counter((each.kind, each.callee) for each in self if not each.children)
+
+    @cached_property
+    def leaf_settings(self) -> Hashable:
+        return frozenset(Counter(each.settings for each in self if not each.children).items())
 
     @cached_property
     def details(self) -> Marks:
