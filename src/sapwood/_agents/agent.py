@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 
 from .._checks import brief
 from .._diagnostics.where import Activity, activities
 from .._kernel.fiber import Park
+from .._kernel.loop import local
 from .._trees.node import Node
 from .._trees.position import Position
 from .._trees.status import Status
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 else:
     T = TypeVar("T")
 
+_NO_COPY = (
+    "an Agent cannot be copied or pickled, because it is one run of a coroutine: "
+    "spawn another, or move it with sapwood.saves.pack() and unpack()"
+)
+
 
 class Agent(Generic[T]):
     """One walk of a tree for one subject."""
@@ -46,6 +52,14 @@ class Agent(Generic[T]):
 
     def __repr__(self) -> str:
         return f"<Agent {self.name!r}>"
+
+    def __copy__(self) -> NoReturn:
+        raise TypeError(_NO_COPY)
+
+    def __getstate__(self) -> object:
+        if self._state.number != UNSTARTED:
+            raise TypeError(_NO_COPY)
+        return super().__getstate__()
 
     @property
     def tree(self) -> Node[T]:
@@ -127,9 +141,12 @@ class Agent(Generic[T]):
         state = self._state
         recharge = ((state.storage and state.storage.by_key) or {}).get((COOLDOWN, key))
         if recharge is not None and recharge.ready_at > state.clock():
-            state.check_thread()
-            recharge.ready_at = state.clock()
-            state.check_again()
+
+            def clear() -> None:
+                recharge.ready_at = state.clock()
+                state.check_again()
+
+            state.call_whole(clear)
 
     async def run(self, scheduler: Scheduler | None = None) -> Status | None:
         """Run the tree and give its result, or None if `cancel()` ended it. Its error is raised here."""
@@ -156,6 +173,9 @@ class Agent(Generic[T]):
             waker = park = Park(caller, "an agent that it runs", state.cancel_with_caller)
             wake = park.wake if outer is None else park.wake_next
         assert world is not None
+        world.check_open()
+        if local.loop is not world:
+            world.host.wake()
         ties.owned = True
         ties.nesting = 0 if outer is None else outer.tied().nesting + 1
         try:
@@ -172,7 +192,7 @@ class Agent(Generic[T]):
         except GeneratorExit:
             raise
         except BaseException:
-            state.cancel()
+            state.call_whole(state.cancel)
             if not state.done:
                 await waker.wait_shielded()
             if ties.error is None:
@@ -204,26 +224,23 @@ class Agent(Generic[T]):
 
     def cancel(self) -> None:
         """Interrupt the whole tree. It is done once its cleanup has run."""
-        self._state.cancel()
+        self._state.call_whole(self._state.cancel)
 
     def pause(self) -> None:
         """Stop its clock. Called from its own leaf, this takes hold at the next wait."""
         if not self.done:
-            self._started().loop.host.wake()
-            if self._state.pause is None and not self._state.cancelled:
-                self._state.hold()
+            self._started().call_whole(self._state.pause_unless_cancelled)
 
     def resume(self) -> None:
         if self.paused:
-            self._state.check_thread()
-            self._state.release()
+            self._state.call_whole(self._state.release)
 
     def swap(self, tree: Node[T]) -> None:
         """Interrupt the tree and, after its cleanup, start `tree` on the same subject."""
         root = Position.of(tree)
         if self.done:
             raise RuntimeError(f"{self!r} is done, so it has no tree to swap: spawn a new agent")
-        self._state.swap(root)
+        self._state.call_whole(self._state.swap, root)
 
     def where(self) -> tuple[Activity, ...]:
         """Its active paths, left to right, and what each waits for. This needs no tracing."""

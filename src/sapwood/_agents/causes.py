@@ -125,6 +125,7 @@ class Route:
         self._heard: dict[Heard, object] = {}  # with its watcher, which lets go of it at a check
 
     def add(self, scope: CancelScope, reason: str, concerns: Callable[[Any], bool], events: Any) -> None:
+        scope.put_links_back()
         for watcher in scope.watchers:
             if watcher.heard is not None:
                 self._heard[watcher.heard] = watcher

@@ -280,7 +280,7 @@ class Scope:
     def interrupt(self) -> None:
         """Cancel what runs in the block. Its cleanup runs, and then the block ends."""
         if self._open is not None:
-            self._open.scope.interrupt("interrupted", self._ctx._position)
+            self._ctx._state.call_whole(self._open.scope.interrupt, "interrupted", self._ctx._position)
 
     def interrupt_after(self, seconds: float) -> None:
         """Interrupt at a deadline, once the block has done all that it can at that instant."""

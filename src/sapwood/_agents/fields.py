@@ -13,6 +13,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import attrs
@@ -181,6 +182,13 @@ def field_of(signal: Signal[Any]) -> tuple[object, str] | None:
     return obj, next(name for name, table in _changes.items() if table.get(owner.key) is signal)
 
 
+def signals_of_fields(obj: object) -> list[Signal[Any]]:
+    """Those that `changed` has made for this object. Nothing in the object leads to them."""
+    key = id(obj)
+    tables = _owners[key].tables if key in _owners else ()
+    return [*dict.fromkeys(table[key] for table in tables if key in table)]
+
+
 def _attrs_classes_with(name: str) -> list[type]:
     """Those that have a watched field of that name, and do not announce it yet."""
     kinds: list[type] = [object]
@@ -240,11 +248,15 @@ def _dict_writer(name: str, read: Any, signals: dict[int, Signal[Any]]) -> Calla
             old = fields[name] if name in fields else read(instance)
         except AttributeError:
             old = _MISSING
-        fields[name] = value
-        if old is value and type(value) in _SIMPLEST:
-            return
-        if type(value) is bool or type(old) is not type(value) or not _same(old, value):
-            signal.fire(value)
+        if (old is value and type(value) in _SIMPLEST) or (
+            type(value) is not bool and type(old) is type(value) and _same(old, value)
+        ):
+            fields[name] = value
+        elif signal._listeners is None:
+            signal._tell_watchers(value)
+            fields[name] = value
+        else:
+            signal._announce(value, partial(fields.__setitem__, name, value))
 
     return write
 
@@ -259,11 +271,15 @@ def _writer(read: Any, store: Any, signals: dict[int, Signal[Any]]) -> Callable[
             old = read(instance)
         except AttributeError:
             old = _MISSING
-        store(instance, value)
-        if old is value and type(value) in _SIMPLEST:
-            return
-        if type(value) is bool or type(old) is not type(value) or not _same(old, value):
-            signal.fire(value)
+        if (old is value and type(value) in _SIMPLEST) or (
+            type(value) is not bool and type(old) is type(value) and _same(old, value)
+        ):
+            store(instance, value)
+        elif signal._listeners is None:  # `_announce`, spelt out
+            signal._tell_watchers(value)
+            store(instance, value)
+        else:
+            signal._announce(value, partial(store, instance, value))
 
     return write
 

@@ -53,7 +53,7 @@ class Branch:
 
     def interrupt(self) -> None:
         if self._fiber is not None:
-            self._fiber.cancel("interrupted")
+            self._fiber.process.loop.call_whole(self._fiber.cancel, "interrupted")
 
     def _ended(self, status: Status | None) -> None:
         _branches.pop(id(self._fiber), None)
@@ -138,7 +138,10 @@ class Group:
         nursery = self._nursery
         if nursery is None:
             raise RuntimeError("this group is not open: use it inside `async with ctx.group() as group:`")
-        branch = Branch(nursery.fork([child_at(self._position, child)]), nursery)
+        return self._state.loop.call_whole(self._start, nursery, child_at(self._position, child))
+
+    def _start(self, nursery: Nursery, position: Position) -> Branch:
+        branch = Branch(nursery.fork([position]), nursery)
         if nursery.fiber.cancelled or nursery.fiber.scope is not nursery.scope:
             nursery.fiber.propagate()
         return branch

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
 from .._kernel.fiber import Fiber, Park
-from .._kernel.loop import local
+from .._kernel.loop import RunLoop, local
 
 T = TypeVar("T")
 
@@ -13,7 +13,9 @@ T = TypeVar("T")
 class Waker(Protocol):
     """A single wake-up, for a fiber or for a task."""
 
-    def wake(self) -> None: ...
+    def wake(self) -> None:
+        """It works from any thread."""
+
     def wait(self) -> Awaitable[None]: ...
     def wait_shielded(self) -> Awaitable[None]: ...
 
@@ -64,6 +66,10 @@ def call_as(fiber: Fiber, fn: Callable[..., T], *args: object) -> T:
         return fiber.context.copy().run(fn, *args)
     finally:
         local.loop, loop.current = outer
+
+
+def loop_of(waker: Waker) -> RunLoop | None:
+    return waker.fiber.process.loop if type(waker) is Park else None
 
 
 def make_waker(reason: str) -> Waker:

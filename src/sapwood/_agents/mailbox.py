@@ -4,12 +4,15 @@ import queue
 import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, final
 
 from .._checks import check_count
 from .._kernel.fiber import take_turn
-from .library import Waker, current_library, make_waker, running_fiber
+from .._kernel.loop import local
+from .._kernel.signals import call_whole_for, listeners_of
+from .library import Waker, current_library, loop_of, make_waker, running_fiber
 from .records import Loader, Saver, expect, routine, savable
 from .signal import Signal
 
@@ -25,10 +28,10 @@ PUT, CHANGE = "put", "change"  # its two signals: for `on=`, and for `watch=`
 
 
 class _Receiver:
-    __slots__ = ("serial", "waker")
+    __slots__ = ("loop", "serial", "waker")
 
     def __init__(self, waker: Waker, serial: int) -> None:
-        self.waker = waker
+        self.waker, self.loop = waker, loop_of(waker)
         self.serial = serial
 
 
@@ -53,6 +56,11 @@ class Mailbox(Generic[T]):
     def __repr__(self) -> str:
         return f"<Mailbox with {len(self._messages)}>"
 
+    def __getstate__(self) -> object:
+        """A copy has the messages. Those who wait or watch stay with the original."""
+        own = {"_limit": self._limit, "_messages": self._messages.copy(), "_serial": 0}
+        return None, self._as_new() | own | {"_signals": {}}
+
     def __len__(self) -> int:
         return len(self._messages)
 
@@ -63,10 +71,27 @@ class Mailbox(Generic[T]):
                 f"this Mailbox is full, with {self._limit} messages: test len() before you put, "
                 "give it a higher limit, or catch queue.Full, as Action(fn, fail_on=queue.Full) does"
             )
-        self._messages.append(message)
+        # A loop that this gives work to may refuse the caller, and must do so before anything changes.
         if self._signals:
-            self._fire(CHANGE, message)
-            self._fire(PUT, message)
+            listeners = listeners_of(self._signals[PUT]) if PUT in self._signals else ()
+            call_whole_for([*islice(self._waiting, 1), *listeners], self._deliver, message)
+            return
+        for receiver in self._waiting:
+            if receiver.loop is not local.loop:
+                call_whole_for([receiver], self._deliver, message)
+                return
+            break
+        self._messages.append(message)
+        if self._waiting:
+            self._wake()
+
+    def _deliver(self, message: T) -> None:
+        if CHANGE in self._signals:
+            self._signals[CHANGE]._announce(message, partial(self._messages.append, message))
+        else:
+            self._messages.append(message)
+        if PUT in self._signals:
+            self._signals[PUT].fire(message)
         if self._waiting:
             self._wake()
 
@@ -86,11 +111,12 @@ class Mailbox(Generic[T]):
             fiber.note_wake()
         try:
             await (take_turn() if receiver in self._woken else waker.wait())
+            message = self._take()
         except BaseException:
             self._leave(receiver)
             raise
         del self._woken[receiver]
-        return self._take()
+        return message
 
     def _wake(self) -> None:
         while self._waiting and len(self._messages) > len(self._woken):
@@ -104,10 +130,11 @@ class Mailbox(Generic[T]):
         self._wake()
 
     def _take(self) -> T:
-        message = self._messages.popleft()
+        if CHANGE in self._signals:
+            self._signals[CHANGE]._announce(message := self._messages[0], self._messages.popleft)
+        else:
+            message = self._messages.popleft()
         self._taken += 1
-        if self._signals:
-            self._fire(CHANGE, message)
         return message
 
     def _fire(self, name: str, message: T) -> None:

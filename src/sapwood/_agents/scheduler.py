@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias, TypeVar, TypeVarTuple, overload
+from typing import Any, NoReturn, Self, TypeAlias, TypeVar, TypeVarTuple, overload
 
 import attrs
 
@@ -66,7 +66,18 @@ class Scheduler:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
+        try:
+            self.close()
+        except KeyboardInterrupt:
+            if not self._world.closing:  # it came before it could be deferred
+                self.close()
+            raise
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError(
+            "a Scheduler cannot be copied or pickled, because it owns running coroutines: "
+            "use sapwood.saves.save(), and restore() into a new one"
+        )
 
     def __del__(self) -> None:
         """Unwind forgotten agents now, while we can tell their cleanup that nothing may wait."""
@@ -174,8 +185,7 @@ class Scheduler:
 
     def close(self) -> None:
         """Cancel all agents. A stepped scheduler also runs their cleanup, and lets time pass for it."""
-        self._world.cancel_all()
-        self._world.host.close()
+        self._world.close()
 
 
 def world_of(scheduler: Scheduler) -> World:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
 from .._kernel.signals import BareSignal, listen, listeners_of, stop_listening
-from .library import Waker, make_waker
+from .library import Waker, loop_of, make_waker
 from .records import Loader, Saver, routine, savable
+from .unbound import as_given, without_hold_on
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -57,10 +58,10 @@ def _reason(signal: Signal[Any]) -> str:
 
 
 class _Waiter:
-    __slots__ = ("payload", "waker")
+    __slots__ = ("loop", "payload", "waker")
 
     def __init__(self, waker: Waker) -> None:
-        self.waker = waker
+        self.waker, self.loop = waker, loop_of(waker)
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         self.waker.wake()
@@ -98,22 +99,29 @@ class Subscription:
     """A call ends it."""
 
     __slots__ = ("_fn", "_signal")
+    loop = None
 
     def __init__(self, signal: Signal[Any], fn: Callable[[Any], object]) -> None:
         self._signal = signal
         self._fn = fn
 
+    def __getstate__(self) -> object:
+        return None, {"_signal": self._signal, "_fn": as_given(self._fn)}
+
     def begin(self) -> None:
-        listen(self._signal, self)
-        if hasattr(self._signal, "_owner"):
-            subscribed_fields[id(self._signal)] = self._signal
+        signal = self._signal
+        if hasattr(signal, "_owner"):
+            subscribed_fields[id(signal)] = signal
+            self._fn = without_hold_on(signal._owner, self._fn)
+        listen(signal, self)
 
     def __call__(self) -> None:
         stop_listening(self._signal, self)
 
     def owner(self) -> object:
         """The object whose method is called, if it is a method."""
-        return getattr(self._fn.func if type(self._fn) is partial else self._fn, "__self__", None)
+        fn = as_given(self._fn)
+        return getattr(fn.func if type(fn) is partial else fn, "__self__", None)
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         call_user(self._fn, payload)
@@ -121,7 +129,7 @@ class Subscription:
     def _record(self, saver: Saver) -> tuple[object, ...]:
         if self not in listeners_of(self._signal):
             return self._signal, None, None
-        return self._signal, self._fn, saver.listener(self, [self._signal])
+        return self._signal, as_given(self._fn), saver.listener(self, [self._signal])
 
     def _restore(self, loader: Loader, signal: Signal[Any], fn: Any, number: int | None) -> None:
         self._signal, self._fn = signal, fn

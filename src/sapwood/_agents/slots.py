@@ -46,6 +46,10 @@ class Slots:
     def __repr__(self) -> str:
         return f"<Slots: {len(self._holding)} of {self._size} held, {len(self._waiting)} waiting>"
 
+    def __reduce__(self) -> tuple[type[Slots], tuple[int]]:
+        """A copy has all its slots free. Those who hold or wait stay with the original."""
+        return Slots, (self._size,)
+
     @property
     def holders(self) -> tuple[Agent[Any], ...]:
         """In the order in which they came. A task that belongs to no agent is left out."""

@@ -87,10 +87,10 @@ class Lookout:
         place: int = 0,
     ) -> Watcher:
         """`place` orders the watchers of one position."""
+        signals = signals_of(self.sources, scope.fiber.process.subject) if self.find_signals is None else ()
         watcher = Watcher(scope, condition, trips_on, by, rank_of(by), place)
         watcher.find_signals = self.find_signals
-        if self.find_signals is None:
-            watcher.listen_to(signals_of(self.sources, watcher.process.subject))
+        watcher.listen_to(signals)
         if self.polls:
             watcher.period = FRAME if self.every is None else watcher.process.loop.timers.ticks(self.every)
         return watcher

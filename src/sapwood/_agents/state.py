@@ -181,23 +181,29 @@ class AgentState(Process):
             context.run(inherited_agent.set, face)
         fiber = Fiber(self, context, caller, None)
         self.loop = world
-        if caller is not None:
-            self.checks = 1
-            world.call_next(fiber.step)
-        elif delay:
-            world.host.wake()
-            world.present()
-            world.schedule(fiber, delay)
-            if fiber.waiting is None:
-                fiber.waiting = FOREVER
-        else:
-            world.call_soon(fiber.step)
-        self.face, self.fiber, self.number = face, fiber, world.spawned
-        world.spawned += 1
-        world.agents[self] = face
-        if world.observers or self.observers:
-            self.observers = self.observers.plus(*world.observers) if self.observers else world.observers
-            world.traced = True
+        observers, number = self.observers, world.spawned
+        if world.observers or observers:
+            observers = observers.plus(*world.observers) if observers else world.observers
+        try:
+            if caller is not None:
+                self.checks = 1
+                world.call_next(fiber.step)
+            elif delay:
+                world.host.wake()
+                world.present()
+                world.schedule(fiber, delay)
+                if fiber.waiting is None:
+                    fiber.waiting = FOREVER
+            else:
+                world.call_soon(fiber.step)
+            self.face, self.fiber, self.number = face, fiber, number
+            world.spawned = number + 1
+            world.agents[self] = face
+        except BaseException:  # after Ctrl-C its first step may be queued, and must then do nothing
+            fiber.waiting = None
+            raise
+        if observers:
+            self.observers, world.traced = observers, True
         if world.closing and not (self.ties and self.ties.nesting):  # cleanup may still run an agent
             self.cancel()
 
@@ -237,9 +243,12 @@ class AgentState(Process):
 
     # Control. Agents may be nested to any depth, so nothing here recurses.
 
-    def check_thread(self) -> None:
-        if local.loop is not self.loop:
-            self.loop.host.wake()
+    def call_whole(self, fn: Callable[..., object], *args: object) -> None:
+        """For the calls below, when they may come from outside the loop."""
+        if self.fiber is None or local.loop is self.loop:
+            fn(*args)
+        else:
+            self.loop.host.call_whole(fn, *args)
 
     def cancel(self) -> None:
         if self.fiber is None:
@@ -247,7 +256,6 @@ class AgentState(Process):
                 self.tied().withdrawn = True
                 self._announce_done()
             return
-        self.check_thread()
         if self.ties is not None:
             self.ties.next_tree = None
         if self.pause is not None:
@@ -279,9 +287,12 @@ class AgentState(Process):
             self.root = root
             self.loop.swapped += 1
         elif not self.cancelled:
-            self.check_thread()
             self.tied().next_tree = (root, fiber.context)
             fiber.cancel("swapped")
+
+    def pause_unless_cancelled(self) -> None:
+        if self.pause is None and not self.cancelled:
+            self.hold()
 
     def hold(self) -> None:
         for agent in self.and_nested():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._checks import call_plain
 from .._kernel.fiber import Fiber
@@ -15,6 +15,8 @@ from .audience import NO_ONE
 
 if TYPE_CHECKING:
     from .state import AgentState
+
+T = TypeVar("T")
 
 
 class _Nobody(Fiber):
@@ -75,6 +77,13 @@ class WorldHost(Host[Fiber]):
         """Let a task that one of the agent's leaves started wait on game time."""
         raise NotImplementedError
 
+    def defer_ctrl_c(self, fn: Callable[[], T], *, to_next_step: bool = False) -> T:
+        """Call `fn`. Ctrl-C is raised after it or, if its result must reach the caller, as in a step."""
+        raise NotImplementedError
+
+    def check_may_close(self) -> None:
+        self.wake()
+
     def close(self) -> None:
         """All agents have been cancelled."""
 
@@ -113,7 +122,9 @@ class World(RunLoop):
             raise RuntimeError("this scheduler is closed")
 
     def set_pace(self, held: bool, speed: float) -> None:
-        self.host.wake()
+        self.host.call_whole(self._set_pace, held, speed)
+
+    def _set_pace(self, held: bool, speed: float) -> None:
         self.present()
         if (held, speed) != (self.held, self.speed):
             self.held = self.paused = held
@@ -139,6 +150,14 @@ class World(RunLoop):
                 self.give_up(error)
 
     # The end
+
+    def close(self) -> None:
+        self.host.check_may_close()
+        self.host.defer_ctrl_c(self._close)
+
+    def _close(self) -> None:
+        self.cancel_all()
+        self.host.close()
 
     def cancel_all(self) -> None:
         self.set_pace(False, self.speed)

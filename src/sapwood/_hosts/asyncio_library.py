@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
 
 from .._agents.world import World
 from .asyncio_host import AsyncioHost
@@ -32,11 +34,17 @@ async def _wait_out(wait: Callable[[], Awaitable[object]]) -> asyncio.CancelledE
 
 
 class _AsyncioWaker:
-    __slots__ = ("_event", "wake")
+    __slots__ = ("_event", "_event_loop", "_thread")
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
-        self.wake = self._event.set
+        self._thread, self._event_loop = threading.get_ident(), asyncio.get_running_loop()
+
+    def wake(self) -> None:
+        if threading.get_ident() == self._thread:
+            self._event.set()
+        else:
+            self._event_loop.call_soon_threadsafe(self._event.set)
 
     async def wait(self) -> None:
         await self._event.wait()
@@ -59,7 +67,19 @@ class _AsyncioLibrary:
         return contextlib.nullcontext()  # a task's cancellation fires once, so its cleanup may wait anyway
 
     async def in_thread(self, fn: Callable[[], None]) -> None:
-        await asyncio.to_thread(fn)
+        """Not `asyncio.to_thread`, whose pool takes no more work once the main thread has ended."""
+        outcome: Future[None] = Future()
+
+        def work() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    fn()
+                    outcome.set_result(None)
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=[work], name="sapwood work").start()
+        await asyncio.wrap_future(outcome)
 
     def waker(self) -> _AsyncioWaker:
         return _AsyncioWaker()

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import filterfalse
 from operator import methodcaller
-from typing import Any
+from typing import TypeVar
 
 import trio
+from trio.lowlevel import enable_ki_protection
 
 from .._agents.world import World, WorldHost
 from .._diagnostics.livelock import LivelockDetector
 from .._diagnostics.watchdog import Watchdog
+from .ctrl_c import DeferredCtrlC
+
+T = TypeVar("T")
 
 INTERRUPTED = "sapwood interrupted this branch"
 WRONG_THREAD = (
@@ -33,27 +36,29 @@ class BaseHost(WorldHost):
         self.detector = LivelockDetector(world, world.agents, world.give_up)
         self.watchdog = None if slow_leaf is None else Watchdog(slow_leaf)
 
+    @enable_ki_protection
+    def call_whole(self, fn: Callable[..., T], *args: object) -> T:
+        with DeferredCtrlC():
+            self.wake()
+            return fn(*args)
+
+    @enable_ki_protection
+    def defer_ctrl_c(self, fn: Callable[[], T], *, to_next_step: bool = False) -> T:
+        with DeferredCtrlC(self.world.give_up if to_next_step else None):
+            return fn()
+
+    def call_from_thread(self, job: Callable[[], object]) -> None:
+        self.world.queue_call(job)
+
     @functools.cached_property
     def cancellation(self) -> Callable[[], BaseException]:  # type: ignore[override]
         return _maker_of_cancelled()
 
 
-@functools.cache
 def _maker_of_cancelled() -> Callable[[], BaseException]:
-    """`trio.Cancelled` has no public constructor, so catch one and ask how to copy it."""
-
-    async def catch() -> Any:
-        with trio.CancelScope() as scope:
-            scope.cancel(INTERRUPTED)
-            try:
-                await trio.lowlevel.checkpoint()
-            except trio.Cancelled as cancelled:
-                return cancelled.__reduce__()
-
-    with ThreadPoolExecutor(1) as thread:  # this thread may be inside a trio.run already
-        make, arguments = thread.submit(trio.run, catch).result()
-    # Every interrupt needs one, and iterators that fill in a blank run no Python code, as the recipe does.
-    blanks = iter(functools.partial(BaseException.__new__, trio.Cancelled, *arguments), None)
-    for field, value in make.keywords.items():
+    """`trio.Cancelled` has no public constructor, so a blank one gets its documented attributes."""
+    # Every interrupt needs one, and these iterators run no Python code.
+    blanks = iter(functools.partial(BaseException.__new__, trio.Cancelled), None)
+    for field, value in {"source": "explicit", "source_task": None, "reason": INTERRUPTED}.items():
         blanks = filterfalse(methodcaller("__setattr__", field, value), blanks)
     return blanks.__next__

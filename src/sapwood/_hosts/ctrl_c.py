@@ -1,16 +1,16 @@
 """Keeps Ctrl-C from landing in the middle of the loop's bookkeeping, as trio does for its own."""
 
+import _signal  # type: ignore[import-not-found]
 import inspect
-import signal
-import threading
 from collections.abc import Callable
 from pathlib import Path
+from signal import SIGINT, SIGTERM, default_int_handler
 from types import FrameType
 
 from trio.lowlevel import currently_ki_protected, disable_ki_protection, enable_ki_protection
 
 from .. import _checks
-from .._agents import context, groups, waits, walk
+from .._agents import context, groups, mailbox, slots, waits, walk
 from .._kernel import fiber, loop, nursery, process, scope, signals, watcher
 
 _PACKAGE = Path(_checks.__file__).parent
@@ -20,7 +20,12 @@ OUR_CODE = (*(str(_PACKAGE / room) for room in _ROOMS), "<sapwood tree>")
 _BOOKKEEPERS = (
     *(loop.RunLoop, fiber.Fiber, scope.CancelScope, scope.Alarm, nursery.Nursery, process.Pause),
     *(watcher.Watcher, signals.BareSignal, context.Scope, groups.Group, waits.Shield),
+    *(mailbox.Mailbox, slots.Slots),
 )
+
+_NUMBERS = (int(SIGINT), int(SIGTERM))
+# Those of `signal` try to make an enum of each handler, which takes ten times as long as the rest.
+_get_handler, _set_handler = _signal.getsignal, _signal.signal
 
 
 def mark_for_trio(*others: type) -> None:
@@ -34,28 +39,51 @@ def mark_for_trio(*others: type) -> None:
 
 
 class DeferredCtrlC:
-    """In a leaf, and on a second press, it is raised on the spot. Otherwise `defer` gets it."""
+    """In a leaf, and on a second press, it is raised on the spot.
 
-    def __init__(self, defer: Callable[[BaseException], None]) -> None:
+    Otherwise `defer` gets it or, without that, it is raised at the end of the block.
+    """
+
+    __slots__ = ("_defer", "_held", "_pressed", "_taken")
+
+    def __init__(self, defer: Callable[[BaseException], None] | None = None) -> None:
         self._defer = defer
-        self._pressed = False
-        self._taken: list[signal.Signals] = []
+        self._pressed = self._held = False
+        self._taken: tuple[int, ...] = ()
 
     def __enter__(self) -> None:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if signal.getsignal(number) is signal.default_int_handler:
-                    self._taken.append(number)
-                    signal.signal(number, self._handle)
+        try:
+            for number in _NUMBERS:
+                if _get_handler(number) is default_int_handler:
+                    self._taken += (number,)
+                    _set_handler(number, self._handle)
+        except ValueError:  # this is not the main thread, where alone handlers run
+            self._taken = ()
+        except BaseException:  # by the handler that was yet to be replaced
+            self.__exit__()
+            raise
 
     def __exit__(self, *exception: object) -> None:
+        try:
+            self._put_handlers_back()
+        except BaseException:  # by the one that is back already
+            self._put_handlers_back()
+            raise
+        if self._held:
+            raise KeyboardInterrupt
+
+    def _put_handlers_back(self) -> None:
         for number in self._taken:
-            if (other := signal.signal(number, signal.default_int_handler)) != self._handle:
-                signal.signal(number, other)  # a leaf has put in its own
+            if _get_handler(number) == self._handle:  # or a leaf has put in its own
+                _set_handler(number, default_int_handler)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         again, self._pressed = self._pressed, True
         in_our_code = frame is not None and frame.f_code.co_filename.startswith(OUR_CODE)
         if again or not (in_our_code or currently_ki_protected()):
+            self._held = False
             raise KeyboardInterrupt
-        self._defer(KeyboardInterrupt())
+        if self._defer is None:
+            self._held = True
+        else:
+            self._defer(KeyboardInterrupt())

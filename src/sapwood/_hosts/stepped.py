@@ -7,9 +7,10 @@ import math
 import sys
 import threading
 from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import trio
+from trio.lowlevel import enable_ki_protection
 
 from .._agents.state import inherited_agent
 from .._agents.world import World
@@ -24,6 +25,8 @@ from .ctrl_c import DeferredCtrlC
 from .visits import Visits
 
 logger = logging.getLogger("sapwood")
+
+T = TypeVar("T")
 
 CLOSE_SECONDS = 3600  # of game time that close() gives to cleanup
 
@@ -43,6 +46,17 @@ class SteppedHost(BaseHost):
                 if self._thread is not None:
                     raise RuntimeError(WRONG_THREAD)
 
+    @enable_ki_protection
+    def call_whole(self, fn: Callable[..., T], *args: object) -> T:
+        with DeferredCtrlC(), self.visits.door:
+            self.wake()
+            return fn(*args)
+
+    def check_may_close(self) -> None:
+        if not self.is_stepping_here():
+            self.wake()
+            self._check_may_step()
+
     def is_stepping_here(self) -> bool:
         return self._thread == threading.get_ident()
 
@@ -60,8 +74,7 @@ class SteppedHost(BaseHost):
             self.world.raise_failures()
         except BaseException as error:
             if contains(error, (KeyboardInterrupt, SystemExit)):  # every cleanup runs first
-                self.world.cancel_all()
-                self.close()
+                self.world.close()
             raise
         finally:
             self.visits.step_ends()
@@ -147,6 +160,7 @@ class SteppedHost(BaseHost):
 
     def _check_may_step(self) -> None:
         if self._thread is not None:
+            self.wake()
             raise RuntimeError("step() is already running: a leaf cannot step its own scheduler")
         if trio.lowlevel.in_trio_task():
             raise RuntimeError(

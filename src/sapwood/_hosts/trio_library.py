@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import math
+import threading
 from collections.abc import AsyncIterator, Callable
 
 import trio
@@ -20,12 +21,18 @@ _shared = trio.lowlevel.RunVar[World | None]("sapwood_scheduler")
 
 
 class _TrioWaker:
-    __slots__ = ("_event", "wait", "wake")
+    __slots__ = ("_event", "_thread", "_token", "wait")
 
     def __init__(self) -> None:
         self._event = event = trio.Event()
-        self.wake = event.set
+        self._thread, self._token = threading.get_ident(), trio.lowlevel.current_trio_token()
         self.wait = event.wait
+
+    def wake(self) -> None:
+        if threading.get_ident() == self._thread:
+            self._event.set()
+        else:
+            self._token.run_sync_soon(self._event.set)
 
     async def wait_shielded(self) -> None:
         with trio.CancelScope(shield=True):

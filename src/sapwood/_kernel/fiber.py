@@ -360,7 +360,11 @@ class Park:
         """Wake on an event, behind what is already due."""
         fiber = self.fiber
         if fiber.waiting is self:
-            fiber.process.loop.call_soon(fiber.step)
+            try:
+                fiber.process.loop.call_soon(fiber.step)
+            except RuntimeError:  # the wrong thread has done what cannot be refused, such as to free a slot
+                fiber.process.loop.host.call_from_thread(self.wake)
+                return
             fiber.waiting = READY if self.abortable else COMMITTED
             fiber.note_wake()
 

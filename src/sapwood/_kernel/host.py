@@ -5,6 +5,7 @@ from types import TracebackType
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 F = TypeVar("F")  # the fiber
+T = TypeVar("T")
 
 
 class HostScope(Protocol):
@@ -28,6 +29,14 @@ class Host(Generic[F]):
 
     def wake(self) -> None:
         """Code outside the loop is about to give it work. Raises on the wrong thread."""
+        raise NotImplementedError
+
+    def call_whole(self, fn: Callable[..., T], *args: object) -> T:
+        """`wake`, and then call `fn` so that neither Ctrl-C nor a step on another thread breaks into it."""
+        raise NotImplementedError
+
+    def call_from_thread(self, job: Callable[[], object]) -> None:
+        """Have it called soon on the loop's thread."""
         raise NotImplementedError
 
     def wait_on(self, fiber: F, request: object) -> None:

@@ -20,7 +20,7 @@ from heapq import heappop
 from itertools import islice
 from operator import length_hint
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .host import Host
 from .timers import FRAME, NEVER, Bucket, Timers
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .fiber import Fiber
     from .process import Timer
 
+T = TypeVar("T")
 Job: TypeAlias = Callable[[], None]
 
 NO_CALLER = object()
@@ -48,8 +49,8 @@ class RunLoop:
     __slots__ = (
         *("baseline", "bucket_due", "cache", "current", "current_task", "entries_due", "frame_due"),
         *("frame_next", "frame_origin", "frame_ticks", "fresh", "halted", "has_tasks", "host", "inbox"),
-        *("inbox_tick", "jobs", "late", "nobody", "open_to", "paused", "probe", "ready", "step_end", "tick"),
-        *("timers", "urgent", "wakeups"),
+        *("inbox_tick", "jobs", "late", "missed", "nobody", "open_to", "paused", "probe", "ready"),
+        *("step_end", "tick", "timers", "urgent", "wakeups"),
     )
 
     def __init__(self, host: Host[Fiber], nobody: Fiber, resolution: float, frame: float) -> None:
@@ -89,6 +90,7 @@ class RunLoop:
         self.frame_next: Bucket | None = None  # to follow it
         self.inbox: list[Job] = []  # from outside; these wait for the instant to end
         self.inbox_tick = 0
+        self.missed: dict[int, Any] = {}  # by the id of a signal; see aside.py
 
     # Giving the loop work
 
@@ -101,10 +103,17 @@ class RunLoop:
         if local.loop is self.open_to:
             self.ready.append(job)
             return
+        self.open_inbox().append(job)
+
+    def open_inbox(self) -> list[Job]:
         self.host.wake()
         if not self.inbox:
             self.inbox_tick = self.host.clock_tick()
-        self.inbox.append(job)
+        return self.inbox
+
+    def call_whole(self, fn: Callable[..., T], *args: object) -> T:
+        """Make a change that may come from outside the loop, and must not be left half done."""
+        return fn(*args) if local.loop is self else self.host.call_whole(fn, *args)
 
     def enter_from_outside(self) -> None:
         """Comes before any work that is timed from the present."""

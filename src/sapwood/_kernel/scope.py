@@ -43,9 +43,9 @@ class CancelScope:
     """It may be entered again and again. Timers last for one entry, and watchers until `release`."""
 
     __slots__ = (
-        *("busy", "cause", "depth", "epoch", "error", "fiber", "guards", "hosted", "interrupted", "level"),
-        *("mirror", "next_level", "nursery", "outer_guards", "parent", "route", "shield", "tag", "timers"),
-        "watchers",
+        *("aside", "busy", "cause", "depth", "epoch", "error", "fiber", "guards", "hosted", "interrupted"),
+        *("level", "mirror", "next_level", "nursery", "outer_guards", "parent", "route", "shield", "tag"),
+        *("timers", "watchers"),
     )
     parent: CancelScope | None  # while open: the next one out on this fiber
     outer_guards: tuple[ResumeCheck, ...]  # while open: the fiber's, from before
@@ -71,6 +71,7 @@ class CancelScope:
         self.nursery: Nursery | None = None
         self.mirror: HostScope | None = None
         self.route: Any = None  # of an observed state machine: how it comes to its next state
+        self.aside: Any = None  # links of its watchers that are out of their chains; see aside.py
 
     @property
     def is_open(self) -> bool:
@@ -85,8 +86,15 @@ class CancelScope:
             fiber.guards += self.guards
         self.level = self.next_level
         self.interrupted = False
+        if self.aside is not None:
+            self.put_links_back()
         if self.hosted and (mirror := fiber.process.loop.host.mirror(fiber, self.shield)) is not None:
             self.mirror, self.busy = mirror, True
+
+    def put_links_back(self) -> None:
+        aside, self.aside = self.aside, None
+        if aside is not None:
+            aside.put_back()
 
     def reopen(self) -> None:
         """Enter for a fiber that is being rebuilt. It is not running, and has nothing of the host's open."""

@@ -2,56 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
 
-from .scope import CancelScope
+from .aside import is_waiting_for_check, set_aside
+from .links import Link
+from .loop import RunLoop, local
 
 T = TypeVar("T")
 
 _RANK = attrgetter("process.number", "rank", "place")
+_CROWD = 32  # watchers; with more, a firing sets aside those to whom it makes no difference
 
 
-class Listener(Protocol):
+class OfLoop(Protocol):
+    @property
+    def loop(self) -> RunLoop | None:
+        """The loop to which waking it gives work, if there is one."""
+
+
+class Listener(OfLoop, Protocol):
     def notify(self, signal: BareSignal[Any], payload: Any) -> None: ...
 
 
-class RankedListener(Listener, Protocol):
-    """Hears only while its level is below its scope's, so it can stay on from one entry to the next."""
-
-    rank: float
-    place: int
-    level: int
-    scope: CancelScope
-
-
-class Link:
-    """Ties a watcher to one signal. A signal's links form a chain, so that it needs no container for them."""
-
-    __slots__ = ("after", "before", "signal", "watcher")
-    watcher: RankedListener
-    signal: BareSignal[Any] | None
-    before: Link | None
-    after: Link | None
-
-    def tie(self, watcher: RankedListener, signal: BareSignal[Any]) -> None:
-        self.watcher, self.signal, self.before, self.after = watcher, signal, None, signal._watchers
-        if signal._watchers is not None:
-            signal._watchers.before = self
-        signal._watchers = self
-
-    def untie(self) -> None:
-        if self.signal is None:
-            return
-        if self.before is None:
-            self.signal._watchers = self.after
-        else:
-            self.before.after = self.after
-        if self.after is not None:
-            self.after.before = self.before
-        self.signal = self.before = self.after = None
-        del self.watcher
+def call_whole_for(hearers: Iterable[OfLoop], fn: Callable[..., object], *args: object) -> None:
+    """`RunLoop.call_whole`, for the loops of all of these."""
+    passed = [None, local.loop]
+    for hearer in hearers:
+        if (loop := hearer.loop) not in passed:
+            assert loop is not None
+            passed.append(loop)
+            fn, args = loop.host.call_whole, (fn, *args)
+    fn(*args)
 
 
 class BareSignal(Generic[T]):
@@ -66,27 +49,28 @@ class BareSignal(Generic[T]):
 
     def fire(self, payload: T = None) -> None:  # type: ignore[assignment]
         """Wake all who wait. No tree code runs in this call: the agents run after the caller."""
-        link, first, others = self._watchers, None, None  # it is rare that more than one hears
-        while link is not None:
-            watcher, link = link.watcher, link.after
-            if watcher.level < watcher.scope.level:
-                if first is None:
-                    first = watcher
-                else:
-                    others = others or [first]
-                    others.append(watcher)
-        if others is not None:
-            # By rank, so that it does not matter since when each has been watching.
-            for watcher in sorted(others, key=_RANK):
-                watcher.notify(self, payload)
-        elif first is not None:
-            first.notify(self, payload)
         if self._listeners is not None:
-            self._tell_listeners(self._listeners, payload)
+            self._announce(payload)
+        elif self._watchers is not None:
+            self._tell_watchers(payload)
 
-    def _tell_listeners(self, listeners: dict[Listener, None], payload: T) -> None:
+    def _announce(self, payload: T, change: Callable[[], object] | None = None, whole: bool = False) -> None:
+        """Fire, and make the change that the firing tells of, unless a loop refuses the caller's thread.
+
+        Watchers are told before the change. They only queue a check, which does no harm if none follows.
+        """
+        listeners = self._listeners or {}
+        present, caller = [*listeners], local.loop
+        for listener in () if whole else present:
+            if listener.loop is not caller and listener.loop is not None:
+                call_whole_for(present, self._announce, payload, change, True)
+                return
+        if self._watchers is not None:
+            self._tell_watchers(payload)
+        if change is not None:
+            change()
         errors: list[BaseException] = []
-        for listener in [*listeners]:
+        for listener in present:
             try:
                 if listener in listeners:  # an earlier one may have taken it off
                     listener.notify(self, payload)
@@ -99,6 +83,35 @@ class BareSignal(Generic[T]):
             staying = [*listeners]
             listeners.clear()
             listeners.update(dict.fromkeys(staying))
+
+    def _tell_watchers(self, payload: T) -> None:
+        link = self._watchers
+        if link is None:
+            return
+        if link.after is None:
+            watcher = link.watcher
+            if watcher.level < watcher.scope.level:
+                watcher.notify(self, payload)
+            return
+        hearers, deaf = [], 0
+        while link is not None:
+            watcher, link = link.watcher, link.after
+            if watcher.level < watcher.scope.level:
+                hearers.append(watcher)
+            else:
+                deaf += 1
+        if len(hearers) > 1:
+            # By rank, so that it does not matter since when each has been watching.
+            hearers.sort(key=_RANK)
+        is_crowded = deaf > _CROWD
+        if len(hearers) > _CROWD and not is_crowded:  # a sample is enough, as one firing queues them all
+            is_crowded = any(map(is_waiting_for_check, hearers[:: len(hearers) // 4 + 1]))
+        for hearer in hearers:
+            hearer.notify(self, payload)
+        if is_crowded:
+            loop = (hearers[-1] if hearers else watcher).process.loop
+            if hearers or loop.open_to is local.loop:  # either shows that this is the right thread
+                loop.call_whole(set_aside, self, loop)
 
 
 def listen(signal: BareSignal[Any], listener: Listener) -> None:

@@ -7,10 +7,11 @@ from typing import Any
 
 from .._checks import holds
 from .heard import Heard
+from .links import Link
 from .loop import local
 from .process import Timer
 from .scope import CLOSED, CancelScope
-from .signals import BareSignal, Link
+from .signals import BareSignal
 
 ON, OFF = CLOSED, 1 << 29  # levels that are below that of every open scope, and of none
 
@@ -73,6 +74,8 @@ class Watcher(Link):
 
     def arm(self) -> None:
         """For each entry of the scope. One that neither polls nor finds signals can do without."""
+        if self.scope.aside is not None:
+            self.scope.put_links_back()
         if self.find_signals is not None:
             self.listen_to(self.find_signals(self.process.subject))
         if self.period:
@@ -86,6 +89,8 @@ class Watcher(Link):
         if len(signals) == 1 and signals[0] is self.signal and not self.more_links:
             return
         if self.signal is not None:
+            if self.scope.aside is not None:
+                self.scope.put_links_back()
             for link in (self, *self.more_links):
                 link.untie()
             self.more_links = ()
@@ -102,23 +107,24 @@ class Watcher(Link):
 
     def notify(self, signal: BareSignal[Any] | None = None, payload: Any = None) -> None:
         """Have the condition checked at this instant, after the caller."""
-        scope, caller = self.scope, local.loop
+        scope, caller, process = self.scope, local.loop, self.process
         if self.queued != scope.epoch:
             if self.level >= scope.level:
                 return
-            loop = self.process.loop
-            if caller is loop.open_to:  # `call_soon`, spelt out
-                loop.ready.append(self.run_check)
-            else:
-                loop.call_soon(self.run_check)
+            loop = process.loop
+            queue = loop.ready if caller is loop.open_to else loop.open_inbox()  # `call_soon`, spelt out
+            # Python raises Ctrl-C only at a call or a backward jump, so it cannot part these lines.
             self.queued, scope.busy = scope.epoch, True
             self.jobs += 1
-            self.process.checks += 1
+            process.checks += 1
+            queue.append(self.run_check)
         elif signal is None:
             return
+        elif caller is not process.loop.open_to:
+            process.loop.host.wake()
         self.fired, self.payload = signal, payload
         self.sender = None if caller is None else caller.current.process
-        if self.process.observers and signal is not None:
+        if process.observers and signal is not None:
             if self.heard is None or self.heard.epoch != scope.epoch:
                 self.heard = Heard(scope.epoch)
             self.heard.add((signal, payload, self.sender))
@@ -134,6 +140,7 @@ class Watcher(Link):
             elif self.latched:
                 pass
             elif self.queued == scope.epoch:
+                scope.put_links_back()
                 scope.fiber.note_wake()
                 trigger, self.heard = (self.fired, self.payload, self.sender, self.heard), None
                 scope.interrupt(REASONS[self.trips_on], self.tag, trigger)
@@ -151,6 +158,8 @@ class Watcher(Link):
         self.jobs -= 1
         if self.jobs:
             return
+        if scope.aside is not None:
+            scope.put_links_back()
         if self.queued == scope.epoch and not scope.interrupted:
             process.loop.current = fiber = scope.fiber
             try:

@@ -70,6 +70,10 @@ class Events:
         assert self.watcher is not None
         self.watcher.listen_to(self.heard)
 
+    @property
+    def loop(self) -> Any:
+        return self.agent.loop
+
     def notify(self, signal: Any, payload: object) -> None:
         if self.queue is None:
             self.queue = deque()

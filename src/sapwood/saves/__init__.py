@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import IO, Any
 
 from .._agents.agent import Agent, state_of
@@ -58,9 +59,16 @@ def save(
     """
     with _worlds.without_collector():
         write, report = _snapshot(world, file, catalog, state, strict, final)
-        write()
-    if final:
+        if not final:
+            write()
+            return report
+
+    def write_and_end() -> None:
+        with _worlds.without_collector():
+            write()
         _worlds.end_world(world_of(world))
+
+    world_of(world).host.defer_ctrl_c(write_and_end)
     return report
 
 
@@ -98,7 +106,7 @@ async def save_async(
         if final:
             thread.join()  # even if the caller is cancelled: a world that has been saved for good must end
             if outcome.exception() is None:
-                _worlds.end_world(world_of(world))
+                world_of(world).host.defer_ctrl_c(partial(_worlds.end_world, world_of(world)))
             elif not was_paused:
                 world.resume()
     outcome.result()
@@ -110,6 +118,7 @@ def _snapshot(
 ) -> tuple[Callable[[], None], Report]:
     if final:
         _worlds.check_is_between_steps(_world(world), "save its world")
+        world_of(world).host.check_may_close()
         world_of(world).run_calls()  # what other threads have handed in would be lost
     document, report = _worlds.write_world(_world(world), catalog, state, strict)
     earlier = _writers.get(world)
@@ -131,7 +140,8 @@ def restore(world: Scheduler, file: _File, catalog: Catalog, *, strict: bool = F
             f"restore {os.fspath(file)}" if isinstance(file, str | os.PathLike) else "restore"
         ):
             document = unseal(read_file(file))
-        return _worlds.read_world(_world(world), document, catalog, strict)
+        read = partial(_worlds.read_world, _world(world), document, catalog, strict)
+        return world_of(world).host.defer_ctrl_c(read)
 
 
 def pack(agent: Agent[Any], catalog: Catalog, *, strict: bool = False) -> bytes:
@@ -148,7 +158,7 @@ def pack(agent: Agent[Any], catalog: Catalog, *, strict: bool = False) -> bytes:
     departure = Departure([state], catalog, f"pack {state}", strict=strict)
     for restart in departure.restarts:
         _logger.info("packed, but will restart: %s", restart)
-    return departure.carry_out()
+    return state.loop.host.defer_ctrl_c(departure.carry_out, to_next_step=True)  # or the agent would be lost
 
 
 def unpack(world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = False) -> Agent[Any]:
@@ -157,7 +167,8 @@ def unpack(world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = Fa
         raise TypeError(f"unpack() takes the bytes that pack() gave; got {brief(data)}")
     with _worlds.explained("unpack"):
         document = unseal(bytes(data))
-    loader = _worlds.put_in(_world(world), document, catalog, strict)
+    put_in = partial(_worlds.put_in, _world(world), document, catalog, strict)
+    loader = world_of(world).host.defer_ctrl_c(put_in)
     for restart in loader.restarts:
         _logger.info("unpacked with a restart: %s", restart)
     for field in loader.decoder.lost_fields:

@@ -331,6 +331,7 @@ class Saver:
             if type(timer) is Poll and timer.watcher is watcher:
                 record["poll"] = self.number(timer)
         if watcher.queued == watcher.scope.epoch:
+            watcher.scope.put_links_back()  # which tells it of the last firings
             record["check"] = [
                 self.number(watcher),
                 self.trigger(watcher.fired, watcher.payload, watcher.sender),
