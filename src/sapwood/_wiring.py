@@ -5,6 +5,7 @@ from typing import Any
 
 from ._agents.library import library_finders
 from ._agents.midway import join
+from ._agents.telling import call_timed
 from ._agents.walk import walk
 from ._agents.wiring import wiring
 from ._compiler.pieces import compile_and_start
@@ -18,6 +19,7 @@ def connect() -> None:
     wiring.walk = walk
     wiring.compile_and_start = compile_and_start
     wiring.join_midway = join
+    wiring.call_timed = call_timed
     wiring.host_stepped = SteppedHost
     wiring.shared_world = shared_world
     wiring.check_may_wait_for_steps = check_may_wait_for_steps

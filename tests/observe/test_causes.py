@@ -25,6 +25,7 @@ from sapwood import (
 from sapwood._trees.position import lineage
 from sapwood.observe import History
 from sapwood.testing import scripted
+from tests.sizes import quick_and_long
 
 FIELDS = [f"f{number}" for number in range(60)]
 Board = attrs.make_class("Board", {name: watched(0) for name in ["a", "b", "c", *FIELDS]}, eq=False)
@@ -251,6 +252,6 @@ def check_random_tree(seed):
     return checked
 
 
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 600), marks=pytest.mark.long)])
+@quick_and_long("seeds", 30, 500)
 def test_on_random_trees_the_write_that_is_named_leads_to_the_branch_that_began(seeds):
-    assert sum(map(check_random_tree, seeds)) > 10 * len(seeds)
+    assert sum(map(check_random_tree, range(seeds))) > 10 * seeds

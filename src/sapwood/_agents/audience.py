@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Iterable
 from enum import Enum
@@ -70,6 +71,10 @@ class Choosy:
     def choice(self) -> object:
         return self._keys, frozenset(self.kinds)
 
+    @property
+    def labels(self) -> list[str]:
+        return [name for name in self._nodes or () if isinstance(name, str)]
+
     def kinds_at(self, position: Position) -> tuple[EventKind, ...]:
         kinds = self._wanted.get(position)
         if kinds is None:
@@ -108,6 +113,11 @@ _selections: weakref.WeakValueDictionary[object, Selection] = weakref.WeakValueD
 
 class Audience(tuple[Any, ...]):
     selection: Selection | None = None  # if all of them are choosy
+
+    @functools.cached_property
+    def labels(self) -> set[str]:
+        """By which they have chosen nodes."""
+        return {label for each in self if type(each) is Choosy for label in each.labels}
 
     def plus(self, *observers: Any) -> Audience:
         """One that is there already keeps its place, and takes the new choice."""

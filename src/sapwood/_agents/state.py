@@ -15,6 +15,7 @@ from .._trees.node import MAX_DEPTH
 from .._trees.position import MAX_ATTACHED, Position, graft_of
 from .._trees.status import Status
 from .audience import NO_ONE, Audience
+from .labels import check_labels
 from .wiring import wiring
 
 if TYPE_CHECKING:
@@ -155,9 +156,14 @@ class AgentState(Process):
         self.observers = audience
         if self.fiber is not None:
             self.loop.traced = True
+            if self.fiber.coro is not None:
+                check_labels(self.loop, audience)
             # One that times steps could not be told of those of nodes that are running.
             if self.fiber.coro is not None and not hasattr(observer, "before_step"):
                 wiring.join_midway(self, observer)
+
+    def call_observed(self, callback: Callable[[], object], tag: Position) -> None:
+        wiring.call_timed(self, callback, tag)
 
     def check_again(self) -> None:
         """Have all of its conditions checked."""
@@ -211,6 +217,8 @@ class AgentState(Process):
         position = tag or self.root
         if self.observers:
             selection = self.observers.selection
+            if tag is None:  # by now, the agents that start with it have been spawned
+                check_labels(self.loop, self.observers)
             if selection is None:
                 return wiring.walk(self, position)
             code = selection.code.get(position)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from .._checks import brief
+from .._checks import brief, call_plain
 from .._kernel.host import without
 from .._kernel.loop import local
 from .._trees.position import Position
@@ -68,6 +68,18 @@ def tell(agent: AgentState, observer: Any, method: Callable[..., object], *argum
 def _detach(agent: AgentState, observer: Any) -> None:
     logger.exception("observer %s failed, and was detached from %r", brief(observer), agent.face)
     agent.face.unobserve(observer)
+
+
+def call_timed(agent: AgentState, callback: Callable[[], object], position: Position) -> None:
+    """For code that the node there runs beside its child, as a Service does. A Profile counts its time."""
+    timers = [observer for observer in agent.observers if hasattr(observer, "_before_callback")]
+    for timer in timers:
+        tell(agent, timer, timer._before_callback)
+    try:
+        call_plain(callback)
+    finally:
+        for timer in timers:
+            tell(agent, timer, timer._after_callback, position)
 
 
 # These are for a node of the running fiber.

@@ -12,6 +12,7 @@ class _Wiring:
     walk: Callable[[Any, Position], Coroutine[Any, Any, Any]]
     compile_and_start: Callable[[Any, Position], Coroutine[Any, Any, Any]]
     join_midway: Callable[[Any, Any], None]  # given an agent's state, and its new observer
+    call_timed: Callable[[Any, Callable[[], object], Position], None]
 
     host_stepped: Callable[[Any, float | None], object]  # given a world, and the threshold for slow leaves
     shared_world: Callable[[Library], Any]  # for bare `run()` calls on the running event loop

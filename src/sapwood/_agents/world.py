@@ -46,6 +46,11 @@ class WorldHost(Host[Fiber]):
     tasks = 0  # fibers that have one
     fraction = 0.0  # of a tick, left over from the last step
 
+    @property
+    def thread(self) -> int:
+        """The one that runs the agents, or that did so last."""
+        raise NotImplementedError
+
     def lag(self) -> float:
         return 0.0
 
@@ -102,11 +107,13 @@ class World(RunLoop):
         self.spawned = self.swapped = self.crashed = 0
         self.crash_listeners: list[Callable[[Any], object]] = []  # each is given the agent
         self.observers = NO_ONE
+        self.known_labels: set[str] = set()  # that observers have chosen, and that have been checked
         self.traced = False  # whether any of its agents has ever been observed
         self.midway = False  # the same, from the middle of a run
         self.speed = 1.0
         self.held = False  # by `pause()`; the loop's `paused` differs from it during `advance()`
         self.pause_orders = 0  # calls of `pause()` and `resume()`, also those that change nothing
+        self.speed_orders = 0  # the same, of the speed
         self.closing = self.closed = False
         self.failures: list[BaseException] = []  # errors that nobody handled
         self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`
@@ -126,11 +133,19 @@ class World(RunLoop):
 
     def _set_pace(self, held: bool, speed: float) -> None:
         self.present()
-        if (held, speed) != (self.held, self.speed):
+        if (held, held, speed) != (self.held, self.paused, self.speed):  # so a pause ends an `advance()`
             self.held = self.paused = held
             self.speed = speed
             self.cache.clear()
             self.host.pace_changed()
+
+    def set_speed(self, speed: float) -> None:
+        if self.held:  # the clock stands still, and an `advance()` goes on whatever the speed
+            self.host.wake()
+            self.speed = speed
+        else:
+            self.set_pace(False, speed)
+        self.speed_orders += 1
 
     # Calls from other threads
 

@@ -57,6 +57,10 @@ class ClockedHost(BaseHost):
         self._behind_since = math.inf  # in real time: when the last slice ended with work left
         self._stride = 8
 
+    @property
+    def thread(self) -> int:
+        return self._thread
+
     def schedule_slice(self) -> None:
         """Have `run_slice` called soon."""
         raise NotImplementedError

@@ -57,6 +57,10 @@ class SteppedHost(BaseHost):
             self.wake()
             self._check_may_step()
 
+    @property
+    def thread(self) -> int:
+        return self._thread or self.visits.game_thread
+
     def is_stepping_here(self) -> bool:
         return self._thread == threading.get_ident()
 

@@ -19,6 +19,7 @@ class Visits:
         self._is_stepping = is_stepping
         self.waiting: dict[Callable[[], None], bool] = {}
         self._idle_since = monotonic()
+        self.game_thread = threading.get_ident()  # the last that has stepped
 
     # For the game's thread
 
@@ -30,7 +31,7 @@ class Visits:
             self._do(work)
 
     def step_ends(self) -> None:
-        self._idle_since = monotonic()
+        self._idle_since, self.game_thread = monotonic(), threading.get_ident()
 
     # For the visitor's
 
@@ -40,9 +41,13 @@ class Visits:
     def withdraw(self, work: Callable[[], None]) -> None:
         self.waiting.pop(work, None)
 
+    def idle_for(self) -> float:
+        """Real seconds since the game's last step; negative during one."""
+        return monotonic() - self._idle_since
+
     def do_if_idle(self, work: Callable[[], None], seconds: float) -> None:
         """Do work that still waits on this thread, if the game has not stepped for that long."""
-        if monotonic() - self._idle_since >= seconds:
+        if self.idle_for() >= seconds:
             self._do(work)
 
     def _do(self, work: Callable[[], None]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, Protocol
 
 from .fiber import Fiber
@@ -58,6 +58,10 @@ class Process:
 
     def start(self, tag: Any) -> Coroutine[Any, Any, Any]:
         """The coroutine for a branch or, with no tag, for the first fiber."""
+        raise NotImplementedError
+
+    def call_observed(self, callback: Callable[[], object], tag: Any) -> None:
+        """Call the callback of an alarm in the scope with that tag, which runs outside any fiber's step."""
         raise NotImplementedError
 
     def blame(self, error: BaseException) -> None:

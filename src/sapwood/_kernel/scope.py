@@ -263,7 +263,10 @@ class Alarm(Timer):
         self.process.loop.current = fiber = scope.fiber
         try:
             if not ((scope.outer_guards or self.process.checks) and fiber.context.run(scope.is_cut_off)):
-                fiber.context.run(call_plain, callback)
+                if self.process.observers:
+                    fiber.context.run(self.process.call_observed, callback, scope.tag)
+                else:
+                    fiber.context.run(call_plain, callback)
         except BaseException as error:
             scope.crash(error)
         if self.waiting is None:

@@ -1,4 +1,4 @@
-"""Counts the crowd by asking a sample where it is. Nobody is traced."""
+"""Counts the agents of one tree by asking a sample where it is. Nobody is traced."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any, TypeAlias
 
 from .._agents.agent import Agent
@@ -25,19 +24,13 @@ _MOST_ATTACHED = 24
 _LINGER = 30.0  # real seconds for which an empty attached tree stays drawn, so that the picture holds still
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
-_root_of = attrgetter("_state.root")  # much quicker than `Position.of(agent.tree)`, over a whole crowd
-
-_Place: TypeAlias = tuple[Position, ...]  # an agent's root, and then the ends of its active paths
-
-
-def is_run(root: Position, agents: Sequence[Agent[Any]]) -> bool:
-    """No sample can tell a tree that few run from one that nobody does."""
-    return root in map(_root_of, agents)
+_Place: TypeAlias = tuple[Position, ...]  # the ends of an agent's active paths
 
 
 class Census:
     def __init__(self) -> None:
         self.population = self.sampled = 0
+        self.taken_at = -math.inf
         self._places: Counter[_Place] = Counter()
         self._batches: deque[tuple[float, Counter[_Place]]] = deque(maxlen=_BATCHES)
         self._cursor = 0
@@ -51,15 +44,19 @@ class Census:
     def exact(self) -> bool:
         return self._still.total() == self.population
 
-    def take(self, agents: Sequence[Agent[Any]], moment: object, paused: bool) -> None:
-        """Ask one more batch. While `moment` stays the same, batches add up to a full count."""
-        if moment != self._moment or len(agents) != self.population:
-            self._moment, self._still, self.population = moment, Counter(), len(agents)
+    def take(
+        self, agents: Sequence[Agent[Any]], members: Sequence[int], moment: object, paused: bool
+    ) -> None:
+        """Ask one more batch of the agents at those places.
+
+        While `moment` stays the same, batches add up to a full count.
+        """
+        self.taken_at = time.monotonic()
+        if moment != self._moment or len(members) != self.population:
+            self._moment, self._still, self.population = moment, Counter(), len(members)
             paused = False  # it may be playing a step
         now = time.perf_counter()
-        batch = self._ask(
-            agents, len(agents) - self._still.total(), now + (PAUSED_BUDGET if paused else BUDGET)
-        )
+        batch = self._ask(agents, members, now + (PAUSED_BUDGET if paused else BUDGET))
         self._still += batch
         self._batches.append((now, batch))
         pooled = sum(
@@ -69,13 +66,6 @@ class Census:
         self.sampled = self._places.total()
         self._sweep(now)
 
-    def trees(self) -> list[tuple[Position, int]]:
-        """Each root and how many run it, the most first."""
-        roots: Counter[Position] = Counter()
-        for place, count in self._places.items():
-            roots[place[0]] += count
-        return [(root, self._scaled(count)) for root, count in roots.most_common()]
-
     def counts(self, drawing: Drawing, *, innermost: bool = False) -> dict[int, int]:
         """How many agents are in or beneath each node. Parallel branches count once where they join.
 
@@ -83,10 +73,9 @@ class Census:
         """
         counts: Counter[int] = Counter()
         levels = 1 if innermost else None
-        for (root, *ends), count in self._places.items():
-            if root is drawing.root:
-                for index in {index for end in ends for index in drawing.path_to(end)[:levels]}:
-                    counts[index] += count
+        for ends, count in self._places.items():
+            for index in {index for end in ends for index in drawing.path_to(end)[:levels]}:
+                counts[index] += count
         return {index: self._scaled(count) for index, count in counts.items()}
 
     def _sweep(self, now: float) -> None:
@@ -100,18 +89,17 @@ class Census:
     def _scaled(self, count: int) -> int:
         return round(count * self.population / self.sampled)
 
-    def _ask(self, agents: Sequence[Agent[Any]], most: int, deadline: float) -> Counter[_Place]:
+    def _ask(self, agents: Sequence[Agent[Any]], members: Sequence[int], deadline: float) -> Counter[_Place]:
         # Agents spawned together are alike. This stride spreads any run of steps over the whole list,
         # and reaches everyone once before it repeats.
-        stride = round(len(agents) * _GOLDEN)
-        while math.gcd(stride, len(agents)) > 1:
+        stride = round(len(members) * _GOLDEN)
+        while math.gcd(stride, len(members)) > 1:
             stride += 1
         batch: Counter[_Place] = Counter()
-        for asked in range(most):
+        for asked in range(len(members) - self._still.total()):
             if asked >= _FEWEST and time.perf_counter() > deadline:
                 break
-            self._cursor = (self._cursor + stride) % len(agents)
-            agent = agents[self._cursor]
-            ends = (self.stand_ins.find(position)[0] for position in ends_of(agent))
-            batch[(Position.of(agent.tree), *ends)] += 1
+            self._cursor = (self._cursor + stride) % len(members)
+            agent = agents[members[self._cursor]]
+            batch[tuple(self.stand_ins.find(position)[0] for position in ends_of(agent))] += 1
         return batch

@@ -20,26 +20,29 @@ class Control:
         """With the page gone, nobody could undo its pause or its speed."""
         self._note_what_the_program_did()
         if self._world.speed != self._own_speed:
-            self._set_speed(self._own_speed)
+            self._world.speed = self._own_speed
         if self._world.paused and not self._own_pause:
             self._world.resume()
 
     def control(self, question: Question) -> object:
         self._note_what_the_program_did()
-        try:
-            match question.text("action"):
-                case "pause":
+        seconds = None
+        match question.text("action"):
+            case "pause":
+                self._world.pause()
+            case "resume":
+                self._world.resume()
+            case "step":
+                seconds = question.amount("seconds", 0, 60)
+                if not self.is_in_step():  # or the pause would cut the last Step short
                     self._world.pause()
-                case "resume":
-                    self._world.resume()
-                case "step":
-                    self._step(question.amount("seconds", 0, 60))
-                case "speed":
-                    self._set_speed(question.amount("speed", 0.01, 100))
-                case _:
-                    raise BadQuestion("action must be pause, resume, step or speed")
-        finally:
-            self._note_what_the_page_left()
+            case "speed":
+                self._world.speed = question.amount("speed", 0.01, 100)
+            case _:
+                raise BadQuestion("action must be pause, resume, step or speed")
+        self._note_what_the_page_left()  # before a Step, in which the program has its say again
+        if seconds is not None:
+            self._step(seconds)
         return {}
 
     def is_in_step(self) -> bool:
@@ -48,27 +51,22 @@ class Control:
         return inner.held and not inner.paused
 
     def _step(self, seconds: float) -> None:
-        self._world.pause()
         if isinstance(host := world_of(self._world).host, SteppedHost):
             host.advance_for_visitor(seconds)
         else:
             host.advance(seconds)
 
-    def _set_speed(self, speed: float) -> None:
-        inner = world_of(self._world)
-        in_step, end = self.is_in_step(), inner.host.clock_tick()
-        self._world.speed = speed  # which stops the clock where the work has got to
-        if in_step:
-            self._step(max(0, end - inner.tick) / inner.timers.per_second)
-
     def _pause_now(self) -> tuple[bool, int]:
         return self._world.paused, world_of(self._world).pause_orders
 
+    def _speed_now(self) -> tuple[float, int]:
+        return self._world.speed, world_of(self._world).speed_orders
+
     def _note_what_the_page_left(self) -> None:
-        self._left_pause, self._left_speed = self._pause_now(), self._world.speed
+        self._left_pause, self._left_speed = self._pause_now(), self._speed_now()
 
     def _note_what_the_program_did(self) -> None:
         if self._pause_now() != self._left_pause:
             self._own_pause = self._world.paused
-        if self._world.speed != self._left_speed:
+        if self._speed_now() != self._left_speed:
             self._own_speed = self._world.speed

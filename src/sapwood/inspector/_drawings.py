@@ -105,6 +105,7 @@ class Drawing:
                     "parent": parent,
                     "link": None if parent is None else link(boxes[parent], box),
                     "key": key_of(position),
+                    "above": None if position.parent is None else key_of(position.parent),
                     "place": key_of(position, loose=True),
                     "leaf": box.row.is_leaf,
                     "childless": not position.children,

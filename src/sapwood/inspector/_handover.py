@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
-import time
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import TypeVar
 
 from trio.lowlevel import enable_ki_protection
@@ -33,7 +34,10 @@ async def hand_over(world: Scheduler, work: Callable[[], T], patience: float) ->
     answer, host = asyncio.wrap_future(outcome), world_of(world).host
     try:
         if isinstance(host, SteppedHost):
-            await _visit(host, job, answer, patience)
+            # Not on this thread, where a leaf would find the server's event loop. Nor in its executor,
+            # which takes no work once the main thread has ended.
+            visit = functools.partial(_visit, host, job, outcome, patience)
+            threading.Thread(target=visit, name="sapwood inspector", daemon=True).start()
         else:
             _call_on_loop(world, job)
         return await answer
@@ -48,23 +52,18 @@ def do_last(world: Scheduler, work: Callable[[], None]) -> None:
     if not isinstance(host, SteppedHost) or host.is_stepping_here():
         return work()
     outcome: Future[None] = Future()
-    host.visits.add(job := functools.partial(_fulfil, outcome, work))
-    host.visits.do_if_idle(job, 0)
-    while not outcome.done():
-        time.sleep(_POLL)
-        host.visits.do_if_idle(job, 0)
+    _visit(host, functools.partial(_fulfil, outcome, work), outcome, 0)
     return outcome.result()
 
 
-async def _visit(
-    host: SteppedHost, job: Callable[[], None], answer: asyncio.Future[T], patience: float
-) -> None:
+def _visit(host: SteppedHost, job: Callable[[], None], outcome: Future[T], patience: float) -> None:
+    """Leave the job for the game's next step, and do it on this thread if there is none in that time."""
     host.visits.add(job)
     try:
-        while not answer.done():
-            # Not on this thread, where a leaf would find the server's event loop.
-            await asyncio.to_thread(host.visits.do_if_idle, job, patience)
-            await asyncio.wait([answer], timeout=_POLL)
+        while not outcome.done():
+            host.visits.do_if_idle(job, patience)
+            with contextlib.suppress(CancelledError, TimeoutError):
+                outcome.exception(_POLL)
     finally:
         host.visits.withdraw(job)
 

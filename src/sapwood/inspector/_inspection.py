@@ -13,16 +13,18 @@ from .._agents.scheduler import Scheduler, world_of
 from .._trees.node import measure
 from .._trees.position import Position
 from . import _crashes, _roster
-from ._census import Census, is_run
+from ._census import Census
+from ._crowd import Crowd
 from ._drawings import Drawing, Drawings
 from ._question import BadQuestion, Question
+from ._stalls import idleness
 from ._warnings import Warnings
 from ._watch import Watch
 
 CENSUS_INTERVAL = 0.15  # real seconds, so that more viewers cost no more sampling
 _MOST_CRASHES = 50
 _MOST_VIEWERS = 16
-_TREES_LISTED = 20
+_CENSUS_KEPT = 30.0  # real seconds, after the last viewer has left its tree
 
 
 class Inspection:
@@ -32,8 +34,8 @@ class Inspection:
 
     def __init__(self, world: Scheduler) -> None:
         self._world = world
-        self._census = Census()
-        self._census_due = 0.0
+        self._crowd = Crowd()
+        self._censuses: dict[Position, Census] = {}  # of the trees on view
         self._drawings = Drawings()
         self._watches: dict[str, Watch] = {}  # by viewer
         self._watch_numbers = itertools.count()
@@ -54,11 +56,7 @@ class Inspection:
         """All that one viewer shows: the world, the crowd on one tree, some rows, and one agent."""
         world = self._world
         statistics, agents = world.statistics(), world.agents
-        if time.monotonic() >= self._census_due:
-            state = world_of(world)
-            moment = state.wakeups, state.spawned, state.swapped  # the last two need not wake anybody
-            self._census.take(agents, moment, world.paused)
-            self._census_due = time.monotonic() + CENSUS_INTERVAL
+        self._crowd.count(agents, world_of(world).spawned, world_of(world).swapped)
         crashes = list(self._crashed)
         crashed = {agent.number: agent for agent in crashes}
 
@@ -67,15 +65,15 @@ class Inspection:
 
         followed = question.index("agent")
         watch = self._watch(question.text("viewer"), followed, find(followed))
-        trees = self._census.trees()[:_TREES_LISTED]
-        drawing = None
-        if watch is not None:
-            drawing = self._drawings.of(Position.of(watch.agent.tree)).with_attached(watch.attached())
-        elif (root := self._crowd_root(question, dict(trees), agents)) is not None:
-            stand_ins = self._census.stand_ins
+        root = self._crowd_root(question, agents) if watch is None else Position.of(watch.agent.tree)
+        census, drawing = self._census_of(root, agents), None
+        if root is not None and watch is not None:
+            drawing = self._drawings.of(root).with_attached(watch.attached())
+        elif root is not None:
+            stand_ins = census.stand_ins
             drawing = self._drawings.of(root).with_attached(stand_ins.roots(), stand_ins.labels())
         edition = "" if drawing is None else drawing.edition
-        listed = [(self._drawings.of(root), count) for root, count in trees]
+        listed = [(self._drawings.of(root), count) for root, count in self._crowd.trees.items()]
         rows = map(find, question.indexes("rows"))
         return {
             "world": {
@@ -87,6 +85,7 @@ class Inspection:
                 "errors": statistics.errors,
                 "paused": world.paused,
                 "speed": world.speed,
+                "idle": idleness(world),
             },
             "tree": None if drawing is None else drawing.number,
             "title": None if drawing is None else self._drawings.of(drawing.root).title,
@@ -97,10 +96,11 @@ class Inspection:
             else None,
             "crowd": {
                 "trees": [{"id": each.number, "title": each.title, "count": count} for each, count in listed],
-                "counts": {} if drawing is None else self._census.counts(drawing),
-                "ends": {} if drawing is None else self._census.counts(drawing, innermost=True),
-                "sampled": self._census.sampled,
-                "exact": self._census.exact,
+                "population": census.population,
+                "counts": {} if drawing is None else census.counts(drawing),
+                "ends": {} if drawing is None else census.counts(drawing, innermost=True),
+                "sampled": census.sampled,
+                "exact": census.exact,
             },
             "rows": [_roster.row_of(agent) for agent in rows if agent is not None],
             "agent": None if watch is None or drawing is None else _report(watch, drawing, question),
@@ -124,17 +124,30 @@ class Inspection:
         self._watch(question.text("viewer"), None, None)
         return {}
 
-    def _crowd_root(
-        self, question: Question, counts: dict[Position, int], agents: Sequence[Agent[Any]]
-    ) -> Position | None:
+    def _census_of(self, root: Position | None, agents: Sequence[Agent[Any]]) -> Census:
+        now, world = time.monotonic(), world_of(self._world)
+        self._censuses = {
+            at: each for at, each in self._censuses.items() if now - each.taken_at < _CENSUS_KEPT
+        }
+        if root is None:
+            return Census()
+        census = self._censuses[root] = self._censuses.get(root) or Census()
+        if now - census.taken_at >= CENSUS_INTERVAL:
+            moment = world.wakeups, world.spawned, world.swapped  # the last two need not wake anybody
+            census.take(agents, self._crowd.members(root, agents), moment, world.held)
+        return census
+
+    def _crowd_root(self, question: Question, agents: Sequence[Agent[Any]]) -> Position | None:
         """The tree that the viewer chose, or else the commonest, but none that everybody has left."""
         chosen, shown = (self._drawings.find(question.index(name)) for name in ("tree", "shown"))
+        counts = self._crowd.trees
         preferred = [] if chosen is None else [chosen.root]
         # The picture should not go to and fro between two trees that are about as common.
         if shown is not None and 2 * counts.get(shown.root, 0) >= max(counts.values(), default=0):
             preferred.append(shown.root)
         preferred += counts
-        return next((root for root in preferred if is_run(root, agents)), next(iter(preferred), None))
+        run = (root for root in preferred if root in counts or self._crowd.members(root, agents))
+        return next(run, next(iter(preferred), None))
 
     def _watch(self, viewer: str, number: int | None, agent: Agent[Any] | None) -> Watch | None:
         """Have this viewer follow that agent and no other. An agent that ends stays on view."""

@@ -27,6 +27,7 @@ from ._gate import Gate
 from ._handover import PATIENCE_TO_CONTROL, PATIENCE_TO_READ, Closed, hand_over
 from ._inspection import Inspection
 from ._question import BadQuestion, Question
+from ._stalls import hold_up
 
 logger = logging.getLogger("sapwood.inspector")
 
@@ -53,6 +54,7 @@ def make_app(world: Scheduler, inspection: Inspection, control: Control, token: 
         ),
         *(_call(name, functools.partial(read, name)) for name in inspection.QUESTIONS),
         _call("control", act),
+        _call("hold-up", lambda _: hold_up(world)),
     ]
     return Starlette(routes=[Mount(f"/{token}", routes=routes)], middleware=[Middleware(Gate, token=token)])
 

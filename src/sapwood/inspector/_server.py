@@ -13,8 +13,23 @@ from typing import Any
 
 from hypercorn import Config
 from hypercorn.asyncio import serve
+from hypercorn.config import Sockets
 
 logger = logging.getLogger("sapwood.inspector")
+
+
+class _Config(Config):
+    """hypercorn makes the sockets of its `bind` inheritable, so the port would stay taken after an exec."""
+
+    errorlog, graceful_timeout = logger, 0
+
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener = listener
+
+    def create_sockets(self) -> Sockets:
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._listener.setblocking(False)
+        return Sockets(secure_sockets=[], insecure_sockets=[self._listener], quic_sockets=[])
 
 
 class Server:
@@ -22,9 +37,7 @@ class Server:
 
     def __init__(self, app: Any, listener: socket.socket) -> None:
         self._app = app
-        self._config = Config.from_mapping(
-            bind=[f"fd://{listener.detach()}"], errorlog=logger, graceful_timeout=0
-        )
+        self._config = _Config(socket.socket(fileno=listener.detach()))
         self._selector = selectors.DefaultSelector()
         self._requests: set[asyncio.Task[Any]] = set()
         self._stop: Future[None] = Future()

@@ -140,5 +140,6 @@ def _node(position: Position) -> dict[str, object]:
         "lane": without_numbers(label),
         "place": key_of(position, loose=True),
         "childless": not position.children,
+        "above": None if position.parent is None else key_of(position.parent),
     }
     return {"key": key_of(position), "attached": attached}

@@ -21,7 +21,7 @@ def users_line(frames: Iterable[FrameType]) -> str | None:
     `frames` go from the outside in.
     """
     foreign = [frame for frame in frames if not is_sapwoods(frame)]
-    own = [frame for frame in foreign if not _is_a_librarys(frame.f_code.co_filename)]
+    own = [frame for frame in foreign if not is_a_librarys(frame.f_code.co_filename)]
     for frame in own[-1:] or foreign[:1]:
         code, number = frame.f_code, frame.f_lineno
         text = clip(linecache.getline(code.co_filename, number or 0).strip(), 100)
@@ -34,5 +34,5 @@ def is_sapwoods(frame: FrameType) -> bool:
     return LAYOUT in frame.f_globals or (package == "sapwood" and not rest.startswith("_demo"))
 
 
-def _is_a_librarys(path: str) -> bool:
+def is_a_librarys(path: str) -> bool:
     return path.startswith((_STANDARD_LIBRARY, "<frozen")) or not _INSTALLED.isdisjoint(PurePath(path).parts)

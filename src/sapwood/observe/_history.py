@@ -6,6 +6,7 @@ from typing import Any, final
 
 from .._agents.agent import Agent
 from .._agents.events import Event
+from .._agents.labels import warn_of_unknown
 from .._checks import brief, check_count
 from .._trees.node import Node
 from .._trees.position import Position
@@ -54,6 +55,9 @@ class History:
             explanation = case.explanation()
             if node is None or any(_is(event.position, node) for event in explanation.ended):
                 return explanation
+        if isinstance(node, str) and (events := self._log_of(agent).events):
+            seen = {event.position for event in events}
+            warn_of_unknown([node], [*Position.of(events[-1].agent.tree), *seen], "why()")
         return None
 
     def _log_of(self, agent: Agent[Any] | None) -> Log:

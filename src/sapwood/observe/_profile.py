@@ -80,6 +80,7 @@ class Profile:
     def __init__(self, *, clock: Callable[[], float] = time.perf_counter) -> None:
         check_plain_function(clock, "clock=")
         self._clock = clock
+        self._callback_began = 0.0
         self._sums: dict[Position, _Sums] = {}
         self._stand_ins = StandIns(_MOST_ATTACHED)
         self._unlisted: dict[Position, _Sums] = {}  # of the trees that a node has attached beyond the limit
@@ -89,9 +90,7 @@ class Profile:
     def __call__(self, event: Event) -> None:
         key = event.branch or event.agent
         strand = self._strands.get(key)
-        position, listed = self._stand_ins.find(event.position)
-        table = self._sums if listed else self._unlisted
-        sums = table.get(position) or table.setdefault(position, _Sums())
+        sums = self._sums_at(event.position)
         sums.counts[event.kind] += 1
         starts, depth = event.kind is EventKind.START, event.position.depth
         if strand is None:
@@ -117,6 +116,17 @@ class Profile:
         if (strand := self._strands.get(branch or agent)) is not None:
             strand.charge()
             strand.since = None
+
+    def _before_callback(self) -> None:
+        self._callback_began = self._clock()
+
+    def _after_callback(self, position: Position) -> None:
+        self._sums_at(position).own_cpu += self._clock() - self._callback_began
+
+    def _sums_at(self, position: Position) -> _Sums:
+        position, listed = self._stand_ins.find(position)
+        table = self._sums if listed else self._unlisted
+        return table.get(position) or table.setdefault(position, _Sums())
 
     def nodes(self, tree: Node[Any] | Agent[Any] | None = None) -> tuple[NodeProfile, ...]:
         """A record for each position of `tree`, parents first. By default, of every tree it has seen.

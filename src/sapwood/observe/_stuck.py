@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import FrameType
@@ -10,15 +11,17 @@ from typing import Any
 import attrs
 
 from .._agents.agent import Agent, state_of
+from .._agents.context import Context
 from .._agents.library import call_as
 from .._agents.mailbox import Mailbox
 from .._agents.slots import Slots
 from .._checks import as_text, brief, holds
 from .._diagnostics.frames import frames_of
 from .._diagnostics.where import Activity, waiting_fibers
-from .._trees.position import Position
+from .._trees.position import Position, running_node
 from ._code_lines import is_sapwoods, users_line
 from ._outline import ending_of, wait_text
+from ._unwatched import unwatched_guards
 from ._values import clip, error_text
 
 _MOST_NAMES = 5
@@ -63,6 +66,7 @@ def waits_of(agent: Agent[Any]) -> list[Wait]:
 def _wait(fiber: Any, activity: Activity) -> Wait:
     frames, values = [*frames_of(fiber)], dict[Position, str]()
     lines = [*_since(fiber), *_code(frames), *_queue(fiber, frames), *_above(fiber, values)]
+    lines += _powerless(fiber, activity.position, values)
     heading = f"{activity.position.path}: {wait_text(activity)}"
     return Wait(activity.position, heading, [(word, as_text(text)) for word, text in lines], values)
 
@@ -126,6 +130,15 @@ def _above(fiber: Any, values: dict[Position, str]) -> Iterator[tuple[str, str]]
             yield "ending", fiber.cancel_reason + _PENDING
         nursery, fiber = fiber.nursery, fiber.parent
         scope = fiber and (fiber.scope if nursery is None else nursery.scope)
+
+
+def _powerless(fiber: Any, position: Position, values: dict[Position, str]) -> Iterator[tuple[str, str]]:
+    """The guards that are true, and yet cannot interrupt it."""
+    for guard, why in unwatched_guards(position):
+        with contextlib.suppress(Exception):  # it may count on what a node above it would have done first
+            if call_as(fiber, holds, running_node(guard).is_ready, Context(fiber.process, guard)):
+                values[guard] = "true"
+                yield "guard", f"{clip(guard.node.label, 60)}: true, but it cannot take over: {why}"
 
 
 def _grace(scope: Any) -> str:

@@ -140,7 +140,6 @@ class Stage:
         while running := [agent for agent in self._agents if not agent.done]:
             for agent in running:
                 await agent.wait()
-        self.world.resume()  # advance() plays a paused world too, and only a change of pace stops it
         self.world.pause()
 
 

@@ -3,9 +3,9 @@
 import { button, byId, fill, headcount, html, setChildren, setText, whole } from "./dom.js";
 
 // The options are changed in place and keep their order, as the menu may be open.
-export function showTreeMenu({ trees, exact }, id, title) {
+export function showTreeMenu({ trees, population }, id, title) {
   const menu = byId("trees");
-  const listed = new Map([[id, { title, count: 0 }], ...trees.map((tree) => [tree.id, tree])]);
+  const listed = new Map([[id, { title, count: population }], ...trees.map((tree) => [tree.id, tree])]);
   const options = new Map([...menu.options].map((option) => [+option.value, option]));
   for (const each of listed.keys()) if (!options.has(each)) options.set(each, new Option("", each));
   for (const each of options.keys()) if (!listed.has(each)) options.delete(each);
@@ -13,7 +13,7 @@ export function showTreeMenu({ trees, exact }, id, title) {
     const hasTwin = [...listed.values()].filter((other) => other.title === title).length > 1;
     setText(
       options.get(each),
-      `${title}${hasTwin ? ` (tree ${each + 1})` : ""} · ${headcount(count, exact)}`,
+      `${title}${hasTwin ? ` (tree ${each + 1})` : ""} · ${whole(count)}`,
     );
   }
   setChildren(menu, [...options.values()]);

@@ -6,6 +6,7 @@ import { byId, seconds, setText, whole } from "./dom.js";
 import { Recording } from "./recording.js";
 import { Roster } from "./roster.js";
 import { ask, showTrouble } from "./server.js";
+import { Stall } from "./stall.js";
 import { Timeline } from "./timeline.js";
 import { TreeView } from "./tree.js";
 import { Warnings } from "./warnings.js";
@@ -23,6 +24,7 @@ let endPause = () => {};
 const worldBar = new WorldBar(refresh);
 const treeView = new TreeView(chooseNode);
 const timeline = new Timeline(render);
+const stall = new Stall();
 const warnings = new Warnings();
 const follow = (agent) => want({ agent });
 const roster = new Roster(follow, () => chooseNode(null));
@@ -40,14 +42,16 @@ function agentInAddress() {
   return number === undefined ? null : +number;
 }
 
-function putInAddress(agent) {
-  if (agent !== agentInAddress()) history.replaceState(null, "", agent === null ? "." : `#agent=${agent}`);
+// What the user chooses is a new entry of the browser's history, so that Back undoes it.
+function putInAddress(agent, { chosen = false } = {}) {
+  const address = agent === null ? "." : `#agent=${agent}`;
+  if (agent !== agentInAddress()) history[chosen ? "pushState" : "replaceState"](null, "", address);
 }
 
 function want(change) {
   byId("gone").hidden = true;
   wanted = { ...wanted, ...change };
-  putInAddress(wanted.agent);
+  putInAddress(wanted.agent, { chosen: true });
   refresh();
 }
 
@@ -65,7 +69,7 @@ function chooseNode(node) {
 async function update() {
   const asked = wanted;
   const rows = roster.numbers;
-  const answer = await ask("update", {
+  const question = {
     ...asked,
     rows,
     shown: drawing?.id,
@@ -73,10 +77,11 @@ async function update() {
     edition: drawing?.edition,
     watch: latest?.agent?.watch,
     since: latest?.agent?.seen,
-  });
+  };
+  const answer = await stall.during(ask("update", question));
   const newTree = answer.tree !== null && answer.tree !== drawing?.id;
   const redrawn = newTree || (answer.tree !== null && answer.edition !== drawing.edition);
-  const next = redrawn ? (answer.drawing ?? (await ask("tree", { tree: answer.tree }))) : drawing;
+  const next = redrawn ? (answer.drawing ?? (await stall.during(ask("tree", { tree: answer.tree })))) : drawing;
   if (asked !== wanted) return;
 
   drawing = next;
@@ -101,9 +106,12 @@ async function update() {
   worldBar.show(world);
   warnings.add(answer.warnings);
   roster.show(rows, answer.rows, wanted.agent);
+  stall.end(world.idle);
   render();
-  if (agent && agent.watch !== before?.agent?.watch) treeView.reveal(agent.reading.active.at(-1) ?? 0);
-  else if (agent && redrawn && !timeline.past) treeView.reveal(agent.reading.active.at(-1), "nearest");
+  if (!agent) return;
+  const [leaf, leafBefore] = [agent, before?.agent].map((each) => each?.reading.active.at(-1));
+  if (agent.watch !== before?.agent?.watch) treeView.reveal(leaf ?? 0);
+  else if ((redrawn || leaf !== leafBefore) && !timeline.past) treeView.keepInView(leaf);
 }
 
 function render() {
@@ -136,11 +144,13 @@ function render() {
   treeView.show(past ? { counts: {} } : crowd, states, new Map(reading.values));
   showAgent(agent, reading, timeline, follow);
   timeline.show();
+  stall.show();
 }
 
 for (;;) {
   hurried = false;
   const error = await update().catch((thrown) => thrown);
+  if (error) stall.end();
   showTrouble(error);
   if (hurried && !error) continue;
   await new Promise((resolve) => {

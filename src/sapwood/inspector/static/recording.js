@@ -103,23 +103,39 @@ export class Recording {
     });
   }
 
-  // Every visit to a node without children: [node, from, to, state, whether it began before `from`].
+  // Every visit to a node without children, and every wait of another node while none of its children ran,
+  // as for a slot: [node, from, to, state, whether it began before `from`].
   visits() {
     const visits = [];
-    const open = new Map();
-    const close = (event, to, state) => {
-      const { time } = open.get(event.key) ?? {};
-      visits.push([this.nodeOf(event), time ?? this.start, to, state, time === undefined]);
-      open.delete(event.key);
+    const open = new Map(); // by key: { node, since, children }, with no `since` if it began before the record
+    const close = ({ node, since, children }, to, state) => {
+      const from = since ?? this.start;
+      const waited = !children && (to > from || state === "running");
+      if (node.childless || waited) visits.push([node, from, to, state, since === undefined]);
     };
-    for (const [key, { event }] of this.#before)
-      if (event.kind === "start") open.set(key, { ...event, time: undefined });
+    const begin = (event, time) => {
+      const node = this.nodeOf(event);
+      if (!node) return;
+      open.set(event.key, { node, since: time, children: 0 });
+      const parent = open.get(node.above);
+      if (!parent || parent.node.childless) return;
+      if (time !== undefined) close(parent, time, "waited");
+      parent.children += 1;
+    };
+    const before = [...this.#before.values()].sort((a, b) => a.order - b.order); // so parents come first
+    for (const { event } of before) if (event.kind === "start") begin(event);
     for (const event of this.events) {
-      if (event.kind === "start") open.set(event.key, event);
-      else close(event, event.time, event.kind);
+      if (event.kind === "start") begin(event, event.time);
+      else if (open.has(event.key)) {
+        const visit = open.get(event.key);
+        const parent = open.get(visit.node.above);
+        close(visit, event.time, event.kind);
+        open.delete(event.key);
+        if (parent?.children) Object.assign(parent, { since: event.time, children: parent.children - 1 });
+      }
     }
-    for (const event of [...open.values()]) close(event, this.end, "running");
-    return visits.filter(([node]) => node?.childless);
+    for (const visit of open.values()) close(visit, this.end, "running");
+    return visits;
   }
 
   #fold(events) {

@@ -5,6 +5,7 @@ import { byId, seconds, setText } from "./dom.js";
 const GUTTER = 158;
 const RIGHT = 16;
 const AXIS = 18;
+const TICK_ROOM = 70; // enough for a label such as "12345.67 s"
 const THINNEST_LANE = 13;
 const VERBS = {
   start: "starts",
@@ -29,8 +30,8 @@ export class Timeline {
     };
     lanes.onpointermove = (event) => lanes.hasPointerCapture(event.pointerId) && point(event);
     byId("scrub").oninput = ({ target }) => this.#seekShare(target.value / target.max);
-    byId("earlier").onclick = () => this.#stepBy(-1);
-    byId("later").onclick = () => this.past && this.#stepBy(1);
+    byId("earlier").onclick = () => this.#stepBack();
+    byId("later").onclick = () => this.past && this.#stepOn();
     byId("span").onchange = onMove;
     byId("live").onclick = () => {
       this.past = null;
@@ -82,11 +83,21 @@ export class Timeline {
     this.#seek(from + Math.min(1, Math.max(0, share)) * (to - from));
   }
 
-  // Many events share one instant, so this goes by event and not by time.
-  #stepBy(step) {
+  // Many events share one instant, so these go by event and not by time.
+  #stepBack() {
     const recording = this.past?.recording ?? this.recording.frozen();
-    const total = recording.events.length;
-    this.#goTo(recording, Math.min(total, Math.max(0, (this.past?.count ?? total) + step)));
+    this.#goTo(recording, Math.max(0, (this.past?.count ?? recording.events.length) - 1));
+  }
+
+  // Past the end of the recording that stands still come the events since, and then the present.
+  #stepOn() {
+    const { recording, count } = this.past;
+    if (count < recording.events.length) return this.#goTo(recording, count + 1);
+    const last = recording.events.at(-1)?.number ?? -1;
+    const next = this.recording.events.find((event) => event.number > last);
+    if (next) return this.seekEvent(next.number);
+    this.past = null;
+    this.#onMove();
   }
 
   #goTo(recording, count) {
@@ -97,12 +108,14 @@ export class Timeline {
 
 const inTreeOrder = new Intl.Collator("en", { numeric: true }).compare;
 
-// A lane for each leaf, which its likes in attached trees share.
+// A lane for each leaf and each node that has waited, which its likes in attached trees share.
 // When they do not fit, those that never took any time share one.
 function planLanes(visits, room) {
   const names = new Map();
-  for (const [{ place, label, lane }] of visits)
-    names.set(place, (names.get(place) ?? label) === label ? label : lane);
+  for (const [{ place, label, lane, childless }] of visits) {
+    const name = (text) => (childless ? text : `${text} waits`);
+    names.set(place, name((names.get(place) ?? name(label)) === name(label) ? label : lane));
+  }
   const leavesOf = (some) => [...new Set(some.map(([node]) => node.place))].sort(inTreeOrder);
   const all = leavesOf(visits);
   const own =
@@ -121,6 +134,7 @@ function paint(recording, from, to, cursor) {
   const { lanes, labels } = planLanes(visits, (room - AXIS) / THINNEST_LANE);
   const pitch = Math.max(THINNEST_LANE, Math.min(22, Math.floor((room - AXIS) / labels.length)));
   const [width, height] = [canvas.clientWidth, Math.max(room, AXIS + pitch * labels.length)];
+  canvas.setAttribute("aria-label", `Over time: ${labels.join(", ")}`);
   canvas.style.height = `${height}px`;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -133,7 +147,8 @@ function paint(recording, from, to, cursor) {
   pen.font = `10px ${style.getPropertyValue("--mono")}`;
   pen.textBaseline = "middle";
 
-  const rough = (to - from) / 8;
+  const ticks = Math.min(8, Math.max(1, (width - GUTTER - RIGHT) / TICK_ROOM));
+  const rough = (to - from) / ticks;
   const step = [1, 2, 5, 10]
     .map((n) => n * 10 ** Math.floor(Math.log10(rough)))
     .find((each) => each >= rough);

@@ -4,7 +4,7 @@ import { byId, headcount, setText, svg } from "./dom.js";
 
 const MARKS = { running: "▶", success: "✓", failure: "✗", interrupt: "↯", error: "!" };
 const MARGIN = 18;
-const SMALLEST_AT_FIRST = 0.4; // below this, scrolling beats squinting
+const SMALLEST_AT_FIRST = 0.8; // names are then 10 px high; below that, scrolling beats squinting
 const DRAG_PIXELS = 4;
 const LONGEST_VALUE = 24;
 
@@ -16,6 +16,7 @@ export class TreeView {
   #zoom = null; // null while it fits the viewport
   #smallestFit = SMALLEST_AT_FIRST;
   #dragged = false;
+  #steered = false; // whether the user has moved the picture since it was last centred
   #onChoose;
 
   constructor(onChoose) {
@@ -31,13 +32,17 @@ export class TreeView {
     viewport.onpointerdown = (event) => {
       press = event;
       this.#dragged = false;
+      const onScrollbar = event.offsetX >= viewport.clientWidth || event.offsetY >= viewport.clientHeight;
+      this.#steered ||= onScrollbar && event.target === viewport;
     };
     viewport.onpointermove = (event) => {
       if (!event.buttons || !press) return;
       this.#dragged ||=
         Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > DRAG_PIXELS;
+      this.#steered ||= this.#dragged;
       viewport.scrollBy(-event.movementX, -event.movementY);
     };
+    viewport.addEventListener("wheel", () => (this.#steered = true), { passive: true });
     new ResizeObserver(() => this.#rescale(this.#zoom)).observe(viewport, { box: "border-box" });
   }
 
@@ -59,7 +64,17 @@ export class TreeView {
     if (!sameTree) this.reveal(0);
   }
 
-  reveal(key, block = "center") {
+  reveal(key) {
+    this.#steered = false;
+    this.#scrollTo(key, "center");
+  }
+
+  // A tree may be larger than the view, and the user's own choice of what to look at comes first.
+  keepInView(key) {
+    if (!this.#steered) this.#scrollTo(key, "nearest");
+  }
+
+  #scrollTo(key, block) {
     const index = this.drawing.nodes.findIndex((node) => node.key === key);
     this.#parts[index]?.group.scrollIntoView({ block, inline: "nearest" });
   }

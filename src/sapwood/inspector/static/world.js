@@ -42,6 +42,8 @@ export class WorldBar {
         .sort((a, b) => a - b)
         .map((each) => new Option(`${each}× speed`, each, false, each === speed)),
     );
+    // The program may have set its own speed again, so that the user's choice changed nothing.
+    if (+byId("speed").value !== world.speed) byId("speed").value = world.speed;
 
     // A rate over one update would mostly show whether a frame fell into it.
     const before = this.#samples.findLast((sample) => sample.clock <= world.clock - 1) ?? this.#samples[0];
