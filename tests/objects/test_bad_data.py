@@ -2,8 +2,12 @@
 
 import contextlib
 import json
+import logging
+import math
+import operator
 import random
 import sys
+import types
 from collections import deque
 
 import numpy as np
@@ -14,6 +18,7 @@ from tests.sizes import quick_and_long
 
 from . import game
 from .support import GAME, copied, decode, decoder_for, encode, entry, vocabulary
+from .test_iterators import tools
 from .test_kinds import NAMED, VALUES, iterators_of_each_kind
 
 
@@ -187,6 +192,8 @@ def test_a_mutated_table_raises_only_our_errors(rounds):
         random.Random(1),
     ]
     things += [[].append, game.Plain().greet, game.Defeat("a", where=1), *random_graph(dice)]
+    things += [*tools(), logging.getLogger(), operator.attrgetter("a"), math, math.sqrt]
+    things += [[each, vars(each)] for each in (game.Plain(a=1), types.SimpleNamespace(a=1))]
     for _ in range(rounds // 10):
         text = json.dumps(encode(dice.sample(things, 6)))
         for _ in range(10):

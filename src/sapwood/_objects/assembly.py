@@ -9,6 +9,7 @@ from .errors import Damaged, Unreadable, dotted_name, summary
 from .fields import FieldWriter
 from .hashing import MAX_STEPS, STEPS_PER_KEY, HashMeter, TooCostly
 from .kind import CONTAINERS, Needs
+from .reducing import ENTRIES
 from .registry import Form
 from .table import Group
 
@@ -18,6 +19,10 @@ class _Unmade:
 
 
 UNMADE = _Unmade()  # it stands in for an object in the fields of instances, until that is made
+
+
+class _KeysMerged(Exception):
+    pass
 
 
 class Assembly:
@@ -45,6 +50,12 @@ class Assembly:
         group, row = self.places[number]
         return group.links(row)
 
+    def keys_of(self, number: int) -> list[Any]:
+        group, row = self.places[number]
+        kind = self.forms[group].kind
+        rows = group.state if kind.fill else group.arguments
+        return [] if kind.keys is None else rows.row(row, self.objects)[kind.keys]
+
     def is_pending(self, number: int) -> bool:
         is_done = not (number in self.unmade or number in self.unfilled or number in self.without_fields)
         return not is_done and number not in self.broken
@@ -69,7 +80,10 @@ class Assembly:
         try:
             if keys is not None and not self._may_hash(arguments[keys], read_fields):
                 return
-            self.objects[number] = form.make(*arguments)
+            made = form.make(*arguments)
+            if keys is not None:
+                self._check_size(form, made, arguments[keys])
+            self.objects[number] = made
         except Exception as error:
             self.fail(number, error, is_hashing=keys is not None)
             return
@@ -88,9 +102,19 @@ class Assembly:
         try:
             if keys is None or self._may_hash(state[keys], read_fields):
                 fill(self.objects[number], *state)
+                if keys is not None:
+                    self._check_size(form, self.objects[number], state[keys])
                 self.unfilled.remove(number)
         except Exception as error:
             self.fail(number, error, is_hashing=keys is not None)
+
+    def _check_size(self, form: Form, container: Any, keys: Sequence[Any]) -> None:
+        base: Any = form.kind.types[0]
+        if form.kind.has_keys and base.__len__(container) < len(keys):
+            names = ", ".join(sorted({dotted_name(type(key)) for key in keys})[:3])
+            raise _KeysMerged(
+                f"two keys ({names}) of a {form.kind.name} in the save are equal in today's code"
+            )
 
     def _may_hash(self, keys: Sequence[Any], read_fields: bool) -> bool:
         if (steps := self._meter.steps(keys, read_fields)) is None:
@@ -102,15 +126,15 @@ class Assembly:
 
     def check_keys(self, number: int) -> None:
         """In a cycle, a key may have been hashed before all that its hash reads was there."""
-        group, row = self.places[number]
+        group, _ = self.places[number]
         kind = self.forms[group].kind
         if kind.keys is None or group.kind not in CONTAINERS:
             return
-        keys = (group.state if kind.fill else group.arguments).row(row, self.objects)[kind.keys]
+        keys = self.keys_of(number)
         base: Any = kind.types[0]
         try:
             self._may_hash(keys, read_fields=True)
-            if not all(key is None or base.__contains__(self.objects[number], key) for key in keys):
+            if not all(base.__contains__(self.objects[number], key) for key in keys):
                 raise Unreadable(f"the keys of a {group.kind} in the save have hashes that depend on it")
         except Exception as error:
             self.fail(number, error)
@@ -123,9 +147,12 @@ class Assembly:
         assert layout is not None
         fields = {}
         for name, column in group.fields.items():
+            value = column.part(row, row + 1, self.objects)[0]
             if name in group.optional and not self.broken.keys().isdisjoint(column.links(row, row + 1)):
                 self._fields.report_lost(layout.cls, name)
-            elif (value := column.part(row, row + 1, self.objects)[0]) is UNMADE:
+            elif value is UNMADE or (
+                name == ENTRIES and not self.unfilled.isdisjoint(column.links(row, row + 1))
+            ):
                 return
             else:
                 fields[name] = value
@@ -156,6 +183,9 @@ class Assembly:
             raise Damaged(f"the save is over a limit in a {name!r}: {error}") from None
         if not is_hashing:
             raise Damaged(f"the save is malformed: making a {name!r} raised {summary(error)}") from error
+        if isinstance(error, _KeysMerged):
+            self.hash_errors[number] = Unreadable(f"{error}: keep them apart, or change one in upgrade=")
+            return
         self.hash_errors[number] = Unreadable(f"hashing the keys of a {name!r} raised {summary(error)}")
         self.hash_errors[number].__cause__ = error
 

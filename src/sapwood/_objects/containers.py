@@ -55,7 +55,7 @@ def _make_deque(cls: Any, maxlen: Any) -> Any:
 
 
 def _split_default_dict(obj: Any) -> Parts:
-    # The factory is state, as it may be a method of the dict itself. None fills the place of a key.
+    # The factory is state, as it may be a method of the dict itself.
     return (), [None, vars(defaultdict)["default_factory"].__get__(obj), *_flatten(dict.items(obj))]
 
 
@@ -208,7 +208,7 @@ KINDS = [
         defaultdict,
         _split_default_dict,
         _fill_default_dict,
-        keys=_EVERY_OTHER,
+        keys=slice(2, None, 2),
         frees_recursively=True,
     ),
     *map(_frozen_dict, FROZEN_DICTS),

@@ -16,6 +16,7 @@ from .kind import Extension, Needs
 from .layout import Layout
 from .order import Order
 from .registry import Form, Registry
+from .shared_dicts import attach_dicts, take_dicts_of_namespaces
 from .table import SCALARS, Column, Group, Json, read_groups, read_number
 from .vocabulary import Vocabulary
 
@@ -43,6 +44,7 @@ class Decoder:
         self._make_iterators()
         assembly.spread_breakage()
         self._order.finish_all()
+        attach_dicts(assembly)
         self._fill_extensions()
         self.lost_fields = list(self._registry.lost_fields)
 
@@ -97,9 +99,22 @@ class Decoder:
 
     def _make_early(self) -> None:
         assembly = self._assembly
+        groups = list(reversed(assembly.forms))  # what an object holds was mostly met after it
+        waiting = self._make_groups([group for group in groups if not group.arguments.items.numbers])
+        take_dicts_of_namespaces(assembly)
+        waiting += self._make_groups([group for group in groups if group.arguments.items.numbers])
+        for number in sorted(waiting, reverse=True):
+            assembly.make(number, Needs.MADE, read_fields=False)
+        for number in self._order.arguments_first(
+            [number for number in waiting if number in assembly.unmade]
+        ):
+            assembly.make(number, Needs.MADE, read_fields=False)
+
+    def _make_groups(self, groups: list[Group]) -> list[int]:
+        """Gives the objects that must be made one by one."""
+        assembly = self._assembly
         waiting: list[int] = []
-        groups = sorted(assembly.forms, key=lambda group: not group.arguments.items.numbers)
-        for group in reversed(groups):  # what an object holds was mostly met after it
+        for group in groups:
             form = assembly.forms[group]
             if form.kind.needs is not Needs.MADE:
                 continue
@@ -108,12 +123,7 @@ class Decoder:
                 waiting += group.numbers
             else:
                 self._make_each(group, form.make, group.arguments.all(assembly.objects))
-        for number in sorted(waiting, reverse=True):
-            assembly.make(number, Needs.MADE, read_fields=False)
-        for number in self._order.arguments_first(
-            [number for number in waiting if number in assembly.unmade]
-        ):
-            assembly.make(number, Needs.MADE, read_fields=False)
+        return waiting
 
     def _make_each(self, group: Group, make: Callable[..., Any], rows: Sequence[Sequence[Any]]) -> None:
         assembly = self._assembly
@@ -171,6 +181,8 @@ class Decoder:
                         assembly.patches[number].append((setter, instances[row]))
         if layout.caches_hash:
             deque(map(layout.clear_cached_hash, instances), maxlen=0)
+        if instances:
+            self._fields.report_missing(instances[0], group, layout)
 
     def _fill_extensions(self) -> None:
         assembly = self._assembly

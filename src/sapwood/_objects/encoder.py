@@ -5,73 +5,36 @@ rollback has just two lists to cut, and the path to a failure can be found in th
 """
 
 import copy
-import reprlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable
+from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 from typing import Any
 
-import attrs
-
+from .batches import Batch, made_from_themselves, write_group
+from .causes import Causes
 from .errors import Unsavable, dotted_name, refusal, summary
-from .graph import MAX_CHAIN, components, overlong_chain
-from .hashing import HashMeter, TooCostly
-from .kind import CONTAINERS, Extension
+from .graph import MAX_CHAIN, overlong_chain
+from .hashing import HashMeter, TooCostly, check_keys
+from .kind import Extension
+from .layout import CAUSES, Shape
 from .registry import Form, Registry
-from .table import AS_THEY_ARE, INT_LIMIT, SCALARS, Json, write_column, write_number
+from .shared_dicts import find_shared
+from .table import AS_THEY_ARE, INT_LIMIT, SCALARS, Json, write_number
 from .vocabulary import Vocabulary
 
 _PATH_ENDS = 10  # steps that are shown at each end of a long path
-
-
-@attrs.define
-class _Batch:
-    form: Form
-    objects: list[Any]
-    names: tuple[str, ...]
-    columns: list[Sequence[Any]]
-    arguments: list[tuple[Any, ...]]  # a row for each object, or none at all
-    states: list[tuple[Any, ...]]
-    first: int = 0  # the objects that were first met in this batch have the numbers from here
-    end: int = 0  # to here
-
-    def find(self, child: object) -> tuple[object, str]:
-        """An object that holds `child`, and the step from it."""
-        for name, column in zip(self.names, self.columns, strict=True):
-            for parent, value in zip(self.objects, column, strict=True):
-                if value is child:
-                    return parent, f".{name}"
-        return next(
-            (parent, _step(self.form.kind.name, row, index))
-            for rows in (self.arguments, self.states)
-            for parent, row in zip(self.objects, rows, strict=False)
-            for index, value in enumerate(row)
-            if value is child
-        )
-
-
-def _step(kind: str, row: Sequence[Any], index: int) -> str:
-    if kind in ("list", "tuple", "deque"):
-        return f"[{index}]"
-    if kind == "namedtuple" and index:
-        return f".{row[0][index - 1]}"
-    if kind == "default-dict" and index == 1:
-        return ".default_factory"
-    if kind.endswith("dict"):
-        return f"[{reprlib.repr(row[index - 1])}]" if index % 2 else ".<key>"
-    if kind.endswith("set"):
-        return ".<member>"
-    if kind == "method":
-        return ".__func__" if index else ".__self__"
-    return "" if kind in ("extension", "codec", "cell") else f".<{kind}>"
 
 
 class _Failure(Exception):
     def __init__(self, culprit: object, error: Exception) -> None:
         self.culprit = culprit
         self.error = error
+
+
+class _Again(Exception):
+    """Something is to be saved in another way, so what is pending must be read again."""
 
 
 class Encoder:
@@ -91,9 +54,10 @@ class Encoder:
         self._objects: list[Any] = []  # by number; it keeps them alive, so that no id is used again
         self._numbers: dict[int, int] = {}  # by id
         self._keys: dict[int, Json] = {}  # by number, for the objects that are named and not copied
-        self._batches: list[_Batch] = []
+        self._batches: list[Batch] = []
         self._chained: set[int] = set()  # the ids of the objects that are freed recursively
         self._chain_lengths: dict[int, int] = {}  # by id
+        self._causes = Causes(self._registry.can_save, references)
         self._read = 0  # the objects from this number on are pending
         self._labels: list[tuple[int, str]] = []  # for the pending objects from each number on
 
@@ -128,26 +92,25 @@ class Encoder:
 
     def flush(self) -> None:
         """Read all that is pending. If that fails, the same objects are pending as before."""
-        if self._read == len(self._objects):
-            return
-        start, count, batches = self._read, len(self._objects), len(self._batches)
-        try:
-            while self._read < len(self._objects):
-                self._read_pending()
-            self._check_chains(self._batches[batches:])
-            if self._vocabulary.codecs:
-                self._check_codecs(self._batches[batches:])
-        except _Failure as failure:
-            error, path = failure.error, self._path(failure.culprit, batches)
-            name = dotted_name(type(failure.culprit))
-        else:
-            self._labels.clear()
-            return
-        self._forget(count, batches)
-        self._read = start
-        if isinstance(error, Unsavable):
-            raise Unsavable(path + error.path, error.reason) from error.__cause__
-        raise Unsavable(path, f"reading a {name} raised {summary(error)}") from error
+        while self._read < len(self._objects):
+            start, count, batches = self._read, len(self._objects), len(self._batches)
+            try:
+                self._read_all(batches)
+            except (_Failure, _Again) as failure:
+                error = self._explain(failure, batches) if isinstance(failure, _Failure) else None
+                self._forget(count, batches)
+                self._read = start
+                if error is not None:
+                    raise error from error.__cause__
+        self._labels.clear()
+
+    @property
+    def lost_fields(self) -> list[str]:
+        """The causes of errors for which the table has only a stand-in."""
+        lost = (
+            each for batch in self._batches if batch.form.kind.name == "lost-error" for each in batch.objects
+        )
+        return list(dict.fromkeys(each.field for each in lost if each.field))
 
     def mark(self) -> object:
         return len(self._objects), len(self._batches)
@@ -160,14 +123,28 @@ class Encoder:
 
     def table(self) -> Json:
         self.flush()
-        alike: defaultdict[tuple[Form, tuple[str, ...]], list[_Batch]] = defaultdict(list)
+        alike: defaultdict[tuple[Form, tuple[str, ...]], list[Batch]] = defaultdict(list)
         for batch in self._batches:
             alike[batch.form, batch.names].append(batch)
-        groups = [self._write_group(form, names, batches) for (form, names), batches in alike.items()]
+        groups = {shape: write_group(*shape, batches, self._numbers) for shape, batches in alike.items()}
+        self._write_shared_dicts(groups)
+        table = list(groups.values())
         if self._keys:
             keys = copy.deepcopy(list(self._keys.values()))
-            groups.append({"kind": "reference", "numbers": list(self._keys), "keys": keys})
-        return groups
+            table.append({"kind": "reference", "numbers": list(self._keys), "keys": keys})
+        return table
+
+    def _write_shared_dicts(self, groups: dict[tuple[Form, tuple[str, ...]], Json]) -> None:
+        batches = [batch for batch in self._batches if batch.form.layout and batch.form.layout.has_dict]
+        owners = list(chain.from_iterable(batch.objects for batch in batches))
+        if not (shared := find_shared(owners, self._numbers, self._references)):
+            return
+        homes = {id(obj): groups[batch.form, batch.names] for batch in batches for obj in batch.objects}
+        for attributes, alike in shared:
+            if id(attributes) in self._references:
+                self._number([attributes])
+            numbers = [self._numbers.get(id(each)) for each in (attributes, *alike)]
+            homes[id(alike[0])].setdefault("dicts", []).append(numbers)
 
     def _number(self, values: Iterable[Any]) -> None:
         numbers, objects, references = self._numbers, self._objects, self._references
@@ -186,6 +163,12 @@ class Encoder:
             self._keys.pop(number, None)
         del self._objects[count:], self._batches[batches:]
 
+    def _read_all(self, first_batch: int) -> None:
+        while self._read < len(self._objects):
+            self._read_pending()
+        self._check_chains(self._batches[first_batch:])
+        self._check_cycles(self._batches[first_batch:])
+
     def _read_pending(self) -> None:
         by_type, keys, refused = self._registry.by_type, self._keys, self._refused
         alike: defaultdict[Form, list[Any]] = defaultdict(list)
@@ -200,7 +183,7 @@ class Encoder:
             raise _Failure(obj, error) from None
         for form, objects in alike.items():
             for names, instances, columns in self._shapes(form, objects):
-                batch = _Batch(form, instances, names, columns, *self._split(form, instances))
+                batch = Batch(form, instances, names, columns, *self._split(form, instances))
                 batch.first = len(self._objects)
                 self._number(chain.from_iterable(chain(columns, batch.arguments, batch.states)))
                 batch.end = len(self._objects)
@@ -210,12 +193,26 @@ class Encoder:
         if form.layout is None:
             return [((), objects, [])]
         try:
-            return form.layout.read(objects, self._vocabulary)
+            shapes = form.layout.read(objects, self._vocabulary)
+            if form.hash_cache or form.layout.is_exception:
+                return [self._with_stand_ins(form, *shape) for shape in shapes]
+            return shapes
         except Exception as error:
             if len(objects) > 1:  # to learn which one it was
                 for obj in objects:
                     self._shapes(form, [obj])
             raise _Failure(objects[0], error) from None
+
+    def _with_stand_ins(
+        self, form: Form, names: tuple[str, ...], objects: list[Any], values: list[Any]
+    ) -> Shape:
+        columns = dict(zip(names, values, strict=True))
+        if form.hash_cache:
+            form.hash_cache.replace(objects, columns)
+        if form.layout and form.layout.is_exception:
+            for name in filter(columns.__contains__, CAUSES):
+                columns[name] = list(map(self._causes.savable, objects, repeat(name), columns[name]))
+        return tuple(columns), objects, list(columns.values())
 
     def _split(self, form: Form, objects: list[Any]) -> tuple[list[Any], list[Any]]:
         kind = form.kind
@@ -230,14 +227,16 @@ class Encoder:
                 arguments.append(tuple(given))
                 states.append(tuple(state))
                 if keys is not None:
-                    self._meter.steps((state if kind.fill else given)[keys])
+                    self._meter.steps(hashed := (state if kind.fill else given)[keys])
+                    if self._meter.met_fields and kind.has_keys:
+                        check_keys(kind, obj, hashed)
         except TooCostly as error:
             raise _Failure(obj, refusal(type(obj), str(error))) from None
         except Exception as error:
             raise _Failure(obj, error) from None
         return arguments, states
 
-    def _check_chains(self, batches: list[_Batch]) -> None:
+    def _check_chains(self, batches: list[Batch]) -> None:
         """What the decoder would refuse is refused now, while the old file is still there."""
         if not (batches := [batch for batch in batches if batch.form.frees_recursively]):
             return
@@ -252,59 +251,39 @@ class Encoder:
             obj = self._objects[self._numbers[key]]
             raise _Failure(obj, refusal(type(obj), f"over {MAX_CHAIN:,} of its like are directly nested"))
 
-    def _check_codecs(self, batches: list[_Batch]) -> None:
-        """`from_plain` cannot be given containers that hold what it has yet to return."""
-        coded = [id(obj) for batch in batches if batch.form.kind.name == "codec" for obj in batch.objects]
-        if not coded:
-            return
-        held = {
-            id(obj): (*arguments, *state)
-            for batch in batches
-            if batch.form.kind.name in CONTAINERS or batch.form.kind.name == "codec"
-            for obj, arguments, state in zip(batch.objects, batch.arguments, batch.states, strict=True)
-        }
-        suspects = set(coded)
-        for component in components(coded, lambda key: filter(held.__contains__, map(id, held[key]))):
-            for key in suspects.intersection(component):
-                if len(component) > 1 or id(held[key][0]) == key:
-                    obj = self._objects[self._numbers[key]]
-                    reason = f"what the codec for {dotted_name(type(obj))} gives contains the object itself"
-                    raise _Failure(obj, Unsavable("", reason))
+    def _check_cycles(self, batches: list[Batch]) -> None:
+        """A codec or a constructor cannot be given containers that hold what it has yet to return."""
+        for key, form in made_from_themselves(batches):
+            obj = self._objects[self._numbers[key]]
+            if form.kind.name == "reduced" and self._registry.stop_reducing(type(obj)):
+                raise _Again
+            source = "__reduce__" if form.kind.name == "reduced" else "codec"
+            reason = f"what the {source} for {dotted_name(type(obj))} gives contains the object itself"
+            raise _Failure(obj, Unsavable("", reason))
 
-    def _path(self, obj: object, first_batch: int) -> str:
+    def _explain(self, failure: _Failure, first_batch: int) -> Unsavable | None:
+        """The error with the path to it. None if it lies in a cause, which gets a stand-in from now on."""
+        obj, error = failure.culprit, failure.error
         steps = []
         while True:
             number = self._numbers[id(obj)]
             index = bisect_right(self._batches, number, first_batch, key=attrgetter("end"))
             if index == len(self._batches) or number < self._batches[index].first:
                 break
-            obj, step = self._batches[index].find(obj)
+            holder, step = self._batches[index].find(obj)
+            if step[1:] in CAUSES and isinstance(holder, BaseException) and self._causes.give_up(obj):
+                return None
+            obj = holder
             steps.append(step)
         steps.reverse()
         if len(steps) > 3 * _PATH_ENDS:
             steps[_PATH_ENDS:-_PATH_ENDS] = [f".<{len(steps) - 2 * _PATH_ENDS:,} more>"]
         label = self._labels[bisect_right(self._labels, number, key=itemgetter(0)) - 1][1]
-        return label + "".join(steps) if label else "".join(steps).removeprefix(".")
-
-    def _write_group(self, form: Form, names: tuple[str, ...], batches: list[_Batch]) -> Json:
-        def joined(part: str) -> Iterator[Any]:
-            return chain.from_iterable(map(attrgetter(part), batches))
-
-        group: dict[str, Json] = {"kind": form.kind.name}
-        if form.class_name is not None:
-            group["class"] = form.class_name
-        group["numbers"] = list(map(self._numbers.__getitem__, map(id, joined("objects"))))
-        for key, rows in (("arguments", list(joined("arguments"))), ("state", list(joined("states")))):
-            if items := list(chain.from_iterable(rows)):
-                group[key] = {"sizes": list(map(len, rows)), "items": write_column(items, self._numbers)}
-        if form.layout is not None and form.layout.declared:
-            group["declared"] = list(form.layout.declared)
-        if names:
-            columns = list(joined("columns"))
-            group["fields"] = {
-                name: write_column(
-                    list(chain.from_iterable(islice(columns, index, None, len(names)))), self._numbers
-                )
-                for index, name in enumerate(names)
-            }
-        return group
+        path = label + "".join(steps) if label else "".join(steps).removeprefix(".")
+        if isinstance(error, Unsavable):
+            explained, cause = Unsavable(path + error.path, error.reason), error.__cause__
+        else:
+            name = dotted_name(type(failure.culprit))
+            explained, cause = Unsavable(path, f"reading a {name} raised {summary(error)}"), error
+        explained.__cause__ = cause
+        return explained

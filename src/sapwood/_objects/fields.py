@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .errors import Unreadable, dotted_name, summary
-from .layout import STATE, Layout
+from .layout import CAUSES, LINKS, STATE, Layout
 from .table import Group
 from .vocabulary import Upgrade, is_standard
 
@@ -20,7 +20,9 @@ class FieldWriter:
 
     def drop_lost(self, group: Group, layout: Layout) -> None:
         """What a lost field held may be gone too, which must not break the instances."""
-        for name in () if layout.setstate else list(group.fields):
+        if layout.is_exception:
+            group.optional.update(CAUSES)
+        for name in () if layout.takes_any_field else list(group.fields):
             if name == STATE or layout.setter(name, name in group.declared) is not None:
                 continue
             if self._upgrades(layout):
@@ -32,20 +34,31 @@ class FieldWriter:
     def runs_code(self, group: Group, layout: Layout) -> bool:
         """Whether giving these instances their fields takes more than storing them."""
         return bool(
-            layout.setstate
+            layout.runs_code
             or STATE in group.fields
+            or (layout.is_exception and not group.fields.keys().isdisjoint(LINKS))
             or self._upgrades(layout)
             or any(name not in group.fields and name not in group.declared for name in layout.declared)
         )
 
     def write(self, obj: object, fields: dict[str, Any], group: Group, layout: Layout) -> None:
-        layout.clear_cached_hash(obj)
+        links = {name: fields.pop(name) for name in LINKS if name in fields} if layout.is_exception else {}
+        layout.migrate(fields, group)
+        if type(obj) is layout.cls:
+            layout.clear_cached_hash(obj)
         if self._upgrade is not None and not is_standard(layout.cls):
             self._call_upgrade(self._upgrade, layout.cls, fields)
-        if not layout.setstate:
-            self._store_fields(obj, fields, group, layout)
-        elif (state := fields.get(STATE, fields)) is not None:
-            layout.setstate(obj, state)
+        layout.store(obj, fields, group, self.report_lost)
+        for name, value in links.items() if isinstance(obj, BaseException) else ():
+            vars(BaseException)[name].__set__(obj, value)
+        self.report_missing(obj, group, layout)
+
+    def report_missing(self, obj: object, group: Group, layout: Layout) -> None:
+        """Reports what today's `__init__` sets and this object lacks, unless it did when it was saved."""
+        if group.unset is not None and type(obj) is layout.cls:
+            for name in layout.initial:
+                if name not in group.fields and name not in group.unset and not layout.has_field(obj, name):
+                    self.report_lost(layout.cls, name)
 
     def _upgrades(self, layout: Layout) -> bool:
         return self._upgrade is not None and not is_standard(layout.cls)
@@ -58,19 +71,3 @@ class FieldWriter:
             raise Unreadable(
                 f"upgrade= raised {summary(error)} for a {dotted_name(cls)} ({place.filename}:{place.lineno})"
             ) from error
-
-    def _store_fields(self, obj: object, fields: dict[str, Any], group: Group, layout: Layout) -> None:
-        if fields.pop(STATE, None) is not None:
-            raise Unreadable(
-                f"{dotted_name(layout.cls)} was saved for a __setstate__ that it no longer has: "
-                f"turn the field {STATE!r} into its fields in upgrade="
-            )
-        for name, value in fields.items():
-            if (setter := layout.setter(name, name in group.declared)) is None:
-                self.report_lost(layout.cls, name)
-            else:
-                setter(obj, value)
-        for name in layout.declared:
-            was_unset = name in group.declared and name not in group.fields
-            if name not in fields and not was_unset:
-                layout.set_default(obj, name)

@@ -2,14 +2,18 @@
 
 import enum
 import fractions
+import gc
 import pathlib
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
 from itertools import chain
-from types import FunctionType, NoneType
+from types import FunctionType, MappingProxyType, NoneType
 from typing import Any
 
+from .containers import FROZEN_DICTS
+from .errors import dotted_name, refusal
+from .kind import Kind
 from .layout import dict_of, slots_of
 from .names import ALIAS_TYPES
 from .vocabulary import class_attribute
@@ -27,19 +31,22 @@ class TooCostly(Exception):
         super().__init__("its keys are too large or too deeply nested to hash")
 
 
-def _names_used(cls: type) -> set[str]:
+def names_used(cls: type) -> set[str]:
     """The attributes that `__hash__` mentions, also through the class's methods and properties."""
     names = ["__hash__"]
     for name in names:
         found = class_attribute(cls, name)
         function = found.fget if isinstance(found, property) else found
         if type(function) is FunctionType:
-            names += [each for each in function.__code__.co_names if each not in names]
+            code = function.__code__
+            names += [
+                each for each in code.co_names + code.co_consts if type(each) is str and each not in names
+            ]
     return set(names)
 
 
 def _field_reader(cls: type) -> _Reader:
-    names = _names_used(cls)
+    names = names_used(cls)
     slots = [slot for name, slot in slots_of(cls).items() if name in names]
     base: Any = next((each for each in (tuple, frozenset) if issubclass(cls, each)), None)
 
@@ -57,20 +64,36 @@ def _field_reader(cls: type) -> _Reader:
     return read
 
 
+def check_keys(kind: Kind, container: Any, keys: Sequence[Any]) -> None:
+    """Keys that have changed since they were put in would be merged, or found again, by a restore."""
+    if len(set(keys)) < len(keys):
+        raise refusal(type(container), "two of its keys have become equal")
+    base: Any = kind.types[0]
+    for key in keys:
+        if not base.__contains__(container, key):
+            raise refusal(
+                type(container), f"a {dotted_name(type(key))} has changed since it became a key of it"
+            )
+
+
 class HashMeter:
     def __init__(self) -> None:
         self._atoms: set[type] = {NoneType, bool, int, float, str}
         self._by_fields: set[type] = set()
+        self.met_fields = False  # whether the hash of one of the last keys can change
         self._readers: dict[type, _Reader] = {
             tuple: tuple,
             frozenset: frozenset,
             slice: lambda part: (part.start, part.stop, part.step),
             weakref.ref: lambda reference: (reference(),),
+            MappingProxyType: gc.get_referents,
+            **dict.fromkeys(FROZEN_DICTS, lambda table: [*table, *table.values()]),
             **dict.fromkeys(ALIAS_TYPES, lambda alias: alias.__args__),
         }
 
     def steps(self, keys: Sequence[Any], read_fields: bool = True) -> int | None:
         """How many nested values hashing the keys visits. None if it needs fields that may not be read."""
+        self.met_fields = False
         if self._atoms.issuperset(map(type, keys)):
             return 0
         steps, limit = 0, MAX_STEPS + STEPS_PER_KEY * len(keys)
@@ -80,8 +103,10 @@ class HashMeter:
                 self._learn(cls)
             if types <= self._atoms:
                 return steps
-            if not read_fields and not types.isdisjoint(self._by_fields):
-                return None
+            if not types.isdisjoint(self._by_fields):
+                self.met_fields = True
+                if not read_fields:
+                    return None
             parts = []
             for key in keys:
                 if read := self._readers.get(type(key)):

@@ -44,6 +44,11 @@ class Kind:
     needs: Needs = Needs.MADE
     frees_recursively: bool = False  # CPython frees a chain of these on the C stack
 
+    @property
+    def has_keys(self) -> bool:
+        """Whether it is a set or a dict, in which equal keys would merge."""
+        return self.keys is not None and self.name.endswith(("set", "dict"))
+
 
 # The built-in containers, which a codec must get whole.
 CONTAINERS = frozenset(

@@ -94,8 +94,9 @@ class Order:
         for needs in (Needs.FILLED, Needs.COMPLETE):
             for number in pending:
                 assembly.make(number, needs, read_fields=True)
+            in_part = set() if keys_are_ready else {id(assembly.objects[number]) for number in part}
             for number in pending:
-                assembly.fill(number, keys_are_ready)
+                assembly.fill(number, keys_are_ready or in_part.isdisjoint(map(id, assembly.keys_of(number))))
         if assembly.unmade.isdisjoint(part):
             for number in pending:
                 assembly.set_fields(number)

@@ -6,15 +6,29 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-from . import adapters, arrays, containers, getters, iterators, itertools_kind, library, names, values
+from . import (
+    adapters,
+    arrays,
+    cached_hashes,
+    causes,
+    containers,
+    getters,
+    iterators,
+    itertools_kind,
+    library,
+    names,
+    values,
+)
 from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
 from .kind import Extension, Kind, Needs, Parts
 from .layout import Layout
+from .models import ModelLayout, is_model
+from .reducing import ReducedLayout, reducer_of
 from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, is_standard, name_in_file
 
 _FIXED = [
     kind
-    for module in (containers, values, iterators, adapters, itertools_kind, arrays, library)
+    for module in (containers, values, iterators, adapters, itertools_kind, arrays, library, cached_hashes)
     for kind in module.KINDS
 ]
 
@@ -31,6 +45,12 @@ class Form:
         self.frees_recursively = kind.frees_recursively and (layout is None or is_standard(layout.cls))
         if kind.is_base:
             self.make = functools.partial(kind.make, layout.cls if layout else kind.types[0])
+
+    @functools.cached_property
+    def hash_cache(self) -> cached_hashes.CachedHashes | None:
+        if self.layout is None or not cached_hashes.may_cache_hash(self.layout.cls):
+            return None
+        return cached_hashes.CachedHashes(self.kind, self.make, self.layout)
 
 
 def _codec_form(cls: type, codec: Codec) -> Form:
@@ -61,6 +81,7 @@ class Registry:
             *getters.kinds(vocabulary),
             library.module_kind(vocabulary),
             iterators.set_loop_kind(),
+            causes.lost_error_kind(self.lost_fields.setdefault),
             containers.named_tuple_kind(self.report_lost),
         ]
         self._kinds = {kind.name: kind for kind in kinds}
@@ -104,19 +125,34 @@ class Registry:
                 self._vocabulary.name_of(cls)
             form = self._bare["enum"]
         else:
-            kind, layout = self._inspect(cls)
+            kind, layout = self._reduced(cls) or self._inspect(cls)
             if obstacle := layout.obstacle():
                 raise refusal(cls, obstacle)
             form = Form(kind, self._vocabulary.name_of(cls), layout)
         self.by_type[cls] = form
         return form
 
+    def can_save(self, obj: object) -> bool:
+        """Whether it has a form. What it holds may still be unsavable."""
+        try:
+            return bool(self.by_type.get(type(obj)) or self.form_of(obj))
+        except Unsavable:
+            return False
+
+    def stop_reducing(self, cls: type) -> bool:
+        """Saves a class by its fields from now on, in spite of its `__reduce__`. False if that cannot be."""
+        kind, layout = self._inspect(cls)
+        if layout.obstacle() or layout.setstate:
+            return False
+        self.by_type[cls] = Form(kind, self._vocabulary.name_of(cls), layout)
+        return True
+
     def form_named(self, kind_name: str, class_name: str | None) -> Form:
         if class_name is None and kind_name in self._bare:
             return self._bare[kind_name]
         if kind_name == "extension" and class_name in self._extensions:
             return self._extensions[class_name]
-        if class_name is None or kind_name not in (*self._kinds, "codec"):
+        if class_name is None or kind_name not in (*self._kinds, "codec", "reduced"):
             raise Unreadable(f"the save holds an unknown kind of object, {class_name or kind_name!r}")
         dotted = class_name.replace(":", ".")
         if kind_name == "codec":
@@ -127,7 +163,9 @@ class Registry:
         cls = self._vocabulary.find(class_name)
         if not isinstance(cls, type) or issubclass(cls, enum.Enum):
             raise Unreadable(f"the save has instances of {dotted!r}, which is no longer an ordinary class")
-        kind, layout = self._inspect(cls)
+        if (found := self._reduced(cls) if kind_name == "reduced" else self._inspect(cls)) is None:
+            raise Unreadable(f"{dotted_name(cls)} was saved by a __reduce__ that it no longer has: keep that")
+        kind, layout = found
         if obstacle := layout.obstacle():
             raise Unreadable(f"{dotted_name(cls)} cannot be restored, as {obstacle}")
         if kind.name != kind_name:
@@ -136,7 +174,15 @@ class Registry:
             )
         return Form(kind, class_name, layout)
 
+    def _reduced(self, cls: type) -> tuple[Kind, Layout] | None:
+        if (reducer := reducer_of(cls, self._vocabulary)) is None:
+            return None
+        layout = ReducedLayout(cls, self._vocabulary, reducer)
+        return layout.kind, layout
+
     def _inspect(self, cls: type) -> tuple[Kind, Layout]:
+        if is_model(cls):
+            return self._kinds["object"], ModelLayout(cls)
         base = next(each for each in cls.__mro__ if each in self._bases)
         is_named_tuple = base is tuple and hasattr(cls, "_field_defaults")
         return self._kinds["namedtuple"] if is_named_tuple else self._bases[base], Layout(cls, base)

@@ -147,6 +147,12 @@ class Group:
         self.arguments = Rows(data.get("arguments"), rows, count)
         self.state = Rows(data.get("state"), rows, count)
         self.declared = set(expect_list(data.get("declared", []), str))
+        self.unset = set(expect_list(data["unset"], str)) if "unset" in data else None
+        self.dicts: list[tuple[int | None, list[int]]] = []  # each with the objects whose `__dict__` it is
+        for shared in expect_list(data.get("dicts", []), list):
+            require(len(shared) > 1, "a dict of attributes has no owner")
+            _check_numbers(shared[shared[0] is None :], count)
+            self.dicts.append((shared[0], shared[1:]))
         self.fields = {
             expect(name, str): Column(column, count)
             for name, column in expect(data.get("fields", {}), dict).items()
@@ -154,7 +160,7 @@ class Group:
         require(all(len(column) == rows for column in self.fields.values()), "a field lacks values")
         self.keys: list[Json] = expect(data.get("keys", []), list)
         require(len(self.keys) == (rows if self.kind == "reference" else 0), "a reference lacks its key")
-        self.optional: set[str] = set()  # fields that the class has lost, and only an upgrade may want
+        self.optional: set[str] = set()  # fields that the instances can do without
 
     def columns(self) -> list[Column]:
         return [self.arguments.items, self.state.items, *self.fields.values()]
