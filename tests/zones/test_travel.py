@@ -45,7 +45,7 @@ def go(name):
 
 
 def zones_with(*trees, prepare=lambda zone, agents: None, more=(), **options):
-    catalog = Catalog({str(number): tree for number, tree in enumerate((*trees, *more))}, modules=["tests"])
+    catalog = Catalog({str(number): tree for number, tree in enumerate((*trees, *more))}, modules=[__name__])
 
     def setup(zone):
         zone.state = Town(Market(zone.name))
