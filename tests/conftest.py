@@ -1,9 +1,11 @@
+import gc
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from sapwood._diagnostics import livelock
+from tests.sizes import ONE_CLUSTER
 
 # Random trees are full of livelocks. The tests of the budget itself put the real one back.
 REAL_JOBS_PER_INSTANT = livelock.JOBS_PER_INSTANT
@@ -25,6 +27,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.long)
+        if "cluster" in item.fixturenames:
+            item.add_marker(ONE_CLUSTER)
+
+
+@pytest.fixture
+def cheap_collections():
+    """Hides all older objects from the garbage collector, for a test that collects again and again."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -6,6 +6,9 @@ A test with `@given` has both without asking, because the two commands load diff
 import pytest
 from hypothesis import settings
 
+# Tests with this mark run in one process, so that only one cluster of Ray is up at a time.
+ONE_CLUSTER = pytest.mark.xdist_group("ray")
+
 
 def scaled(count):
     """The count itself in the default profile, and in proportion in the others."""
@@ -17,9 +20,9 @@ def examples(count):
     return settings(max_examples=scaled(count))
 
 
-def long(*values, id=None):
+def long(*values, id=None, marks=()):
     """A case of a parametrised test that `make test` leaves out."""
-    return pytest.param(*values, marks=pytest.mark.long, id=id)
+    return pytest.param(*values, id=id, marks=[pytest.mark.long, *marks])
 
 
 def quick_and_long(name, quick_value, long_value):

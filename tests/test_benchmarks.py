@@ -19,6 +19,7 @@ def bench(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
 
 
+@pytest.mark.long
 def test_a_quick_run_writes_tables_json_and_charts(tmp_path):
     run = bench("--out", tmp_path)
     assert run.returncode == 0, run.stderr
@@ -53,6 +54,7 @@ def test_a_fresh_process_can_import_another_sapwood(tmp_path):
     assert in_fresh_process(eval, "__import__('sapwood').edition", source=tmp_path) == "other"
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the git repository")
 def test_a_comparison_with_a_revision_prints_ratios():
     run = bench("--against", "HEAD", "--only", "reactive")

@@ -146,6 +146,7 @@ async def test_no_node_starts_after_an_agent_cancels_itself(stage):
     assert (stage.log, agent.done, agent.status) == ("", True, None)
 
 
+@pytest.mark.usefixtures("quick_livelocks")
 @every_host
 def test_agents_that_wake_each_other_for_ever_are_named(host):
     async def test(stage):

@@ -82,6 +82,7 @@ SPINS = {
 }
 
 
+@pytest.mark.usefixtures("quick_livelocks")
 @pytest.mark.parametrize("spin", SPINS)
 @pytest.mark.parametrize("host", ["stepped", "hand-off"])
 def test_a_livelock_ends_its_culprit_and_spares_those_who_listen(host, spin):
@@ -328,6 +329,7 @@ def test_ctrl_c_in_a_step_hook_runs_the_cleanup(hook):
     assert cleaned == [1]
 
 
+@pytest.mark.usefixtures("quick_livelocks")
 def test_a_livelock_that_on_error_starts_again_leaves_the_scheduler():
     world = Scheduler(on_error=lambda agent, error: world.spawn(agent.tree))
     with pytest.raises(LivelockError, match="delay"), world:

@@ -4,6 +4,7 @@ import gc
 import weakref
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -99,6 +100,7 @@ class Crash(Exception):
     pass
 
 
+@pytest.mark.usefixtures("cheap_collections")
 @more_examples
 @given(
     all_trees, all_trees, happenings, st.sampled_from(HOSTS), st.integers(0, 12), st.booleans(), st.booleans()

@@ -175,6 +175,7 @@ leaves = st.tuples(st.sampled_from(["call", "reserved call"]), io_kinds) | st.tu
 trees = st.recursive(leaves, any_nodes, max_leaves=6)
 
 
+@pytest.mark.usefixtures("quick_livelocks")
 @pytest.mark.parametrize("host", HOSTS)
 @given(trees, trees, happenings)
 def test_nothing_is_lost_or_doubled_in_random_trees_that_do_io(host, recipe, other_recipe, happenings):

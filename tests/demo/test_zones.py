@@ -20,6 +20,7 @@ from sapwood._demo.strip import Rover
 from sapwood._demo.zoned_match import ZonedMatch
 from sapwood._demo.zoned_play import ZonedDemo
 from sapwood.zones import Zones
+from tests.sizes import ONE_CLUSTER
 
 from .test_command import COMMAND, demo, terminal
 from .test_saving import KEPT_SAVE, MODES, history_in, summary_of
@@ -59,6 +60,8 @@ def test_the_checksum_depends_on_the_seed(unbroken):
     assert summary_of("--fast", *MATCH, "--seconds", 20, "--seed", 2)["checksum"] != unbroken["checksum"]
 
 
+@pytest.mark.long
+@ONE_CLUSTER
 def test_ray_plays_the_same_history(unbroken):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("needs the extra `ray`")

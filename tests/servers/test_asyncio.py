@@ -21,6 +21,7 @@ def test_case(name):
     run_case(CASES[name])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
 def test_cases_on_other_versions_of_python(version):
     """asyncio's rules for cancellation change with each version."""

@@ -15,6 +15,7 @@ from examples.colony import CATALOG, DAY, DUSK, HOUR, NAMES, found, give_order, 
 from sapwood import Scheduler
 from sapwood.saves import restore, save
 from sapwood.testing import SavingStage
+from tests.sizes import long
 
 FRAME = 0.05
 
@@ -110,7 +111,7 @@ def test_nobody_dithers(world):
     assert naps
 
 
-@pytest.mark.parametrize("time", [0, 13.35, DUSK + 1, DAY - FRAME])
+@pytest.mark.parametrize("time", [long(0), 13.35, long(DUSK + 1), long(DAY - FRAME)])
 def test_a_loaded_game_has_the_future_of_an_unbroken_one(world, time, tmp_path):
     colony = found(world)
     list(frames(world, time))

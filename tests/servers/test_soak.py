@@ -2,11 +2,14 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from benchmarks.soak.clients import VICES
 
 from .support import ROOT
 
 
+@pytest.mark.long
 def test_the_short_soak_passes():
     arguments = ["--lifetimes=10000", "--clients=30", "--monsters=500", "--seed=1", "--json"]
     result = subprocess.run(

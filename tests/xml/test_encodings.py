@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.sizes import long
+
 from .support import document, write
 
 NAME = "é守衛"  # cp1252 has the first letter and lacks the others
@@ -19,7 +21,7 @@ def stumble(subject): raise ValueError("{NAME}")
 """
 
 
-@pytest.fixture(params=["cp1252", "ascii"])
+@pytest.fixture(params=["cp1252", long("ascii")])
 def sapwood(request, tmp_path):
     """Gives the exit code, stdout and stderr of a command line, run next to a tree file with this body."""
     write(tmp_path, LEAVES, "leaves.py")
@@ -39,7 +41,7 @@ def sapwood(request, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("picture", ["text", "mermaid", "dot", "svg"])
+@pytest.mark.parametrize("picture", ["text", long("mermaid"), long("dot"), "svg"])
 def test_a_redirected_picture_is_the_file_that_output_writes(sapwood, tmp_path, picture):
     code, printed, _ = sapwood(f"show {FILE} -f {picture}")
     sapwood(f"show {FILE} -f {picture} -o picture")

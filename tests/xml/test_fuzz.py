@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 from sapwood import Scheduler
 from sapwood.xml import TreeFileError, TreeRunError, blackboard, check, loads
+from tests.sizes import quick_and_long
 
 from .random_trees import LOOPS, SEQUENTIAL, TICKING, TreeMaker
 from .support import Subject, document, standard_registry, write
@@ -124,11 +125,12 @@ def outcome(text):
     return "stopped"
 
 
-def test_damaged_files(tmp_path):
+@quick_and_long("rounds", 300, ROUNDS)
+def test_damaged_files(tmp_path, rounds):
     samples = [EXAMPLE.read_text("utf-8"), *(document(body) for body, _ in STORIES)]
     samples += [TreeMaker(seed, SEQUENTIAL + TICKING + LOOPS, feedback=True).file() for seed in range(20)]
     outcomes = set()
-    for seed in range(ROUNDS):
+    for seed in range(rounds):
         dice = random.Random(seed)
         data = dice.choice([damage, change_values])(dice.choice(samples).encode(), dice)
         outcomes.add(result := outcome(data))
@@ -137,9 +139,10 @@ def test_damaged_files(tmp_path):
     assert outcomes == {"refused", "stopped", "ran"}
 
 
-def test_random_scripts():
+@quick_and_long("rounds", 300, ROUNDS)
+def test_random_scripts(rounds):
     outcomes = set()
-    for seed in range(ROUNDS):
+    for seed in range(rounds):
         dice = random.Random(seed)
         tokens = [dice.choice(OPERATORS if n % 2 else OPERANDS) for n in range(dice.choice([1, 3, 3, 5, 7]))]
         if dice.random() < 0.3:

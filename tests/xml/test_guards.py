@@ -105,6 +105,7 @@ def test_which_nodes_are_guards(body, guards):
     assert guards_in(loads(document(body), registry)) == guards
 
 
+@pytest.mark.long
 def test_the_comparison_with_the_engine_meets_many_of_them():
     files = (
         TreeMaker(seed, SEQUENTIAL + TICKING + GUARDS * 12, feedback=False).file() for seed in range(400)

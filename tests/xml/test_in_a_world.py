@@ -1,5 +1,6 @@
 """Loaded trees on every host, in crowds, and among nodes that were built in Python."""
 
+import functools
 import gc
 import inspect
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from sapwood import Ensure, Repeater, Scheduler, Timeout
 from sapwood.xml import Registry, blackboard, loads
+from tests.sizes import quick_and_long
 
 from ..hosts import HOSTS, run_on
 from .random_trees import LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, leaves
@@ -19,18 +21,24 @@ from .test_reactive import LONG, OK
 COUNT = '<Script code="n += 1"/>'
 
 
-async def play_random_trees(stage):
+async def play_random_trees(trees, stage):
     agents = []
-    for seed in range(100):
+    for seed in range(trees):
         text = TreeMaker(seed, SEQUENTIAL + LOOPS + TICKING * 2, feedback=True).file()
         agents.append(stage.spawn(loads(text, leaves()), Plot(seed)))
     await stage.play(12)
     return [(agent.status, list(agent.subject.log), dict(blackboard(agent))) for agent in agents]
 
 
+@functools.cache
+def story_on(host, trees):
+    return run_on(host, functools.partial(play_random_trees, trees), frame=1)
+
+
+@quick_and_long("trees", 15, 100)
 @pytest.mark.parametrize("host", HOSTS[1:])
-def test_every_host_tells_the_same_story(host):
-    assert run_on(host, play_random_trees, frame=1) == run_on("stepped", play_random_trees, frame=1)
+def test_every_host_tells_the_same_story(host, trees):
+    assert story_on(host, trees) == story_on("stepped", trees)
 
 
 def test_a_crowd_that_takes_many_turns_is_no_livelock():

@@ -14,6 +14,7 @@ from sapwood.saves import Catalog
 from sapwood.testing import SavingStage
 from sapwood.xml import loads
 from tests.hosts import everywhere
+from tests.sizes import quick_and_long
 
 from .support import document
 
@@ -199,10 +200,11 @@ def by_leaf(log, until):
     return sorted((event for event in log if event[0] < until), key=lambda event: event[:2])
 
 
+@quick_and_long("trees", 60, 400)
 @pytest.mark.parametrize("traced", [False, True])
-def test_random_trees_do_what_the_ticked_model_does(traced):
+def test_random_trees_do_what_the_ticked_model_does(traced, trees):
     compared, untied = collections.Counter(), 0
-    for seed in range(400):
+    for seed in range(trees):
         engine, log = Engine(), []
         tree, model = random_tree(random.Random(seed), engine)
         while (result := model.tick()) == RUNNING and engine.time < TICKS:
@@ -219,8 +221,8 @@ def test_random_trees_do_what_the_ticked_model_does(traced):
                 assert (world.now, agent.status.name.lower()) == (engine.time, result), seed
         compared.update(what for _, _, what in by_leaf(engine.log, engine.first_tie))
         untied += engine.first_tie == TICKS
-    assert untied > 300
-    assert min(compared[what] for what in ("start", "halt", SUCCESS, FAILURE)) > 100
+    assert untied > 0.75 * trees
+    assert min(compared[what] for what in ("start", "halt", SUCCESS, FAILURE)) > trees / 4
 
 
 def blocked_robot():

@@ -4,6 +4,7 @@ import pytest
 
 from sapwood import Action, Condition, Inverter, Parallel, Repeater, Retry, Scheduler, Sequence, Wait
 from sapwood.xml import blackboard, dumps, loads
+from tests.sizes import quick_and_long
 
 from .random_trees import ENTRIES, GUARDS, LOOPS, SEQUENTIAL, TICKING, Plot, TreeMaker, arithmetic, leaves
 from .support import board, document
@@ -70,27 +71,29 @@ def on_sapwood(text, plot, traced=False):
         )
 
 
+@quick_and_long("trees", 50, 400)
 @pytest.mark.parametrize(
     ("kinds", "feedback"),
     [(SEQUENTIAL, True), (SEQUENTIAL + TICKING * 2, False), (SEQUENTIAL + TICKING + GUARDS * 12, False)],
     ids=["sequential", "ticking", "guards"],
 )
-def test_random_trees_play_as_on_the_engine(kinds, feedback):
-    for seed in range(400):
+def test_random_trees_play_as_on_the_engine(kinds, feedback, trees):
+    for seed in range(trees):
         text = TreeMaker(seed, kinds, feedback=feedback).file()
         expected = on_the_engine(text, Plot(seed))
         assert on_sapwood(text, Plot(seed), traced=seed % 2) == expected, f"seed {seed}: {text}"
 
 
-def test_loops_keep_the_order_of_the_engine_without_its_pauses():
+@quick_and_long("trees", 50, 300)
+def test_loops_keep_the_order_of_the_engine_without_its_pauses(trees):
     compared = 0
-    for seed in range(300):
+    for seed in range(trees):
         text = TreeMaker(seed, SEQUENTIAL + LOOPS * 3, feedback=True).file()
         expected = on_the_engine(text, Plot(seed, timed=False))
         if expected[0] != "RUNNING":
             compared += 1
             assert on_sapwood(text, Plot(seed, timed=False)) == expected, f"seed {seed}: {text}"
-    assert compared > 150
+    assert compared > trees / 2
 
 
 def test_the_engine_reads_what_is_written():

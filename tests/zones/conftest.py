@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from tests.sizes import long
+from tests.sizes import ONE_CLUSTER, long
+
+RAY = long("ray", marks=[ONE_CLUSTER])
 
 
 @pytest.fixture(scope="package")
@@ -34,13 +36,13 @@ def options_for(request):
     return {"workers": 0 if request.param == "this process" else 2}
 
 
-@pytest.fixture(params=["processes", long("ray")])
+@pytest.fixture(params=["processes", RAY])
 def two_workers(request):
     """The options for two workers, on each engine that has workers."""
     return options_for(request)
 
 
-@pytest.fixture(params=["this process", "processes", long("ray")])
+@pytest.fixture(params=["this process", "processes", RAY])
 def engine(request):
     """The options for each engine."""
     return options_for(request)

@@ -13,6 +13,7 @@ import pytest
 
 from sapwood.zones import ZoneError, Zones
 from sapwood.zones._workers import Workers, WorkersLost
+from tests.sizes import long
 
 from . import trade
 from .processes import is_gone
@@ -78,9 +79,8 @@ def test_a_save_goes_on_with_another_number_of_workers(two_workers, first_half_h
     assert (early + late, checksum) == unbroken()
 
 
-def test_no_agent_message_or_coin_is_lost_or_doubled(engine):
-    """Over 100,000 on the engines with workers. The merchants check the order of what they get."""
-    merchants, seconds = (50, 15) if engine["workers"] else (10, 3)
+def count_journeys_and_messages(engine, merchants, seconds):
+    """Checks that nothing is lost or doubled. The merchants check the order of what they get."""
     setup = functools.partial(trade.populate, merchants=merchants)
     with Zones(trade.TOWNS, setup, trade.catalog, seed=1, **engine) as zones:
         zones.step(seconds)
@@ -90,8 +90,17 @@ def test_no_agent_message_or_coin_is_lost_or_doubled(engine):
     assert (total["merchants"], total["coins"]) == (4 * merchants, 4 * merchants * trade.PURSE)
     assert total["heard"] == total["sent"]
     assert total["journeys"] == sum(each.arrivals for each in statistics)
-    assert total["journeys"] + total["sent"] > (100_000 if engine["workers"] else 4000)
     assert sum(each.undelivered + each.restarts for each in statistics) == 0
+    return total["journeys"] + total["sent"]
+
+
+def test_no_agent_message_or_coin_is_lost_or_doubled(engine):
+    assert count_journeys_and_messages(engine, merchants=10, seconds=3) > 4000
+
+
+@pytest.mark.long
+def test_none_of_a_hundred_thousand_is_lost_or_doubled(two_workers):
+    assert count_journeys_and_messages(two_workers, merchants=50, seconds=15) > 100_000
 
 
 class Saboteur:
@@ -139,7 +148,7 @@ def frozen():
             os.kill(pid, signal.SIGCONT)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, long(2)])
 def test_workers_that_are_killed_in_exchanges_checkpoints_calls_and_recoveries(
     two_workers, monkeypatch, caplog, seed
 ):
@@ -151,7 +160,7 @@ def test_workers_that_are_killed_in_exchanges_checkpoints_calls_and_recoveries(
     assert caplog.text.count("go back to the checkpoint") >= 3
 
 
-@pytest.mark.parametrize("verb", ["advance", "save"])
+@pytest.mark.parametrize("verb", ["advance", long("save")])
 def test_a_worker_that_hangs(two_workers, monkeypatch, caplog, frozen, verb):
     def freeze(pid):
         frozen.append(pid)
