@@ -1,30 +1,51 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-3.14 test-uvloop test-lowest lint bench soak game clean
+# The tests start hundreds of Pythons, each of which would otherwise compile the library again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# tests/sizes.py says how a test gets its two forms. Those that need Ray are a group, to share one cluster.
+QUICK = -m "not long" --hypothesis-profile quick --numprocesses auto --dist worksteal
+LONG = -m "long or hypothesis" --numprocesses auto --dist loadgroup
+
+# What can differ from one Python to the next.
+RUNTIME_TESTS = tests/core tests/xml tests/servers/test_asyncio.py
+SAVING_TESTS = tests/frames tests/objects tests/saves
+
+.PHONY: demo test test-long test-all test-3.14 test-3.15 test-uvloop test-lowest lint bench soak game clean
 
 demo: .venvs/demo/installed
 	.venvs/demo/bin/sapwood demo $(ARGS)
 
 test: .venvs/test/installed
-	.venvs/test/bin/python -m pytest $(ARGS)
+	.venvs/test/bin/python -m pytest $(QUICK) $(ARGS)
 
-test-3.14: .venvs/3.14/installed
-	.venvs/3.14/bin/python -m pytest tests/core tests/xml tests/frames tests/objects tests/saves \
-		tests/servers/test_asyncio.py $(ARGS)
-	.venvs/3.14/bin/python -W error -m tests.servers.asyncio_cases uvloop
+test-long: .venvs/test-all/installed
+	.venvs/test-all/bin/python -m pytest $(LONG) $(ARGS)
+
+test-all: test test-long
+
+# Saves do not work on Python 3.15 yet.
+test-3.15: SAVING_TESTS =
+
+# Frames are read from the bytecode, so there the long forms can differ too.
+test-3.14 test-3.15: test-%: .venvs/%/installed
+	.venvs/$*/bin/python -m pytest $(QUICK) $(RUNTIME_TESTS) $(SAVING_TESTS) $(ARGS)
+	$(if $(SAVING_TESTS),.venvs/$*/bin/python -m pytest $(LONG) tests/frames $(ARGS))
+	.venvs/$*/bin/python -W error -m tests.servers.asyncio_cases uvloop
 
 test-uvloop: .venvs/uvloop/installed
 	.venvs/uvloop/bin/python -W error -m tests.servers.asyncio_cases uvloop
 
 # The core uses only attrs and trio. The other files are there for lark, click, rich and the web extra.
 test-lowest: .venvs/lowest/installed
-	.venvs/lowest/bin/python -m pytest tests/core tests/xml/test_scripts.py tests/xml/test_commands.py \
+	.venvs/lowest/bin/python -m pytest $(QUICK) tests/core tests/xml/test_scripts.py tests/xml/test_commands.py \
 		tests/demo/test_command.py tests/saves/test_cases.py tests/saves/test_released.py $(ARGS)
 
-lint: .venvs/test/installed
-	.venvs/test/bin/ruff check .
-	.venvs/test/bin/ruff format --check .
-	.venvs/test/bin/mypy
+# mypy needs the types of Ray.
+lint: .venvs/test-all/installed
+	.venvs/test-all/bin/ruff check .
+	.venvs/test-all/bin/ruff format --check .
+	.venvs/test-all/bin/mypy
 
 bench: .venvs/bench/installed
 	.venvs/bench/bin/python -m benchmarks $(ARGS)
@@ -39,12 +60,12 @@ clean:
 	rm -rf .venvs
 
 # Being on the PATH is not enough: pyenv has shims for versions that are not selected.
-.venvs/3.14/installed: pyproject.toml
+.venvs/3.14/installed .venvs/3.15/installed: .venvs/%/installed: pyproject.toml
 	rm -rf $(@D)
-	if python3.14 -V >/dev/null 2>&1; then python3.14 -m venv $(@D); \
+	if python$* -V >/dev/null 2>&1; then python$* -m venv $(@D); \
 	elif command -v micromamba >/dev/null; then \
-		micromamba create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge python=3.14 pip; \
-	else echo "Put python3.14 or micromamba on the PATH." >&2; exit 1; fi
+		micromamba create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge python=$* pip; \
+	else echo "Put python$* or micromamba on the PATH." >&2; exit 1; fi
 	$(@D)/bin/python -m pip install --quiet --editable ".[test-library]" uvloop
 	touch $@
 
