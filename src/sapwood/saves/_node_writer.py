@@ -17,6 +17,7 @@ from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
 from .._objects import Unsavable
 from .._trees.position import Position, graft_of, order_of
+from ._imports import with_imports
 from ._report import Restart
 from ._stacks import Part, StackReader
 from ._unrepeatable import BegunCalls
@@ -218,6 +219,7 @@ class NodeWriter:
         else:
             if saver.careful or saver.findings.unsavable:
                 live = live_at(point)
+                variables = with_imports(point, function, variables, saver.problem_with)
                 variables = {k: v for k, v in variables.items() if k in live or not saver.problem_with(v)}
             if (row := self._calls.get(key := (point, tuple(variables)))) is None:
                 row = self._calls[key] = len(self._calls)

@@ -18,6 +18,7 @@ from .._frames import (
     read_sketch,
 )
 from .._objects import Unreadable
+from ._imports import Imported, import_again
 
 
 class SavedCalls:
@@ -45,9 +46,12 @@ class SavedCalls:
         except Unreadable:
             function, variables, held = self._read_what_is_needed(record)
         place = self._place(record["call"], function)
-        if isinstance(place, AwaitPoint):
-            return function, place, variables, held
-        return function, place.point, place.adapt(variables), held
+        point = place if isinstance(place, AwaitPoint) else place.point
+        if not isinstance(place, AwaitPoint):
+            variables = place.adapt(variables)
+        if Imported in map(type, variables.values()):
+            import_again(point, function, variables)
+        return function, point, variables, held
 
     def _read_what_is_needed(self, record: Json) -> tuple[Any, dict[str, Any], list[Any]]:
         loader = self._loader
