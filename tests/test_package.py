@@ -17,6 +17,7 @@ KNOWS = {  # what each room may import, also for types
     "_kernel": {"_checks"},
     "_trees": {"_checks"},
     "_frames": set(),
+    "_pyinstaller": set(),
     "_objects": {"_checks"},
     "saves": {*_CORE, "_frames", "_objects"},
     "zones": {*_CORE, "_objects", "saves"},

@@ -1,14 +1,21 @@
 """Reads and writes a save's bytes, at a path or in a binary file."""
 
+import errno
 import io
 import os
 import stat
+import sys
+import time
 from contextlib import suppress
 from typing import IO, Any
 
 from .envelope import MAGIC
 
 File = str | os.PathLike[str] | IO[bytes]
+
+# Windows' codes for a file that another program has open: access denied, sharing violation, lock violation.
+_IN_USE = (5, 32, 33)
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 1.0, 2.0)  # in seconds, before each further attempt
 
 
 def _check_binary(file: Any, method: str) -> None:
@@ -59,8 +66,8 @@ def _replace(path: str, data: bytes) -> None:
             file.flush()
             if mode is not None:
                 os.chmod(temporary, stat.S_IMODE(mode))
-            os.fsync(descriptor)
-        os.replace(temporary, path)
+            _sync(descriptor)
+        _rename(temporary, path)
     except BaseException:
         with suppress(OSError):
             os.unlink(temporary)
@@ -68,6 +75,31 @@ def _replace(path: str, data: bytes) -> None:
     with suppress(OSError):  # Windows and some file systems cannot sync a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there `fsync` leaves the data in the drive's own cache
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # a network or FAT volume may not have it
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
+def _rename(temporary: str, path: str) -> None:
+    """On Windows it fails while a virus scanner, an indexer or a sync client has either file open."""
+    for pause in _PAUSES:
+        try:
+            return os.replace(temporary, path)
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        time.sleep(pause)
+    os.replace(temporary, path)

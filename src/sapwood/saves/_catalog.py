@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, final
 
+from .._agents.records import ROUTINES
 from .._checks import brief, check_count, check_plain_function
 from .._frames import remember_source
 from .._objects import Vocabulary
@@ -53,7 +54,8 @@ class Catalog:
             trees, _named(shared or {}, "shared=", '{"db": pool}'), vocabulary, renamed
         )
         # Now, because a deploy may overwrite the files before the old program has saved.
-        for name in {*self._references.modules(), *self._references.code_modules}:
+        ours = [routine.function.__module__ for routine in ROUTINES.values()]
+        for name in {*self._references.modules(), *self._references.code_modules, *ours}:
             if name in sys.modules:
                 remember_source(sys.modules[name])
 
