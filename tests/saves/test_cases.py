@@ -358,7 +358,7 @@ def test_a_final_save_runs_no_cleanup_of_nodes_and_cuts_short_one_that_runs():
     stage, agent, catalog = started(sw.Parallel(cleaning, machine, sw.Uninterruptible(scripted("Firm", 5))))
     CALLS.clear()
     again, _ = carried_over(stage, catalog)
-    assert (agent.done, CALLS, stage.log) == (True, [], "+Firm@0 +Slow@0.5 xSlow@1 xFirm@1")
+    assert (agent.done, CALLS, stage.log) == (True, [], "+Firm@0 +Slow@0.5")
     again.run(9)
     assert (CALLS, again.log) == (["exit"], "=Firm@5 =Slow@5.5 +Tidy@5.5 =Tidy@5.5")
 

@@ -76,7 +76,7 @@ EDITS = {
     "a branch is gone": (
         sw.Parallel(scripted("A", 4), B()),
         sw.Parallel(scripted("A", 4)),
-        "+A@3 =A@7",
+        "xA@3 +A@3 =A@7",
         ["Parallel"],
     ),
     "a new guard that is not ready": (

@@ -190,6 +190,19 @@ def test_a_leaf_with_cleanup_restarts_and_that_is_logged(caplog):
     assert "it has cleaned up in the world that it left" in caplog.text
 
 
+def test_a_cleanup_round_the_journey_comes_along_and_runs_once():
+    async def ride(rider):
+        say("pays")
+        try:
+            async with rider.hands:
+                await travel("east")
+                await travel("north")
+        finally:
+            say("tidies")
+
+    assert story(sw.Action(ride)) == ["west@0 pays", "north@2 tidies"]
+
+
 def test_an_interrupt_calls_the_journey_off():
     assert story(sw.Selector(sw.Timeout(go("east"), 0.5), sw.Sequence(sw.Wait(2), saying("stays")))) == [
         "west@2.5 stays"
@@ -251,11 +264,11 @@ def test_a_message_for_an_agent_that_has_ended_is_counted_and_the_lists_do_not_g
         assert zones._lockstep._whereabouts == {}
 
 
-def test_a_leaf_that_calls_travel_in_a_with_block_restarts_on_arrival():
+def test_a_leaf_that_calls_travel_in_a_with_block_goes_on():
     async def ride(rider):
         say("sets out")
         with contextlib.suppress(KeyError):
             await travel("east")
         say("is there")
 
-    assert story(sw.Action(ride)) == ["west@0 sets out", "east@1 sets out", "east@1 is there"]
+    assert story(sw.Action(ride)) == ["west@0 sets out", "east@1 is there"]

@@ -118,6 +118,8 @@ def emit_chosen_result(
 def emit_raised(agent: AgentState, observers: Observers, position: Position, raised: BaseException) -> None:
     if observers and not is_dropped(agent, raised):
         fiber, error = agent.loop.current, without(raised, agent.loop.host.cancel_type)
+        if type(error) is GeneratorExit and agent.has_moved(position):  # it goes on from a final save
+            error = None
         kind = EventKind.INTERRUPT if error is None else EventKind.ERROR
         cause = cause_of_interrupt(fiber) if error is None else None
         emit(agent, observers, kind, position, branch_of(fiber), cause, error)

@@ -22,30 +22,45 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     liveness     says which variables may still be read
     sketches     is what a save keeps of a function, in case it is edited
     counterparts finds an await again after an edit
+    cleanups     runs the `finally` and `with` exits of a coroutine that cannot go on
+    discarding   ends a coroutine without running them
 """
 
-from .counterparts import Counterpart, check_together, counterpart_of
+from .cleanups import FrameCleanup, ManagerExit, TryCleanup, as_cells, cleanups_of, is_in_a_block
+from .counterparts import Counterpart, check_together, cleanup_in, counterpart_of
+from .discarding import discard
 from .errors import Unresumable
 from .generators import GENERATOR_TYPES, Call, call_again, ended_generator, prime, read_generator
 from .liveness import live_at
 from .points import AwaitPoint, outline_for, point_of, waits_in_cleanup
 from .reading import read
 from .resuming import resume
-from .sketches import Sketch, read_sketch, sketch_at
+from .sketches import BEGUN, TRY, Exit, Sketch, read_sketch, sketch_at, sketch_of
 from .sources import find_code, name_code, remember_source
 
 __all__ = [
+    "BEGUN",
     "GENERATOR_TYPES",
+    "TRY",
     "AwaitPoint",
     "Call",
     "Counterpart",
+    "Exit",
+    "FrameCleanup",
+    "ManagerExit",
     "Sketch",
+    "TryCleanup",
     "Unresumable",
+    "as_cells",
     "call_again",
     "check_together",
+    "cleanup_in",
+    "cleanups_of",
     "counterpart_of",
+    "discard",
     "ended_generator",
     "find_code",
+    "is_in_a_block",
     "live_at",
     "name_code",
     "outline_for",
@@ -57,5 +72,6 @@ __all__ = [
     "remember_source",
     "resume",
     "sketch_at",
+    "sketch_of",
     "waits_in_cleanup",
 ]

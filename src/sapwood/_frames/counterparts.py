@@ -191,8 +191,10 @@ def _root(path: str) -> str:
     return path.partition(".")[0]
 
 
-def cleanup_in(outline: Outline, saved: Sketch, number: int) -> tuple[int, bool]:
+def cleanup_in(outline: Outline, fingerprint: str, saved: Sketch, number: int) -> tuple[int, bool]:
     """The number of a saved cleanup in the edited function, and whether it is just as it was."""
+    if fingerprint == outline.fingerprint:
+        return range(len(sketch_of(outline).cleanups))[number], True
     old, sketch = saved.cleanups[number], sketch_of(outline)
     alike = {at: each for at, each in enumerate(sketch.cleanups) if each.is_finally == old.is_finally}
     for at, new in alike.items():

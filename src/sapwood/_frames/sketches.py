@@ -121,6 +121,12 @@ def tries_of(outline: Outline) -> list[ast.Try | ast.TryStar]:
     ]
 
 
+def handlers_of(node: ast.Try | ast.TryStar) -> ast.Try | ast.TryStar:
+    """The statement with only what a cancellation may run."""
+    handlers = [each for each in node.handlers if may_catch_cancellation(each.type)]
+    return clone(node, body=[], handlers=handlers, orelse=[])
+
+
 def _cleans(node: ast.Try | ast.TryStar) -> bool:
     return bool(node.finalbody) or any(may_catch_cancellation(each.type) for each in node.handlers)
 

@@ -68,11 +68,7 @@ def make_twin(outline: Outline, suspension: Suspension, exits: Iterable[str]) ->
     rest = ast.Module(_Remainder(suspension, exits).block(0), [])
     # The original's cells are free variables here, which lets the twin be given the very same cells.
     free = [*outline.cells, *original.co_freevars]
-    declared = [
-        name for node in own_nodes(outline.body) if isinstance(node, ast.Global) for name in node.names
-    ]
-    opening: list[ast.stmt] = [ast.Global(declared)] if declared else []
-    opening += [ast.Nonlocal(free)] if free else []
+    opening = _declarations(outline, free)
     for name in outline.plain:
         opening.append(ast.If(ast.Compare(load(name), [ast.Is()], [load(".unbound")]), [_delete(name)], []))
     body = ast.Module([*opening, _delete(".unbound"), *_adapt(rest, original).body], [])
@@ -82,6 +78,25 @@ def make_twin(outline: Outline, suspension: Suspension, exits: Iterable[str]) ->
     twin = Twin(_with_original_children(code, original), body, outline, (UNBOUND,) * (len(outline.plain) + 1))
     twins_by_code[id(twin.code)] = twin
     return twin
+
+
+def make_cleanup(outline: Outline, handlers: ast.Try | ast.TryStar) -> CodeType:
+    """Code that raises its argument into the handlers of one `try`. All of its variables are free."""
+    original = outline.code
+    free = [*outline.plain, *outline.cells, *original.co_freevars]
+    raising = _adapt(clone(handlers, body=[ast.Raise(load(".error"))]), original)
+    # The loop is for `break` and `continue`. The error must not keep the frame alive that keeps it.
+    once = ast.For(store(".once"), ast.Constant((None,)), [raising], [])  # type: ignore[arg-type]
+    body = [*_declarations(outline, free), ast.Try([once], [], [], [_delete(".error")])]
+    return _with_original_children(outline.compile(body, [".error"], free), original)
+
+
+def _declarations(outline: Outline, free: list[str]) -> list[ast.stmt]:
+    declared = [
+        name for node in own_nodes(outline.body) if isinstance(node, ast.Global) for name in node.names
+    ]
+    opening: list[ast.stmt] = [ast.Global(declared)] if declared else []
+    return [*opening, ast.Nonlocal(free)] if free else opening
 
 
 def _adapt(node: Any, original: CodeType) -> Any:

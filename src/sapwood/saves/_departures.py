@@ -9,6 +9,7 @@ from .._agents.state import AgentState
 from .._kernel.agenda import run_next_of
 from .._objects import Unsavable, seal
 from ._catalog import Catalog, contents
+from ._handover import discard_frames
 from ._moved import Outside
 from ._report import Restart, refuse_restarts
 from ._saver import Journey, Saver
@@ -37,7 +38,7 @@ class Departure:
             if strict:
                 refuse_restarts(self.restarts)
             for fiber, cut in self._saver.findings.cuts.items():
-                if journey is not None and fiber in journey.branches and not cut.is_for_cleanup:
+                if journey is not None and fiber in journey.branches:
                     raise Unsavable("", cut.reason)
             self._data = seal(document)
 
@@ -55,6 +56,10 @@ class Departure:
         for each in kept:
             each.tied().moved = Outside(nodes.restarted.get(each, []))
         fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
+        if self._journey is not None:
+            discard_frames(
+                [fiber for fiber in fibers if fiber in self._journey.branches], nodes.cleanups.handover
+            )
         for each in kept:
             each.cancel()
         for scope in nodes.shields:

@@ -18,6 +18,8 @@ from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
 from .._objects import Damaged, Unreadable
 from .._trees.position import Position, lineage, running_node
+from ._cleanup_reader import CleanupReader
+from ._cleanups import clean_up, with_skipped
 from ._matching import Matching
 from ._plain_nodes import RESTS, asking, restart
 from ._report import Restart
@@ -54,6 +56,8 @@ class NodeReader:
         self._pieces = pieces
         self._paths: dict[tuple[Position, Position], list[Step]] = {}
         self._calls = SavedCalls(loader)
+        self._cleanups = CleanupReader(loader, self._calls)
+        self._rest: list[Json] = []  # the present fiber's records, from the root of the present tree on
         self._matching: Matching
         self._position: Position
         self._child: int | None = None  # that which the present node is in
@@ -72,6 +76,7 @@ class NodeReader:
         start = 0
         for end, (_, record) in enumerate(saved, 1):
             if "attached" in record or end == len(saved):
+                self._rest = saved[start:]
                 running = self._build_tree(fiber, root, saved[start:end], layers)
                 if running is not None or end == len(saved):
                     break
@@ -160,12 +165,15 @@ class NodeReader:
         )
         if fails:
             self._unrepeatable.end_retries(fiber, position)
-        if "due" not in record:
+        owed, skipped = self._cleanups.read(self._rest, self._matching, position)
+        reason = with_skipped(reason, skipped)
+        if "due" not in record or reason != record["restart"]:
             self._loader.restarts.append(found := Restart(str(agent), position.path, reason))
-            if "restart" in record:
+            if record.get("restart") == reason:
                 self._loader.foreseen.add(found)
         self.restarting[fiber] = None
-        return restart(agent, position, reason, fails)
+        self.coroutines.append(cleaning := clean_up(agent, position, owed))
+        return restart(agent, position, reason, fails, cleaning)
 
     def _path(self, root: Position, innermost: Position) -> list[Step]:
         path = self._paths.get((root, innermost))

@@ -17,6 +17,8 @@ from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
 from .._objects import Unsavable
 from .._trees.position import Position, graft_of, order_of
+from ._cleanup_writer import CleanupWriter
+from ._cleanups import with_skipped
 from ._imports import with_imports
 from ._report import Restart
 from ._stacks import Part, StackReader
@@ -31,7 +33,6 @@ class Cut:
 
     part: int
     reason: str
-    is_for_cleanup: bool = False
 
 
 class _Misplaced(Unsavable):
@@ -47,6 +48,7 @@ class NodeWriter:
         self._routines = {routine.function: routine for routine in ROUTINES.values()}
         self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
         self.sketches: dict[str, Sketch] = {}  # by fingerprint
+        self.cleanups = CleanupWriter(saver, self._reader, self.sketches)
         self._whole: set[Fiber] = set()  # those that do not restart
         self._scopes: list[CancelScope] = []  # of this fiber, the outermost last, until each is written
         self._counts: Counter[object] = Counter()
@@ -76,7 +78,9 @@ class NodeWriter:
         parts = self._reader.read(fiber, root)
         if begun := self._begun.on_record(agent, fiber, parts):
             record["begun"] = begun
-        calls, cut = self._read_calls(parts, saver.findings.cuts.get(fiber))
+        # Nothing of a branch that travels may be repeated, so its cleanups go with it.
+        stops = saver.leaving and not (saver.journey and fiber in saver.journey.branches)
+        calls, cut = self._read_calls(parts, saver.findings.cuts.get(fiber), stops)
         if not saver.careful:
             nodes = self._write_parts(fiber, parts, calls, cut, [])
         else:
@@ -105,22 +109,30 @@ class NodeWriter:
             return False
         part = parts[cut.part]
         fails = part.restart[1] if part.is_due and part.restart else self._begun.beneath(agent, part.position)
-        flags = {"fails": fails, "due": part.is_due}
-        nodes.append(
-            [order_of(part.position), {"restart": cut.reason} | {k: v for k, v in flags.items() if v}]
+        # One that leaves its world cleans up there.
+        owed, skipped = (
+            ([], []) if saver.leaving else self.cleanups.write(fiber, parts[cut.part :], self._scopes)
         )
+        reason, is_due = with_skipped(cut.reason, skipped), part.is_due and not skipped
+        flags = {"fails": fails, "due": is_due, "owed": owed, "skipped": skipped}
+        nodes.append([order_of(part.position), {"restart": reason} | {k: v for k, v in flags.items() if v}])
         saver.findings.cuts[fiber] = cut
-        if not part.is_due:
-            saver.restarts.append(Restart(str(agent), part.position.path, cut.reason))
+        if not is_due:
+            saver.restarts.append(Restart(str(agent), part.position.path, reason))
         self.restarted.setdefault(agent, []).append(part.position)
-        self.cleans_up |= part.restart is None
+        self.cleans_up |= part.restart is None or bool(part.owed)
         if saver.leaving:
-            self.cleanup_may_wait |= cut.part < len(parts) - 1 or any(
-                map(_may_wait_to_unwind, part.calls or ())
+            self.cleanup_may_wait |= (
+                cut.part < len(parts) - 1
+                or bool(part.owed)
+                or any(map(_may_wait_to_unwind, part.calls or ()))
             )
         return True
 
-    def _read_calls(self, parts: list[Part], cut: Cut | None) -> tuple[dict[int, list[Call]], Cut | None]:
+    def _read_calls(
+        self, parts: list[Part], cut: Cut | None, stops: bool
+    ) -> tuple[dict[int, list[Call]], Cut | None]:
+        """If the fiber `stops` in this world, a leaf with a cleanup runs that here, and restarts."""
         calls: dict[int, list[Call]] = {}
         for number, part in enumerate(parts if cut is None else parts[: cut.part]):
             if part.restart is not None:
@@ -133,7 +145,7 @@ class NodeWriter:
                 calls[number] = [*map(read, part.calls)]
             except Unresumable as problem:
                 return calls, Cut(number, str(problem))
-            for point, function, _, held in calls[number] if self._saver.leaving else ():
+            for point, function, _, held in calls[number] if stops else ():
                 routine = self._routines.get(function)
                 stays_in_slots = self._saver.journey is not None
                 if (
@@ -142,7 +154,7 @@ class NodeWriter:
                     else routine.gives_up and not stays_in_slots
                 ):
                     place = f" ({point.file}:{point.line})" if routine is None else ""
-                    return calls, Cut(number, f"it has cleaned up in the world that it left{place}", True)
+                    return calls, Cut(number, f"it has cleaned up in the world that it left{place}")
         return calls, cut
 
     def _explain(self, error: Unsavable, calls: list[Call]) -> str:

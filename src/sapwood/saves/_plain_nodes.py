@@ -76,9 +76,11 @@ async def asking(agent: AgentState, position: Position, child: object, running: 
 
 
 @walks
-async def restart(agent: AgentState, position: Position, reason: str, fails: bool) -> Status:
-    """Stands in for a node that could not be continued, until the fiber's first turn."""
-    await wait_for(FOREVER)
+async def restart(
+    agent: AgentState, position: Position, reason: str, fails: bool, running: Running
+) -> Status:
+    """Stands in for a node that could not be continued, until it has cleaned up at the fiber's first turn."""
+    await running
     if not fails:
         return await agent.start(position)
     agent.note_failure(OutcomeUnknown(f"{position.path} could not go on from a save: {reason}"), position)

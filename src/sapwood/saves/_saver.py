@@ -37,7 +37,7 @@ class Journey:
     parts: list[
         tuple[object, Json]
     ]  # of what stays: a variable may hold them, as the other zone has its like
-    branches: set[Fiber]  # must not restart, but after their cleanup
+    branches: set[Fiber]  # must not restart
     party: set[AgentState]  # all who set out together, of whom some may be tried without the others
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import CoroutineType
 from typing import Any
 
@@ -16,6 +17,7 @@ from .._diagnostics.frames import LAYOUT, walkers
 from .._kernel.fiber import Fiber, Park, take_turn
 from .._nodes.leaves import act, ask, awaited_answer
 from .._trees.position import Position
+from ._cleanups import Owed, clean_up
 from ._plain_nodes import RESTS, restart
 
 _WAITS = {id(function.__code__) for function in (sleep, wait_for, take_turn, Park.wait, Park.wait_shielded)}
@@ -35,6 +37,8 @@ class Part:
     waits_on: str | None = None  # something that cannot be read
     restart: tuple[str, bool] | None = None  # it is yet to restart: the reason, and whether it fails instead
     is_due: bool = False  # an earlier restore has told of that, so this save loses nothing
+    owed: Sequence[Owed] = ()  # the cleanups that come before that restart
+    is_cleaning_up: bool = False  # one more is under way
 
 
 def _locals(frame: Any) -> dict[str, Any]:
@@ -44,6 +48,14 @@ def _locals(frame: Any) -> dict[str, Any]:
     if type(live) is dict:
         live.clear()
     return variables
+
+
+def _due_restart(position: Position, restarting: Any, cleaning: Any) -> Part:
+    variables, cleanup = _locals(restarting), _locals(cleaning)
+    due = variables["reason"], variables["fails"]
+    return Part(
+        position, restart=due, is_due=True, owed=[*cleanup["owed"]], is_cleaning_up="begun" in cleanup
+    )
 
 
 class StackReader:
@@ -73,11 +85,11 @@ class StackReader:
                     del parts[count:]
                     break
                 position, own = inner, None
-                if key == id(restart.__code__) and id(getattr(coroutine.cr_await, "cr_code", None)) in _WAITS:
-                    variables = _locals(frame)
-                    parts.append(
-                        Part(position, restart=(variables["reason"], variables["fails"]), is_due=True)
-                    )
+                if (
+                    key == id(restart.__code__)
+                    and getattr(coroutine.cr_await, "cr_code", None) is clean_up.__code__
+                ):
+                    parts.append(_due_restart(position, frame, coroutine.cr_await.cr_frame))
                     break
             elif own is None and key in _NODE_CODE:
                 asking = code is awaited_answer.__code__ or (asking and code is awaited.__code__)

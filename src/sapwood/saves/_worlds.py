@@ -16,8 +16,8 @@ from .._kernel.loop import local
 from .._kernel.timers import NEVER, Timers
 from .._objects import Damaged, Unreadable, Unsavable
 from ._catalog import Catalog, contents
+from ._handover import hand_over, note_save
 from ._loader import Loader
-from ._moved import EVERYWHERE
 from ._report import Report, SaveError, refuse_restarts
 from ._saver import Journey, Saver
 
@@ -96,13 +96,14 @@ def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> 
         saver, document = write(world, [*world.agents], catalog, state, False)
     if strict:
         refuse_restarts(saver.restarts)
+    note_save(world, saver.nodes.cleanups.handover)
     return document, Report(state, tuple(saver.restarts))
 
 
 def end_world(world: World) -> None:
-    """Its agents go on from a save, so here they end without their nodes' cleanup."""
-    for agent in world.agents:
-        agent.tied().moved = EVERYWHERE
+    """Its agents go on from a save, so here they end without the cleanups that it has taken over."""
+    with without_collector():
+        hand_over(world)
     fibers = [fiber for agent in world.agents if agent.fiber for fiber in agent.fiber.family()]
     world.cancel_all()
     for scope in [scope for fiber in fibers for scope in fiber.scopes() if scope.shield]:

@@ -1,0 +1,73 @@
+"""Ends suspended coroutines and generators without running any more of their code.
+
+Closing one runs its `finally`, and so does forgetting it. But a frame that is resumed at the recursion limit
+ends with a RecursionError before the interpreter enters it, and so before any handler. A decoy finds the
+depth at which that is so.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Generator, Sequence
+from typing import Any
+
+_ROOM = 2_000  # frames; a program may have set a limit that would take all of the memory to reach
+
+
+def discard(suspended: Sequence[Any]) -> list[object]:
+    """What they await is not touched. Gives all that they held, for the caller to let go of."""
+    held = gc.get_referents(*suspended)  # no finalizer could run at the limit
+    limit, tracer, profiler, collects = (
+        sys.getrecursionlimit(),
+        sys.gettrace(),
+        sys.getprofile(),
+        gc.isenabled(),
+    )
+    next(decoy := _decoy(entered := list[bool]()))
+    sends = [each.send for each in (decoy, *suspended)]
+    gc.disable()
+    sys.settrace(None)
+    sys.setprofile(None)
+    sys.setrecursionlimit(min(limit, _depth() + _ROOM))
+    try:
+        _at_the_limit(sends, decoy, entered)
+    finally:
+        sys.setrecursionlimit(limit)
+        sys.setprofile(profiler)
+        sys.settrace(tracer)
+        if collects:
+            gc.enable()
+    return held
+
+
+def _decoy(entered: list[bool]) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        entered += [True]
+
+
+def _depth() -> int:
+    frame, depth = sys._getframe().f_back, 0
+    while frame is not None:
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
+def _at_the_limit(sends: list[Any], decoy: Any, entered: list[bool]) -> bool:
+    """False if this is so deep that the calls themselves fail. The decoy's is the first."""
+    try:
+        if _at_the_limit(sends, decoy, entered):
+            return True
+    except RecursionError:
+        if not decoy.gi_suspended:  # from here, they would run
+            raise
+    for send in sends:
+        try:  # noqa: SIM105 (`suppress` needs a frame)
+            send(None)
+        except (RecursionError, StopIteration):
+            pass
+        if entered or decoy.gi_suspended:
+            break
+    return not decoy.gi_suspended

@@ -1,0 +1,198 @@
+"""Finds what a node that restarts owes, in the records of all that was beneath it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from types import CellType
+from typing import Any
+
+from .._agents.records import Json, expect
+from .._frames import (
+    BEGUN,
+    TRY,
+    ManagerExit,
+    TryCleanup,
+    Unresumable,
+    as_cells,
+    cleanup_in,
+    outline_for,
+)
+from .._nodes.cleanup import Ensure
+from .._nodes.machine import StateMachine
+from .._nodes.states import State
+from .._objects import Unreadable
+from .._trees.position import Graft, Position, running_node
+from ._cleanups import NodeCleanup, Owed
+from ._handover import is_ours
+from ._saved_calls import SavedCalls
+
+
+class CleanupReader:
+    def __init__(self, loader: Any, calls: SavedCalls) -> None:
+        self._loader, self._calls = loader, calls
+        self._counterparts: dict[tuple[object, str, int], tuple[int, bool]] = {}
+        self._owed: list[Owed] = []
+        self._skipped: list[str] = []
+
+    def read(self, nodes: list[Json], matching: Any, position: Position) -> tuple[list[Owed], list[str]]:
+        """`nodes` are those of a fiber, from the root of one tree on. The cleanups go from the inside out."""
+        self._owed, self._skipped = [], []
+        if "sketches" not in self._loader.document:  # in format 1, the old process has run those of leaves
+            return [], []
+        while (
+            nodes[1:]
+            and "attached" not in nodes[0][1]
+            and matching.survivor(nodes[0][0]).depth < position.depth
+        ):
+            nodes = nodes[1:]
+        stack, found = [(nodes, matching)], []
+        seen: set[int] = set()
+        while stack:
+            nodes, matching = stack.pop()
+            for number, record in nodes:
+                found.append((record, number, matching))
+                for fiber, is_nested in self._beneath(record):
+                    if fiber["number"] not in seen:
+                        seen.add(fiber["number"])
+                        stack.append((fiber.get("nodes", []), None if is_nested else matching))
+                if "attached" in record:
+                    matching = matching and self._matching_at(record["attached"])
+        for record, number, matching in reversed(found):
+            self._node(record, number, matching)
+        return self._owed, self._skipped
+
+    @functools.cached_property
+    def _fibers(self) -> dict[int, Json]:
+        return {
+            fiber["number"]: fiber for agent in self._loader.document["agents"] for fiber in agent["fibers"]
+        }
+
+    @functools.cached_property
+    def _nested(self) -> dict[int, Json]:
+        """The first fiber of each agent that a leaf runs, by the number of the agent's object."""
+        return {
+            each["agent"][0]: each["fibers"][0]
+            for each in self._loader.document["agents"]
+            if "nested" in each
+        }
+
+    def _beneath(self, record: Json) -> Iterator[tuple[Json, bool]]:
+        calls = record.get("calls", ())
+        for scope in (record, *(block for call in calls for _, block in call.get("blocks", ()))):
+            for number, _ in scope["branches"]["running"] if "branches" in scope else ():
+                yield self._fibers[number], False
+        for call in calls:
+            if call.get("routine") == "agent run" and (fiber := self._nested.get(call["fields"]["agent"][0])):
+                yield fiber, True
+
+    def _matching_at(self, root: Json) -> Any:
+        try:
+            return self._loader.matching_at(self._loader.value(root))
+        except Unreadable:
+            return None
+
+    def _node(self, record: Json, number: int, matching: Any) -> None:
+        self._skipped += map(str, record.get("skipped", ()))
+        for owed in record.get("owed", ()):
+            self._attempt(self._from_record, owed)
+        for call in reversed(record.get("calls", ())):
+            if "call" in call:
+                self._call(call)
+        position = matching and matching.position(number)
+        if position is not None and self._loader.agent.has_moved(position):
+            return
+        if "grace" in record:
+            self._attempt(self._ensure, position, record["grace"])
+        elif "shield" in record and record.keys() & {"result", "error"}:
+            self._skipped.append("that of an Ensure was under way, and is cut short")
+        elif "state" in record and position is not None and isinstance(running_node(position), StateMachine):
+            places = matching.children.get(position) or range(len(position.children))
+            if (place := places[record["state"]]) is not None:
+                self._hook(position.children[place])
+
+    def _attempt(self, find: Any, *arguments: object) -> None:
+        try:
+            find(*arguments)
+        except (Unreadable, Unresumable) as problem:
+            self._skipped.append(str(problem))
+
+    def _ensure(self, position: Position | None, grace: Json) -> None:
+        if position is None or not isinstance(running_node(position), Ensure):
+            raise Unreadable("an Ensure that it was in is no longer in its tree")
+        self._owed.append(NodeCleanup(position, self._loader.value(grace)))
+
+    def _hook(self, position: Position) -> None:
+        if isinstance(state := running_node(position), State) and state.exit is not None:
+            self._owed.append(NodeCleanup(position))
+
+    def _manager(self, kind: str, saved: Json) -> None:
+        cleanup = ManagerExit(self._loader.value(saved), kind != "with")
+        if not hasattr(type(cleanup.manager), "__aexit__" if cleanup.is_async else "__exit__"):
+            raise Unreadable(f"a {type(cleanup.manager).__name__} can no longer end a `{kind}`")
+        if not is_ours(cleanup):
+            self._owed.append(cleanup)
+
+    def _from_record(self, record: Json) -> None:
+        value = self._loader.value
+        if "node" in record:
+            position = expect(value(record["node"]), Position, Graft)
+            if isinstance(running_node(position), State):
+                self._hook(position)
+            else:
+                self._ensure(position, record["grace"])
+        elif "try" in record:
+            cells, lost = self._readable(record["cells"])
+            cells = {name: expect(cell, CellType) for name, cell in cells.items()}
+            fingerprint, number = record["try"]
+            self._try(value(record["function"]), fingerprint, number, cells, lost)
+        else:
+            self._manager(*next(iter(record.items())))
+
+    def _call(self, record: Json) -> None:
+        fingerprint, number, names, qualname, *_ = self._loader.document["calls"][record["call"]]
+        sketch, (function, *values) = self._calls.sketch(fingerprint), record["values"]
+
+        @functools.cache
+        def frame() -> tuple[Any, dict[str, CellType], dict[str, str]]:
+            variables, lost = self._readable(dict(zip(names, values, strict=False)))
+            known = self._loader.value(function)
+            return known, as_cells(outline_for(known), variables, sketch.cells), lost
+
+        def clean(at: int) -> None:
+            known, cells, lost = frame()
+            self._try(known, fingerprint, at, cells, lost)
+
+        for kind, at in reversed(sketch.sites[number].exits):
+            if kind == BEGUN:
+                self._skipped.append(f"one in {qualname} was under way, and is cut short")
+            elif kind == TRY:
+                self._attempt(clean, at)
+            else:
+                self._attempt(self._manager, kind, values[len(names) + at])
+
+    def _readable(self, saved: dict[str, Json]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The variables that can be read, and what is wrong with each of the others."""
+        variables, lost = {}, {}
+        for name, value in saved.items():
+            try:
+                variables[name] = self._loader.value(value)
+            except Unreadable as problem:
+                lost[name] = str(problem)
+        return variables, lost
+
+    def _try(
+        self, function: Any, fingerprint: str, number: int, cells: dict[str, CellType], lost: dict[str, str]
+    ) -> None:
+        outline = outline_for(function)
+        if (key := (outline, fingerprint, number)) not in self._counterparts:
+            self._counterparts[key] = cleanup_in(
+                outline, fingerprint, self._calls.sketch(fingerprint), number
+            )
+        number, is_unchanged = self._counterparts[key]
+        cleanup = TryCleanup(function, number, cells)
+        for name in sorted(cleanup.needs):
+            if name in lost or not (name in cells and (is_unchanged or cells[name] != CellType())):
+                why = f"which is not in the save{f': {lost[name]}' if name in lost else ''}"
+                raise Unreadable(f"that of a `try` in {function.__qualname__} needs `{name}`, {why}")
+        self._owed.append(cleanup)

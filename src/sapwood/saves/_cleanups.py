@@ -1,0 +1,70 @@
+"""The cleanups that a node owes before it restarts: those of its leaves, of Ensure, and exit hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import attrs
+
+from .._agents.state import AgentState
+from .._agents.telling import is_dropped
+from .._agents.waits import Shield, wait_for
+from .._checks import call_plain
+from .._frames import ManagerExit, TryCleanup
+from .._kernel.fiber import FOREVER
+from .._nodes.states import State
+from .._trees.position import Position, running_node
+
+
+@attrs.frozen(eq=False)
+class NodeCleanup:
+    """That of an Ensure, or the exit hook of a State."""
+
+    position: Position
+    grace: float | None = None
+
+
+Owed: TypeAlias = ManagerExit | TryCleanup | NodeCleanup
+
+
+def with_skipped(reason: str, skipped: Sequence[str]) -> str:
+    notes = [f"; a cleanup was skipped: {each}" for each in dict.fromkeys(skipped)]
+    return reason + "".join(note for note in notes if note not in reason)
+
+
+async def clean_up(agent: AgentState, position: Position, owed: list[Owed]) -> None:
+    """At the fiber's first turn, also if that is an interrupt. A save reads `owed` and `begun`.
+
+    The blocks get a cancellation, as in an interrupt, but they may wait.
+    """
+    own = interrupt = agent.loop.host.cancellation()
+    try:
+        await wait_for(FOREVER)
+    except BaseException as error:
+        interrupt = error
+    passing = interrupt
+    while owed and not (is_dropped(agent, passing) or agent.has_moved(position)):
+        begun = owed.pop(0)
+        try:
+            if isinstance(begun, NodeCleanup):
+                await _run_node(agent, begun)
+            else:
+                await begun.run(passing)
+                passing = interrupt  # the block has swallowed it, but those further out are left all the same
+        except BaseException as error:
+            passing = error
+    try:
+        if passing is not own:
+            raise passing
+    finally:
+        del passing, interrupt, own  # or they and this frame would keep each other alive
+
+
+async def _run_node(agent: AgentState, cleanup: NodeCleanup) -> None:
+    node = running_node(cleanup.position)
+    if isinstance(node, State) and node.exit is not None:
+        call_plain(node.exit, agent.subject)
+        return
+    with Shield(agent, cleanup.grace):
+        await agent.start(cleanup.position.children[1])

@@ -1,0 +1,154 @@
+"""Ends agents that go on from a save, without the cleanups that the save has taken over.
+
+Python would run every `finally` of a coroutine that is cancelled, closed or forgotten. So a frame whose
+cleanups are in the save is discarded. What it still has to release here, such as a socket or a cancel scope,
+is then released without it, in its place in the chain.
+"""
+
+from __future__ import annotations
+
+import types
+import weakref
+from collections.abc import Generator
+from types import CoroutineType
+from typing import Any
+
+import attrs
+
+from .._agents.records import ROUTINES
+from .._agents.walk import Steps
+from .._agents.world import World
+from .._frames import Exit, FrameCleanup, ManagerExit, Unresumable, cleanups_of, discard, is_in_a_block
+from .._kernel.fiber import Fiber
+from .._kernel.host import without
+from .._trees.position import Position
+from ._moved import EVERYWHERE, Outside
+from ._stacks import StackReader
+
+
+@attrs.define
+class Handover:
+    """What a save has not taken over, all of which is beneath nodes that restart. It keeps no agent alive."""
+
+    # The cleanups that stay in each frame, or None if all do.
+    frames: weakref.WeakKeyDictionary[Any, frozenset[Exit] | None] = attrs.Factory(weakref.WeakKeyDictionary)
+    nodes: dict[int, list[Position]] = attrs.Factory(dict)  # by the number of the agent
+
+
+# For each world: the time of its latest save, and what that has not taken over.
+_latest: weakref.WeakKeyDictionary[World, tuple[int, Handover]] = weakref.WeakKeyDictionary()
+
+
+def note_save(world: World, handover: Handover) -> None:
+    _latest[world] = world.tick, handover
+
+
+def is_ours(cleanup: FrameCleanup | None) -> bool:
+    """A scope, group, shield or slot belongs to one run, and is never carried into a restart."""
+    return isinstance(cleanup, ManagerExit) and hasattr(cleanup.manager, "_record_block")
+
+
+def hand_over(world: World) -> None:
+    """Its agents must be cancelled next. Unless it has just been saved, its leaves then clean up as ever."""
+    tick, handover = _latest.pop(world, (None, Handover()))
+    for agent in world.agents:
+        staying = handover.nodes.get(agent.number)
+        agent.tied().moved = EVERYWHERE if staying is None else Outside(staying)
+    if tick == world.tick:
+        discard_frames(
+            [each for agent in world.agents if agent.fiber for each in agent.fiber.family()], handover
+        )
+
+
+def discard_frames(fibers: list[Fiber], handover: Handover) -> None:
+    reader, routines = StackReader(), {routine.function.__code__ for routine in ROUTINES.values()}
+    discarded: list[Any] = []
+    held: list[object] = []
+    for fiber in fibers:
+        agent: Any = fiber.process
+        staying = {
+            frame: cleanups
+            for part in reader.read(
+                fiber, agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
+            )
+            for frame in part.calls or ()
+            if frame.cr_code not in routines and (cleanups := _staying(frame, handover)) is not None
+        }
+        if staying:
+            discarded += staying
+            _replace_coroutine(fiber, staying, held)
+    if discarded:
+        held += discard(discarded)
+
+
+def _staying(frame: Any, handover: Handover) -> list[FrameCleanup] | None:
+    """None if the frame can simply be cancelled."""
+    staying = handover.frames.get(frame, frozenset[Exit]())
+    if staying is None or not is_in_a_block(frame):
+        return None
+    try:
+        cleanups = cleanups_of(frame)
+    except Unresumable:  # it was unwinding, and has moved on while the file was written
+        return None
+    if all(map(is_ours, cleanups.values())):
+        return None
+    return [each for place, each in cleanups.items() if each and (place in staying or is_ours(each))]
+
+
+def _replace_coroutine(fiber: Fiber, staying: dict[Any, list[FrameCleanup]], held: object) -> None:
+    steps: list[Any] = []  # from the outside in
+    inner, left = fiber.coro, len(staying)
+    while left:
+        if type(inner) is Steps:
+            inner = inner.inner
+            continue
+        left -= inner in staying
+        steps += reversed(staying[inner]) if inner in staying else [inner]
+        inner = inner.cr_await
+    fiber.coro = _unwind(fiber, inner, steps, held)
+    fiber.coro.send(None)
+
+
+async def _unwind(fiber: Fiber, inner: Any, steps: list[Any], held: object) -> None:
+    """`held` keeps the variables of discarded frames alive for as long as what they awaited may need them."""
+    passing = fiber.process.loop.host.cancellation()
+    try:
+        await _relay(inner, None)
+    except BaseException as error:
+        if not isinstance(error, Exception):  # which would have been the leaf's to handle
+            passing = error
+    for step in reversed(steps):
+        try:
+            if isinstance(step, CoroutineType):
+                # What it awaits has ended. Only GeneratorExit is not passed down to that.
+                await _relay(step, step.throw(GeneratorExit()))
+            else:
+                await step.run(passing)
+        except StopIteration:
+            pass
+        except BaseException as error:
+            passing = without(error, GeneratorExit) or passing
+    try:
+        raise passing
+    finally:
+        del passing  # or it and this frame would keep each other alive
+
+
+@types.coroutine
+def _relay(inner: Any, request: object) -> Generator[object, object, None]:
+    """As `await inner`, for one that has begun and has just made that request."""
+    while True:
+        try:
+            reply = yield request
+        except BaseException as error:
+            if not hasattr(inner, "throw"):
+                raise
+            resume, reply = inner.throw, error
+        else:
+            resume = (lambda _: next(inner)) if reply is None and hasattr(inner, "__next__") else inner.send
+        try:
+            request = resume(reply)
+        except StopIteration:
+            return
+        finally:
+            del reply
