@@ -22,7 +22,7 @@ def test_case(name):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_cases_on_other_versions_of_python(version):
     """asyncio's rules for cancellation change with each version."""
     if version == "{}.{}".format(*sys.version_info):

@@ -1,22 +1,19 @@
 """The game's page in headless Chromium. The screenshots are left in pytest's temporary directory."""
 
-import contextlib
 import itertools
 import json
-import shutil
 import signal
 
 import pytest
 import trio
 from anyio.from_thread import start_blocking_portal
-from playwright.sync_api import expect, sync_playwright
 
 from examples.game_server.server import open_game
+from tests.inspector.browsing import browser, expect
 
 from .support import PATIENCE, python_process, read_url
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+__all__ = ["browser"]
 
 SHOWS_COLOUR = """([red, green, blue]) => {
     const canvas = document.querySelector("canvas");
@@ -36,16 +33,6 @@ COUNT_FRAMES_WITH_A_SWING = """
     };
 """
 SOME_FRAMES = "async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame); }"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE * 1000)
-    with (
-        sync_playwright() as driver,
-        contextlib.closing(driver.chromium.launch(executable_path=CHROMIUM)) as browser,
-    ):
-        yield browser
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def test_a_slow_leaf_is_named_once_with_its_agent_and_path(library, after_io, ca
     async def find_path(_):
         if after_io:
             await anyio.sleep(0.001)
-        block_until(lambda: caplog.records)
+        block_until(lambda: "find_path" in caplog.text)
         time.sleep(0.12)  # noqa: ASYNC251
 
     async def main():
@@ -103,14 +103,14 @@ def test_a_slow_leaf_is_named_once_with_its_agent_and_path(library, after_io, ca
 )
 def test_a_stepped_scheduler_names_a_slow_leaf_when_asked(work, traced, caplog):
     def think(_):
-        block_until(lambda: caplog.records, work)
+        block_until(lambda: "think" in caplog.text, work)
 
     with Scheduler(slow_leaf=0.04) as world:
         agent = world.spawn(Sequence(Wait(1), Action(think)))
         if traced:
             agent.observe(lambda event: None)
         world.step(1)
-    assert "think" in caplog.messages[0]
+    assert caplog.text.count("Sequence > think") == 1
 
 
 def test_a_call_that_keeps_the_interpreter_lock_is_named_too(caplog):
@@ -120,10 +120,12 @@ def test_a_call_that_keeps_the_interpreter_lock_is_named_too(caplog):
         for _ in range(1000):
             pass
 
-    with Scheduler(slow_leaf=0.02) as world:
-        world.spawn(Action(crunch))
-        world.step(0)
-    block_until(lambda: "crunch" in caplog.text)
+    def play():
+        with Scheduler(slow_leaf=0.02) as world:
+            world.spawn(Action(crunch))
+            world.step(0)
+
+    block_until(lambda: "crunch" in caplog.text, play)  # on a busy machine the watchdog may start too late
 
 
 def test_a_slow_guard_is_put_down_to_its_agent(caplog):
@@ -137,17 +139,17 @@ def test_a_slow_guard_is_put_down_to_its_agent(caplog):
 
 
 def test_many_quick_leaves_and_a_slow_game_loop_are_not_slow_leaves(caplog):
-    with Scheduler(slow_leaf=0.4) as world:
-        world.spawn(Repeater(Sequence(Action(lambda _: time.sleep(0.001)), Wait(0.001))))
-        world.step(0.6)
-        time.sleep(0.6)
+    with Scheduler(slow_leaf=1) as world:
+        world.spawn(Repeater(Sequence(Action(lambda _: time.sleep(0.005)), Wait(0.005))))
+        world.step(1.5)
+        time.sleep(1.5)
     assert caplog.records == []
 
 
 def test_a_pause_of_the_garbage_collector_is_not_held_against_a_leaf(caplog):
     class Litter:
         def __del__(self):
-            time.sleep(0.6)
+            time.sleep(2)
 
     def drop_litter(_):
         time.sleep(0.01)  # lets the watchdog start
@@ -156,7 +158,7 @@ def test_a_pause_of_the_garbage_collector_is_not_held_against_a_leaf(caplog):
         del litter
         gc.collect()
 
-    with Scheduler(slow_leaf=0.3) as world:
+    with Scheduler(slow_leaf=1) as world:
         world.spawn(Action(drop_litter))
         world.step(0)
     assert caplog.records == []

@@ -203,11 +203,16 @@ def test_run_keeps_to_the_clock_and_does_its_work_in_a_thread():
         with empty() as zones:
             zones.call("west", lambda zone: zone.world.observe(lambda _: threads.add(threading.get_ident())))
             zones.call("west", spawn, "farewell")
-            with trio.move_on_after(0.45):
-                await zones.run()
-            return zones.now
+            began = trio.current_time()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(zones.run)
+                while (reached := zones.now) < 0.4:
+                    assert reached <= trio.current_time() - began
+                    await trio.sleep(0.01)
+                assert reached <= trio.current_time() - began
+                nursery.cancel_scope.cancel()
 
-    assert 0 < trio.run(serve) <= 0.4
+    trio.run(serve)
     assert threads and threading.get_ident() not in threads
 
 
