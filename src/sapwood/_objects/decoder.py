@@ -64,7 +64,16 @@ class Decoder:
 
     def values(self, data: list[Json]) -> list[Any]:
         require(type(data) is list, "a list of values is not a list")
-        return [each if type(each) in SCALARS else self.value(each) for each in data]
+        objects = self._assembly.objects
+        count = 0 if self._assembly.broken else len(objects)  # a sound reference needs no call of `value`
+        return [
+            each
+            if (cls := type(each)) in SCALARS
+            else objects[number]
+            if cls is list and len(each) == 1 and type(number := each[0]) is int and 0 <= number < count
+            else self.value(each)
+            for each in data
+        ]
 
     def _prepare(self, group: Group, resolve: Callable[[Json], object]) -> None:
         assembly = self._assembly

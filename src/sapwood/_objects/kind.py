@@ -9,7 +9,7 @@ import attrs
 Parts = tuple[Sequence[Any], Sequence[Any]]  # arguments, state
 
 
-@attrs.frozen
+@attrs.define(eq=False)  # not frozen, which would double what each `pack` pays to make these
 class Extension:
     """A kind of object that the caller defines, for exact types.
 
@@ -32,7 +32,7 @@ class Needs(enum.Enum):
     COMPLETE = enum.auto()  # filled, and so is all that they reach
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Kind:
     name: str
     types: tuple[type, ...]

@@ -89,7 +89,13 @@ def _imported(name: str) -> ModuleType:
 def _functions_of(module: str) -> dict[str, Any]:
     public = {name: each for name, each in vars(_imported(module)).items() if not name.startswith("_")}
     if module == "numpy":
-        return {name: each for name, each in public.items() if type(each).__name__ == "ufunc"}
+        return {
+            name: each
+            for name, each in public.items()
+            if type(each) is public["ufunc"]
+            or (isinstance(each, type) and issubclass(each, public["generic"]))
+            if each.__name__ == name  # what an alias such as `long` stands for depends on the platform
+        }
     names = _FUNCTIONS[module]
     return {name: public[name] for name in (names.split() if names else public) if callable(public.get(name))}
 

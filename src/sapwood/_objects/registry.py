@@ -26,12 +26,6 @@ from .models import ModelLayout, is_model
 from .reducing import ReducedLayout, reducer_of
 from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, is_standard, name_in_file
 
-_FIXED = [
-    kind
-    for module in (containers, values, iterators, adapters, itertools_kind, arrays, library, cached_hashes)
-    for kind in module.KINDS
-]
-
 
 class Form:
     """A kind, with the class, codec or extension that it is used for."""
@@ -71,12 +65,39 @@ def _codec_form(cls: type, codec: Codec) -> Form:
     return Form(Kind("codec", (cls,), split, make, needs=Needs.COMPLETE), name_in_file(cls))
 
 
+def _bare_forms(kinds: Iterable[Kind]) -> dict[str, Form]:
+    """A base whose instances have a `__dict__` has none: it is saved with its class, as a subclass is."""
+    return {
+        kind.name: Form(kind)
+        for kind in kinds
+        if not kind.is_base or (kind.types and not kind.types[0].__dictoffset__)
+    }
+
+
+def _by_type(forms: Iterable[Form]) -> dict[type, Form]:
+    return {cls: form for form in forms for cls in form.kind.types}
+
+
+def _bases(kinds: Iterable[Kind]) -> dict[type, Kind]:
+    return {kind.types[0]: kind for kind in kinds if kind.is_base and kind.types}
+
+
+# Each `pack` makes a registry, so what all have in common is worked out once.
+_FIXED = {
+    kind.name: kind
+    for module in (containers, values, iterators, adapters, itertools_kind, arrays, library, cached_hashes)
+    for kind in module.KINDS
+}
+_FIXED_BASES = _bases(_FIXED.values())
+_FIXED_FORMS = _bare_forms(_FIXED.values())
+_FIXED_TYPES = _by_type(_FIXED_FORMS.values())
+
+
 class Registry:
     def __init__(self, vocabulary: Vocabulary, extensions: Iterable[Extension]) -> None:
         self._vocabulary = vocabulary
         self.lost_fields: dict[str, None] = {}
         kinds = [
-            *_FIXED,
             *names.kinds(vocabulary),
             *getters.kinds(vocabulary),
             library.module_kind(vocabulary),
@@ -84,22 +105,33 @@ class Registry:
             causes.lost_error_kind(self.lost_fields.setdefault),
             containers.named_tuple_kind(self.report_lost),
         ]
-        self._kinds = {kind.name: kind for kind in kinds}
-        self._bases = {kind.types[0]: kind for kind in kinds if kind.is_base and kind.types}
-        # A base whose instances have a `__dict__` is saved with its class, as a subclass is.
-        self._bare = {
-            kind.name: Form(kind)
-            for kind in kinds
-            if not kind.is_base or (kind.types and not kind.types[0].__dictoffset__)
-        }
+        self._kinds = _FIXED | {kind.name: kind for kind in kinds}
+        self._bases = _FIXED_BASES | _bases(kinds)
+        self._own = _bare_forms(kinds)
+        self._bare = _FIXED_FORMS | self._own
         self._codecs = {cls: _codec_form(cls, codec) for cls, codec in vocabulary.codecs.items()}
-        self._extensions = {
-            each.name: Form(Kind("extension", each.types, each.split, each.make, each.fill), each.name)
-            for each in extensions
-        }
-        forms = [*self._bare.values(), *self._codecs.values(), *self._extensions.values()]
-        self.by_type = {cls: form for form in forms for cls in form.kind.types}  # where the type decides
-        self._unnamed_function = self.by_type.pop(types.FunctionType, None)
+        self._extensions = {each.name: each for each in extensions}
+        self._extension_forms: dict[str, Form] = {}  # most are never needed
+
+    @functools.cached_property
+    def by_type(self) -> dict[type, Form]:
+        """The forms that are known so far for the types that decide them."""
+        forms = _FIXED_TYPES | _by_type(self._own.values()) | self._codecs
+        for cls in forms.keys() & self._extended:
+            del forms[cls]
+        return forms
+
+    @functools.cached_property
+    def _extended(self) -> dict[type, str]:
+        return {cls: name for name, each in self._extensions.items() for cls in each.types}
+
+    def _extension_form(self, name: str) -> Form:
+        if name not in self._extension_forms:
+            each = self._extensions[name]
+            self._extension_forms[name] = Form(
+                Kind("extension", each.types, each.split, each.make, each.fill), name
+            )
+        return self._extension_forms[name]
 
     def report_lost(self, cls: type, field: str) -> None:
         self.lost_fields[f"{dotted_name(cls)}.{field}"] = None
@@ -107,15 +139,18 @@ class Registry:
     def form_of(self, obj: Any) -> Form:
         """For an object whose type is not in `by_type`."""
         cls = type(obj)
+        if cls in self._extended and cls is not types.FunctionType:
+            form = self.by_type[cls] = self._extension_form(self._extended[cls])
+            return form
         if (kind := library.kind_of(obj)) is not None:
             return self._bare[kind.name]
         if cls is types.BuiltinFunctionType and not isinstance(obj.__self__, types.ModuleType | None):
             return self._bare["method"]
-        if cls is types.FunctionType and self._unnamed_function is not None:
+        if cls is types.FunctionType and cls in self._extended:
             try:
                 self._vocabulary.name_of(obj)
             except Unsavable:
-                return self._unnamed_function
+                return self._extension_form(self._extended[cls])
         if issubclass(cls, (type, *FUNCTION_TYPES)):
             return self._bare["name"]
         if (kind := arrays.kind_of(obj)) is not None:
@@ -151,8 +186,8 @@ class Registry:
         if class_name is None and kind_name in self._bare:
             return self._bare[kind_name]
         if kind_name == "extension" and class_name in self._extensions:
-            return self._extensions[class_name]
-        if class_name is None or kind_name not in (*self._kinds, "codec", "reduced"):
+            return self._extension_form(class_name)
+        if class_name is None or not (kind_name in self._kinds or kind_name in ("codec", "reduced")):
             raise Unreadable(f"the save holds an unknown kind of object, {class_name or kind_name!r}")
         dotted = class_name.replace(":", ".")
         if kind_name == "codec":

@@ -108,13 +108,16 @@ class Column:
         return values
 
 
+_NO_VALUES = Column([], 0)
+
+
 class Rows:
     """The arguments, or the state, of each object of a group."""
 
     def __init__(self, data: Json, rows: int, count: int) -> None:
         self._rows = rows
         self._starts: list[int] = []
-        self.items = Column([] if data is None else expect(data, dict).get("items"), count)
+        self.items = _NO_VALUES if data is None else Column(expect(data, dict).get("items"), count)
         if data is not None:
             sizes = expect_list(data.get("sizes"), int)
             self._starts = list(accumulate(sizes, initial=0))
@@ -146,18 +149,17 @@ class Group:
         rows = len(self.numbers)
         self.arguments = Rows(data.get("arguments"), rows, count)
         self.state = Rows(data.get("state"), rows, count)
-        self.declared = set(expect_list(data.get("declared", []), str))
+        self.declared = set(expect_list(data["declared"], str) if "declared" in data else ())
         self.unset = set(expect_list(data["unset"], str)) if "unset" in data else None
         self.dicts: list[tuple[int | None, list[int]]] = []  # each with the objects whose `__dict__` it is
-        for shared in expect_list(data.get("dicts", []), list):
+        for shared in expect_list(data["dicts"], list) if "dicts" in data else ():
             require(len(shared) > 1, "a dict of attributes has no owner")
             _check_numbers(shared[shared[0] is None :], count)
             self.dicts.append((shared[0], shared[1:]))
-        self.fields = {
-            expect(name, str): Column(column, count)
-            for name, column in expect(data.get("fields", {}), dict).items()
-        }
-        require(all(len(column) == rows for column in self.fields.values()), "a field lacks values")
+        self.fields: dict[str, Column] = {}
+        for name, column in expect(data["fields"], dict).items() if "fields" in data else ():
+            self.fields[expect(name, str)] = Column(column, count)
+            require(len(self.fields[name]) == rows, "a field lacks values")
         self.keys: list[Json] = expect(data.get("keys", []), list)
         require(len(self.keys) == (rows if self.kind == "reference" else 0), "a reference lacks its key")
         self.optional: set[str] = set()  # fields that the instances can do without
