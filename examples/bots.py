@@ -6,6 +6,7 @@ python -m examples.bots    # stop it with Ctrl-C or SIGTERM, and start it again
 import asyncio
 import contextlib
 import signal
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def take(bot: Bot, job: int) -> None:
 
 
 async def ask(bot: Bot) -> None:
-    # A redeploy restarts a call that is under way. For one that must not be repeated, see restartable=False.
+    # A call that outlasts a redeploy's grace restarts. To forbid that, see restartable=False.
     async with asyncio.timeout(1):  # a Timeout node would leave no exception for last_failure
         response = await bot.office.client.get(f"/{bot.job}")
     if not response.is_success:
@@ -92,7 +93,9 @@ async def work(client: httpx.AsyncClient, jobs: int, file: Path) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with open_scheduler() as world:
         if await asyncio.to_thread(file.exists):
-            report = restore(world, file, catalog)
+            # Bots that were backing off have done so while the program was down.
+            downtime = time.time() - (await asyncio.to_thread(file.stat)).st_mtime
+            report = restore(world, file, catalog, elapsed=max(0, downtime))
             office = report.state
             click.echo(f"Going on with {office.unfinished} jobs; {len(report.restarts)} calls restart.")
         else:
@@ -103,7 +106,8 @@ async def work(client: httpx.AsyncClient, jobs: int, file: Path) -> None:
                 world.spawn(BOT, Bot(office))
         await stop.wait()
         if office.unfinished:
-            await save_async(world, file, catalog, state=office, final=True)
+            # Healthy calls end within the grace. The next run makes only those again that hang.
+            await save_async(world, file, catalog, state=office, final=True, grace=0.3)
             click.echo(f"Saved with {office.unfinished} jobs to do.")
         else:
             await asyncio.to_thread(file.unlink, missing_ok=True)

@@ -34,10 +34,6 @@ class SaveFile:
             return None
         except OSError as error:
             raise SaveError(f"cannot read {self._path}: {error.strerror}") from error
-        for restart in report.restarts:
-            logger.warning("could not carry on exactly: %s", restart)
-        for field in report.lost_fields:
-            logger.warning("dropped the saved field %s", field)
         match report.state:
             case Realm() as saved_realm, Shop() as saved_shop:
                 _dismiss_players(saved_realm)

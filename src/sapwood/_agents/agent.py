@@ -12,7 +12,7 @@ from .._trees.position import Position
 from .._trees.status import Status
 from .audience import Kinds, Nodes, as_observer
 from .library import Waker, current_library, make_waker, running_fiber
-from .mailbox import Mailbox
+from .mailbox import Mailbox, close
 from .records import Loader, Saver, routine
 from .rng import Random
 from .state import COOLDOWN, UNSTARTED, AgentState, inherited_agent
@@ -125,6 +125,8 @@ class Agent(Generic[T]):
         storage = self._state.stored()
         if storage.inbox is None:
             storage.inbox = Mailbox()
+            if self._state.ties is not None and self._state.ties.moved:
+                close_inbox(self._state)
         return storage.inbox
 
     @property
@@ -265,6 +267,13 @@ class Agent(Generic[T]):
 
 def state_of(agent: Agent[Any]) -> AgentState:
     return agent._state
+
+
+def close_inbox(agent: AgentState) -> None:
+    """The agent goes on from a save, so a message that came here now would never reach it."""
+    if agent.storage is not None and agent.storage.inbox is not None:
+        why = f"it is the inbox of {agent}, which has been packed or saved for good: use the new agent"
+        close(agent.storage.inbox, lambda _: why)
 
 
 def own_random(agent: Agent[Any]) -> Random | None:

@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, final
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, final
 
 from .._checks import check_count
 from .._kernel.fiber import take_turn
@@ -35,6 +35,11 @@ class _Receiver:
         self.serial = serial
 
 
+class _Closure(NamedTuple):
+    limit: int | None  # the mailbox's own
+    why: Callable[[Any], str | None]  # given the mailbox; None once it may open again
+
+
 @final
 @savable("mailbox", is_meeting_place=True)
 class Mailbox(Generic[T]):
@@ -42,10 +47,14 @@ class Mailbox(Generic[T]):
 
     # A message leaves only in the step of the receiver that returns it, so an interrupt cannot lose one.
     # One message is kept back for each receiver that has been woken.
-    __slots__ = ("__weakref__", "_limit", "_messages", "_serial", "_signals", "_taken", "_waiting", "_woken")
+    __slots__ = (
+        *("__weakref__", "_closure", "_limit", "_messages", "_serial", "_signals", "_taken", "_waiting"),
+        "_woken",
+    )
 
     def __init__(self, limit: int | None = None) -> None:
         self._limit = None if limit is None else check_count(limit, "a Mailbox's limit", 1)
+        self._closure: _Closure | None = None  # while it has one, `_limit` is 0
         self._messages: deque[T] = deque()
         self._taken = 0  # in all, so this is the number of the first message
         self._serial = 0  # of the last receiver
@@ -67,10 +76,7 @@ class Mailbox(Generic[T]):
     def put(self, message: T) -> None:
         """It never waits: a full mailbox raises `queue.Full`. The receiver runs after the caller."""
         if self._limit is not None and len(self._messages) >= self._limit:
-            raise queue.Full(
-                f"this Mailbox is full, with {self._limit} messages: test len() before you put, "
-                "give it a higher limit, or catch queue.Full, as Action(fn, fail_on=queue.Full) does"
-            )
+            self._check_room()
         # A loop that this gives work to may refuse the caller, and must do so before anything changes.
         if self._signals:
             listeners = listeners_of(self._signals[PUT]) if PUT in self._signals else ()
@@ -94,6 +100,24 @@ class Mailbox(Generic[T]):
             self._signals[PUT].fire(message)
         if self._waiting:
             self._wake()
+
+    def _check_room(self) -> None:
+        if self._closure is not None:
+            fiber: Any = running_fiber()
+            if fiber is not None and fiber.process.ties is not None and fiber.process.ties.moved:
+                return  # a cleanup in the world that has been left, on objects that are thrown away
+            if why := self._closure.why(self):
+                raise RuntimeError(f"this Mailbox takes no more messages, as {why}")
+            self._open()
+        if self._limit is not None and len(self._messages) >= self._limit:
+            raise queue.Full(
+                f"this Mailbox is full, with {self._limit} messages: test len() before you put, "
+                "give it a higher limit, or catch queue.Full, as Action(fn, fail_on=queue.Full) does"
+            )
+
+    def _open(self) -> None:
+        if self._closure is not None:
+            self._limit, self._closure = self._closure.limit, None
 
     async def get(self) -> T:
         """Wait, in an agent or in any task, for the oldest message, and take it."""
@@ -152,7 +176,8 @@ class Mailbox(Generic[T]):
     # Saving. Each receiver that goes on from a save takes its place again.
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
-        return self._limit, self._taken, *self._messages
+        saver.mailboxes.append(self)
+        return self._limit if self._closure is None else self._closure.limit, self._taken, *self._messages
 
     def _restore(self, loader: Loader, limit: int | None, taken: int, *messages: T) -> None:
         Mailbox.__init__(self, expect(limit, int, type(None)))
@@ -160,13 +185,14 @@ class Mailbox(Generic[T]):
 
     def _refill(self, limit: object, taken: int, *messages: T) -> Callable[[], None]:
         """Gives a function that takes it back."""
-        before = self._messages, self._taken
+        before = self._messages, self._taken, self._limit, self._closure
+        self._open()
         self._taken = expect(taken, int)
         # Those that are kept back are for the receivers of another world, which still runs.
         self._messages = deque([*islice(self._messages, len(self._woken)), *messages])
 
         def take_back() -> None:
-            self._messages, self._taken = before
+            self._messages, self._taken, self._limit, self._closure = before
 
         return take_back
 
@@ -194,6 +220,16 @@ def _restore_get(fields: dict[str, Any], loader: Loader, held: object) -> dict[s
 
 
 routine("mailbox", Mailbox.get, ["", "message"], "self receiver", record=_record_get, restore=_restore_get)
+
+
+def close(mailbox: Mailbox[Any], why: Callable[[Any], str | None]) -> None:
+    """Its messages are in a save, and later ones would be lost. `put` raises while `why` gives a text."""
+    mailbox._open()
+    mailbox._closure, mailbox._limit = _Closure(mailbox._limit, why), 0
+
+
+def has_receivers(mailbox: Mailbox[Any]) -> bool:
+    return bool(mailbox._waiting or mailbox._woken)
 
 
 def messages_in(mailbox: Mailbox[T]) -> Sequence[T]:

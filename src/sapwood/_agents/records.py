@@ -23,6 +23,7 @@ Json: TypeAlias = Any
 class Saver(Protocol):
     world: Any
     fiber: Fiber  # whose nodes are being recorded
+    mailboxes: list[Any]  # each whose messages are in the save adds itself
 
     def value(self, obj: object) -> Json:
         """Any object of the game's."""

@@ -180,7 +180,7 @@ class AgentState(Process):
     # Starting
 
     def admit(self, face: Any, world: World, delay: int, caller: Fiber | None) -> None:
-        if world.closed:
+        if world.closed and not (world.agents and local.loop is world):  # cleanup may still run an agent
             world.check_open()
         context = copy_context()
         if world.has_tasks:
@@ -220,7 +220,7 @@ class AgentState(Process):
             if tag is None:  # by now, the agents that start with it have been spawned
                 check_labels(self.loop, self.observers)
             if selection is None:
-                return wiring.walk(self, position)
+                return (self.loop.instead_of_starts or wiring.walk)(self, position)
             code = selection.code.get(position)
             return code(self) if callable(code) else wiring.compile_and_start(self, position)
         code = position._code

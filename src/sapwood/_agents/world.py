@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._checks import call_plain
@@ -115,10 +115,12 @@ class World(RunLoop):
         self.pause_orders = 0  # calls of `pause()` and `resume()`, also those that change nothing
         self.speed_orders = 0  # the same, of the speed
         self.closing = self.closed = False
+        # While a final save lets calls end: stands in for each node that an observed agent starts.
+        self.instead_of_starts: Callable[..., Coroutine[Any, Any, Any]] | None = None
         self.failures: list[BaseException] = []  # errors that nobody handled
         self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`
         self._calls: deque[Callable[[], object]] = deque()  # from other threads
-        self._calls_lock = threading.RLock()  # so that none gets in once the last have been run
+        self.calls_lock = threading.RLock()  # so that none gets in once the last have been run
 
     @property
     def now(self) -> float:
@@ -150,7 +152,7 @@ class World(RunLoop):
     # Calls from other threads
 
     def queue_call(self, call: Callable[[], object]) -> None:
-        with self._calls_lock:
+        with self.calls_lock:
             self.check_open()
             self._calls.append(call)
             self.host.wake_from_thread()
@@ -184,7 +186,7 @@ class World(RunLoop):
 
     def shut(self) -> None:
         """No agent is left."""
-        with self._calls_lock:
+        with self.calls_lock:
             self.closed = True
         self.run_calls()
 

@@ -224,7 +224,8 @@ class ClockedHost(BaseHost):
         for waiter in fiber.lineage():
             waiter.wakes += 1
             self._record_of(waiter.process).did_io = True
-        if fiber.process.pause is None and (not self.world.paused or fiber.unwinding):
+        goes_on = not self.world.paused or fiber.unwinding or self.world.instead_of_starts is not None
+        if fiber.process.pause is None and goes_on:
             return True
         fiber.waiting = COMMITTED
         self.world.call_soon(fiber.step)

@@ -17,7 +17,7 @@ _IO_PASSES_PER_INSTANT = 100
 _LAST = -1  # a depth at which a job comes after all decisions of its instant
 
 
-def _is_in_io(fiber: Fiber) -> bool:
+def is_in_io(fiber: Fiber) -> bool:
     return fiber.waiting is None and fiber.coro is not None and not fiber.running
 
 
@@ -48,7 +48,7 @@ class IoRecord:
 
     def _mark_timers(self) -> None:
         lag, begun, self._lag, self._begun = self._lag, self._begun, 0, []
-        if not any(map(_is_in_io, begun)):  # it has ended within its instant, and needs no more time
+        if not any(map(is_in_io, begun)):  # it has ended within its instant, and needs no more time
             return
         owed, self._owed = self._owed, {}
         for timer, bucket in self._process.timers():
@@ -72,7 +72,7 @@ class IoRecord:
             # What follows may set the next timer of a deadline, while the I/O is still under way.
             root, lag = self._process.fiber, self._clock_tick() - self._process.loop.tick
             if lag > 0 and not self._lag and root is not None:
-                for fiber in filter(_is_in_io, root.family()):
+                for fiber in filter(is_in_io, root.family()):
                     self.note_lag(lag, fiber)
             return False
         self._process.loop.schedule(timer, early)

@@ -42,6 +42,8 @@ def write_file(file: File, data: bytes) -> None:
     written = file.write(data)
     while isinstance(file, io.RawIOBase) and written < len(data):  # an unbuffered file may take a part
         written += file.write(data[written:])
+    if hasattr(file, "flush"):  # a full disk must show now, before a final save ends the world
+        file.flush()
 
 
 def _replace(path: str, data: bytes) -> None:

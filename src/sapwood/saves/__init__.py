@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import weakref
@@ -14,12 +13,14 @@ from typing import IO, Any
 from .._agents.agent import Agent, state_of
 from .._agents.library import current_library
 from .._agents.scheduler import Scheduler, world_of
-from .._checks import brief
+from .._checks import brief, check_amount
 from .._objects import read_file, seal, unseal, write_file
 from .._wiring import show_as
 from . import _worlds
 from ._catalog import Catalog
 from ._departures import Departure
+from ._endings import end_for_good, let_calls_end
+from ._log import log_losses
 from ._report import OutcomeUnknown, Report, Restart, SaveError
 
 __all__ = [
@@ -35,7 +36,7 @@ __all__ = [
     "unpack",
 ]
 
-_logger = logging.getLogger("sapwood")
+_LONGEST_DOWNTIME = 1e12  # seconds
 
 _File = str | os.PathLike[str] | IO[bytes]
 
@@ -55,20 +56,27 @@ def save(
     """Write the world, with the rest of the game in `state`, to a path (atomically) or a binary file.
 
     The world goes on undisturbed. With `final` it then ends, without Ensure's cleanups or exit hooks.
-    With `strict`, a node that would have to restart is a SaveError.
+    With `strict`, a node that would have to restart is a SaveError. Without, it is logged.
     """
-    with _worlds.without_collector():
-        write, report = _snapshot(world, file, catalog, state, strict, final)
-        if not final:
+    own = _world(world)
+    if not final:
+        with _worlds.without_collector():
+            write, report, _ = _snapshot(world, file, catalog, state, strict)
             write()
-            return report
+        return report
 
     def write_and_end() -> None:
         with _worlds.without_collector():
             write()
-        _worlds.end_world(world_of(world))
+        end_for_good(own, mailboxes)
 
-    world_of(world).host.defer_ctrl_c(write_and_end)
+    _worlds.check_is_between_steps(own, "save its world")
+    own.host.check_may_close()
+    with own.calls_lock:  # another thread's call is either made now, or waits and is then refused
+        own.run_calls()
+        with _worlds.without_collector():
+            write, report, mailboxes = _snapshot(world, file, catalog, state, strict)
+        own.host.defer_ctrl_c(write_and_end)
     return report
 
 
@@ -80,13 +88,26 @@ async def save_async(
     state: Any = None,
     strict: bool = False,
     final: bool = False,
+    grace: float = 0,
 ) -> Report:
-    """`save` for a task of trio or asyncio. It lets the instant end, and writes the file in a thread."""
-    _worlds.check_is_between_steps(_world(world), "save its world")
+    """`save` for a task of trio or asyncio. It lets the instant end, and writes the file in a thread.
+
+    A final save first gives the leaves that wait on I/O up to `grace` seconds to end. It then writes without
+    letting any other task run, as whatever such a task did to the world would be lost.
+    """
+    _worlds.check_is_between_steps(own := _world(world), "save its world")
     library = current_library("save_async()")
-    if world_of(world).has_tasks:
+    if check_amount(grace, "grace=") and not final:
+        raise ValueError("grace= stops the world while calls end, so it needs final=True")
+    if final and (earlier := _writers.get(world)) is not None:
+        await library.in_thread(earlier.join)
+    if own.has_tasks:
         await world.settle()
-    write, report = _snapshot(world, file, catalog, state, strict, final)
+        if grace:
+            await let_calls_end(own, library, grace)
+    if final:
+        return save(world, file, catalog, state=state, strict=strict, final=True)
+    write, report, _ = _snapshot(world, file, catalog, state, strict)
     outcome: Future[None] = Future()
 
     def work() -> None:
@@ -95,32 +116,19 @@ async def save_async(
         except BaseException as error:
             outcome.set_exception(error)
 
-    was_paused = world.paused
-    if final:
-        world.pause()  # or it would do here what it is going to do after the restore
     _writers[world] = thread = threading.Thread(target=work, name="sapwood save")
     thread.start()
-    try:
-        await library.in_thread(thread.join)
-    finally:
-        if final:
-            thread.join()  # even if the caller is cancelled: a world that has been saved for good must end
-            if outcome.exception() is None:
-                world_of(world).host.defer_ctrl_c(partial(_worlds.end_world, world_of(world)))
-            elif not was_paused:
-                world.resume()
+    await library.in_thread(thread.join)
     outcome.result()
     return report
 
 
 def _snapshot(
-    world: Scheduler, file: _File, catalog: Catalog, state: Any, strict: bool, final: bool
-) -> tuple[Callable[[], None], Report]:
-    if final:
-        _worlds.check_is_between_steps(_world(world), "save its world")
-        world_of(world).host.check_may_close()
-        world_of(world).run_calls()  # what other threads have handed in would be lost
-    document, report = _worlds.write_world(_world(world), catalog, state, strict)
+    world: Scheduler, file: _File, catalog: Catalog, state: Any, strict: bool
+) -> tuple[Callable[[], None], Report, list[Any]]:
+    """Gives a function that writes the file, the report, and the mailboxes whose messages are in it."""
+    document, saver = _worlds.write_world(_world(world), catalog, state, strict)
+    log_losses(world_of(world), "a save", saver.restarts, saver.encoder.lost_fields)
     earlier = _writers.get(world)
 
     def write() -> None:
@@ -130,18 +138,26 @@ def _snapshot(
             earlier.join()
         write_file(file, data)
 
-    return write, report
+    return write, Report(state, tuple(saver.restarts), tuple(saver.encoder.lost_fields)), saver.mailboxes
 
 
-def restore(world: Scheduler, file: _File, catalog: Catalog, *, strict: bool = False) -> Report:
-    """Fill a new scheduler from a save. It takes the saved time, seed, resolution, frame, speed and pause."""
+def restore(
+    world: Scheduler, file: _File, catalog: Catalog, *, strict: bool = False, elapsed: float = 0
+) -> Report:
+    """Fill a new scheduler from a save. It takes the saved time, seed, resolution, frame, speed and pause.
+
+    `elapsed` is the seconds since the save that count as game time. Overdue timers then fire in their order.
+    """
+    elapsed = _check_elapsed(elapsed)
     with _worlds.without_collector():
         with _worlds.explained(
             f"restore {os.fspath(file)}" if isinstance(file, str | os.PathLike) else "restore"
         ):
             document = unseal(read_file(file))
-        read = partial(_worlds.read_world, _world(world), document, catalog, strict)
-        return world_of(world).host.defer_ctrl_c(read)
+        read = partial(_worlds.read_world, _world(world), document, catalog, strict, elapsed)
+        report = world_of(world).host.defer_ctrl_c(read)
+    log_losses(world_of(world), "a restore", report.restarts, report.lost_fields)
+    return report
 
 
 def pack(agent: Agent[Any], catalog: Catalog, *, strict: bool = False) -> bytes:
@@ -156,24 +172,33 @@ def pack(agent: Agent[Any], catalog: Catalog, *, strict: bool = False) -> bytes:
         raise SaveError(f"cannot pack {state}: a leaf of {state.fiber.parent.process} runs it, so pack that")
     _worlds.check_is_between_steps(state.loop, "pack an agent")
     departure = Departure([state], catalog, f"pack {state}", strict=strict)
-    for restart in departure.restarts:
-        _logger.info("packed, but will restart: %s", restart)
+    log_losses(state.loop, "a packed agent", departure.restarts, departure.lost_fields)
     return state.loop.host.defer_ctrl_c(departure.carry_out, to_next_step=True)  # or the agent would be lost
 
 
-def unpack(world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = False) -> Agent[Any]:
-    """Put a packed agent into a running world. It keeps its name, its generator and its `id`."""
+def unpack(
+    world: Scheduler, data: bytes, catalog: Catalog, *, strict: bool = False, elapsed: float = 0
+) -> Agent[Any]:
+    """Put a packed agent into a running world. It keeps its name, its generator and its `id`.
+
+    If a live agent has that id, it gets another. `elapsed` is the seconds since it was packed that count as
+    game time.
+    """
+    elapsed = _check_elapsed(elapsed)
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"unpack() takes the bytes that pack() gave; got {brief(data)}")
     with _worlds.explained("unpack"):
         document = unseal(bytes(data))
-    put_in = partial(_worlds.put_in, _world(world), document, catalog, strict)
+    put_in = partial(_worlds.put_in, _world(world), document, catalog, strict, elapsed)
     loader = world_of(world).host.defer_ctrl_c(put_in)
-    for restart in loader.restarts:
-        _logger.info("unpacked with a restart: %s", restart)
-    for field in loader.decoder.lost_fields:
-        _logger.info("unpacked without the field %s", field)
+    log_losses(world_of(world), "an unpacked agent", loader.restarts, loader.decoder.lost_fields)
     return loader.agents[0].face  # type: ignore[no-any-return]
+
+
+def _check_elapsed(seconds: float) -> float:
+    if (seconds := check_amount(seconds, "elapsed=")) > _LONGEST_DOWNTIME:
+        raise ValueError(f"elapsed= must be the seconds since the save; got {seconds:g}")
+    return seconds
 
 
 def _world(world: Scheduler) -> Any:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import logging
 from functools import partial
 
+from .._agents.agent import close_inbox
 from .._agents.state import AgentState
 from .._kernel.agenda import run_next_of
 from .._objects import Unsavable, seal
 from ._catalog import Catalog, contents
 from ._handover import discard_frames
 from ._moved import Outside
-from ._report import Restart, refuse_restarts
+from ._report import Restart, refuse_lost_fields, refuse_restarts
 from ._saver import Journey, Saver
 from ._worlds import explained, heading, write
 
@@ -35,8 +36,10 @@ class Departure:
         with explained(doing):
             self._saver, document = write(self._world, self._agents, catalog, None, True, journey)
             self.restarts: list[Restart] = self._saver.restarts
+            self.lost_fields = [*self._saver.encoder.lost_fields]
             if strict:
                 refuse_restarts(self.restarts)
+                refuse_lost_fields(self.lost_fields)
             for fiber, cut in self._saver.findings.cuts.items():
                 if journey is not None and fiber in journey.branches:
                     raise Unsavable("", cut.reason)
@@ -61,6 +64,7 @@ class Departure:
                 [fiber for fiber in fibers if fiber in self._journey.branches], nodes.cleanups.handover
             )
         for each in kept:
+            close_inbox(each)
             each.cancel()
         for scope in nodes.shields:
             scope.set_shield(False)

@@ -50,6 +50,7 @@ class Loader:
         self.agents: list[AgentState] = []
         self.waiters: dict[int, Any] = {}
         self.to_recheck: list[Any] = []
+        self.timers: list[tuple[int, list[Any]]] = []  # those of the save, by the ticks that they had left
         self.nodes = NodeReader(self, references.pieces)
         self.block, self.child, self.children = self.nodes.block, self.nodes.child, self.nodes.children
         self.context, self.node = self.nodes.context, self.nodes.node
@@ -306,6 +307,7 @@ class Loader:
     def _take_up_agenda(self) -> None:
         saved = dict(self.document["agenda"])
         timers = [(self._ticks_left(ticks), self._found(numbers)) for ticks, numbers in saved.pop("timers")]
+        self.timers = timers
         agenda = Agenda(timers=timers, **{queue: self._found(numbers) for queue, numbers in saved.items()})
         restarting = self.nodes.restarting
         agenda.next[:0] = [

@@ -12,7 +12,7 @@ from .._agents.state import AgentState
 from .._agents.waits import wait_for
 from .._checks import refuse_awaitable
 from .._diagnostics.frames import walks
-from .._kernel.fiber import FOREVER
+from .._kernel.fiber import FOREVER, READY
 from .._nodes.chance import Probability
 from .._nodes.leaves import Action, Condition, act, awaited_answer
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
@@ -24,6 +24,15 @@ from .._trees.status import FAILURE, SUCCESS, Status
 from ._report import OutcomeUnknown
 
 Running = Awaitable[Any]
+
+
+@walks
+async def start_later(agent: AgentState, position: Position) -> Status:
+    """Holds a node back until a paused world goes on. A save has it as one that is due to start."""
+    is_waiting = True  # which a save reads
+    await wait_for(READY)
+    is_waiting = False  # noqa: F841
+    return await agent.start(position)
 
 
 @walks

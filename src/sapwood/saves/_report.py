@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -37,6 +38,14 @@ class Report:
     state: Any
     restarts: tuple[Restart, ...]
     lost_fields: tuple[str, ...] = ()  # such as "game.Orc.mana": in the save, but no longer in the class
+
+
+def refuse_lost_fields(fields: Iterable[str]) -> None:
+    if lost := ", ".join(fields):
+        raise SaveError(
+            f"strict=True allows no lost field, but these cannot be restored: {lost}. "
+            "If the class has changed, give the catalog an upgrade="
+        )
 
 
 def refuse_restarts(restarts: list[Restart]) -> None:

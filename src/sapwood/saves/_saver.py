@@ -78,6 +78,7 @@ class Saver:
         self.journey = journey
         self.findings = earlier or Findings()
         self.restarts: list[Restart] = []
+        self.mailboxes: list[Any] = []
         self.nodes = NodeWriter(self)
         self._agents = dict.fromkeys(agents)
         self._references = references

@@ -18,7 +18,7 @@ from .._kernel.fiber import Fiber, Park, take_turn
 from .._nodes.leaves import act, ask, awaited_answer
 from .._trees.position import Position
 from ._cleanups import Owed, clean_up
-from ._plain_nodes import RESTS, restart
+from ._plain_nodes import RESTS, restart, start_later
 
 _WAITS = {id(function.__code__) for function in (sleep, wait_for, take_turn, Park.wait, Park.wait_shielded)}
 _FRAME_WAITS = {id(function.__code__) for function in (next_frame, rest_of_frame)}
@@ -116,6 +116,10 @@ class StackReader:
             variables = _locals(frame)
             if "progress" in variables:
                 parts.append(Part(variables["position"], variables["progress"]))
+            elif key == id(start_later.__code__) and variables["is_waiting"]:
+                parts.append(
+                    Part(variables["position"], restart=("it was about to start", False), is_due=True)
+                )
             return variables["position"], variables["position"]
         site = self._sites.get((key, frame.f_lasti))
         if site is None:

@@ -16,9 +16,11 @@ from .._kernel.loop import local
 from .._kernel.timers import NEVER, Timers
 from .._objects import Damaged, Unreadable, Unsavable
 from ._catalog import Catalog, contents
+from ._downtime import count_downtime
 from ._handover import hand_over, note_save
+from ._ids import give_up_taken_ids, reserve_ids
 from ._loader import Loader
-from ._report import Report, SaveError, refuse_restarts
+from ._report import Report, SaveError, refuse_lost_fields, refuse_restarts
 from ._saver import Journey, Saver
 
 _MANY_OBJECTS = 50_000
@@ -90,14 +92,15 @@ def heading(world: World, version: int, leaving: bool) -> Json:
     return {"holds": "agent" if leaving else "world", "version": version, "world": settings}
 
 
-def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> tuple[Json, Report]:
+def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> tuple[Json, Saver]:
     check_is_between_steps(world, "save its world")
     with without_collector(), explained("save"):
         saver, document = write(world, [*world.agents], catalog, state, False)
     if strict:
         refuse_restarts(saver.restarts)
+        refuse_lost_fields(saver.encoder.lost_fields)
     note_save(world, saver.nodes.cleanups.handover)
-    return document, Report(state, tuple(saver.restarts))
+    return document, saver
 
 
 def end_world(world: World) -> None:
@@ -111,14 +114,14 @@ def end_world(world: World) -> None:
     world.host.close()
 
 
-def read_world(world: World, document: Json, catalog: Catalog, strict: bool) -> Report:
+def read_world(world: World, document: Json, catalog: Catalog, strict: bool, elapsed: float = 0) -> Report:
     check_is_between_steps(world, "restore a world")
     if world.spawned:
         raise SaveError("cannot restore into a scheduler that has had agents: make a new one")
     before = heading(world, 0, False)["world"]
     try:
         with without_collector():
-            loader, state = _load(world, document, catalog, strict, arriving=False)
+            loader, state = _load(world, document, catalog, strict, elapsed, arriving=False)
     except BaseException:
         _set_clock(world, before)
         world.set_pace(before["paused"], world.speed)
@@ -127,11 +130,11 @@ def read_world(world: World, document: Json, catalog: Catalog, strict: bool) -> 
     return Report(state, tuple(loader.restarts), tuple(loader.decoder.lost_fields))
 
 
-def put_in(world: World, document: Json, catalog: Catalog, strict: bool) -> Loader:
+def put_in(world: World, document: Json, catalog: Catalog, strict: bool, elapsed: float = 0) -> Loader:
     check_is_between_steps(world, "unpack an agent")
     was_paused, world.paused = world.paused, True  # so that the time stays as it is
     try:
-        loader, _ = _load(world, document, catalog, strict, arriving=True)
+        loader, _ = _load(world, document, catalog, strict, elapsed, arriving=True)
     finally:
         world.paused = was_paused
     if world.closing:
@@ -140,7 +143,7 @@ def put_in(world: World, document: Json, catalog: Catalog, strict: bool) -> Load
 
 
 def _load(
-    world: World, document: Json, catalog: Catalog, strict: bool, *, arriving: bool
+    world: World, document: Json, catalog: Catalog, strict: bool, elapsed: float, *, arriving: bool
 ) -> tuple[Loader, Any]:
     references, version = contents(catalog)
     with explained("unpack" if arriving else "restore"), well_formed():
@@ -155,7 +158,7 @@ def _load(
                 f"it is of version {document['version']} of the game, and the catalog's is {version}"
             )
         if not arriving:
-            _set_clock(world, document["world"])
+            _set_clock(world, document["world"], elapsed)
         loader = Loader(world, document, references, arriving=arriving)
         try:
             state = loader.read()
@@ -164,7 +167,14 @@ def _load(
                 raise Damaged("it holds no agent")
             if strict:
                 refuse_restarts(loader.restarts)
+                refuse_lost_fields(loader.decoder.lost_fields)
+            if arriving:
+                loader.restarts += give_up_taken_ids(world, loader.agents)
             loader.commit()
+            if arriving:
+                reserve_ids(world, loader.agents)
+            if ticks := _downtime(world, elapsed, bool(document["world"].get("paused"))):
+                count_downtime(world, loader.agents, loader.timers, ticks)
         except BaseException:
             loader.take_back()
             raise
@@ -184,7 +194,12 @@ def well_formed() -> Iterator[None]:
         ) from error
 
 
-def _set_clock(world: World, settings: Json) -> None:
+def _downtime(world: World, elapsed: float, was_paused: bool) -> int:
+    """The ticks that the world would have played in that many seconds."""
+    return 0 if was_paused else world.timers.ticks(elapsed * world.speed)
+
+
+def _set_clock(world: World, settings: Json, elapsed: float = 0) -> None:
     numbers = {name: settings.get(name, NEVER) for name in (*_CLOCK, *_COUNTS)}
     resolution, speed, fraction = (float(settings[name]) for name in ("resolution", "speed", "fraction"))
     is_sound = 0 < resolution < math.inf and 0 < speed < math.inf and -1 < fraction <= 1
@@ -197,6 +212,7 @@ def _set_clock(world: World, settings: Json) -> None:
         setattr(world, name, number)
     world.timers = Timers(resolution)
     world.speed, world.host.fraction = speed, fraction
+    world.tick += _downtime(world, elapsed, bool(settings.get("paused")))
     world.held = world.paused = True  # a host's clock would run on while the agents are being rebuilt
     forget_work(world)
     world.host.set_clock()

@@ -17,6 +17,7 @@ from .._kernel.fiber import Fiber
 from .._objects import unseal
 from ..saves import Catalog, Report, restore, save
 from ..saves._catalog import contents, sharing
+from ..saves._log import unlogged
 from ..saves._references import may_change
 from ..saves._worlds import end_world, put_in, well_formed, without_collector
 from ._copier import Copier
@@ -37,6 +38,7 @@ class Site:
         self.zone = Zone(name, Scheduler(seed=plan.seed_of(name), on_error=self._note_error))
         self.tickets: dict[Fiber, Ticket] = {}
         self._world = world_of(self.zone.world)
+        unlogged.add(self._world)
         self._catalog = sharing(catalog, {_ZONE: self.zone, _OUTBOX: Zone.outbox})
         self._copier = copier
         # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
@@ -120,7 +122,7 @@ class Site:
         if world.observers or (world.traced and any(each.observers for each in world.agents)):
             self._outcome.warnings.append(_OBSERVERS)
         report = save(self.zone.world, file := io.BytesIO(), self._catalog, state=kept, strict=strict)
-        return file.getvalue(), Report(None, report.restarts)
+        return file.getvalue(), Report(None, report.restarts, report.lost_fields)
 
     def load(self, data: bytes, strict: bool) -> Report:
         report = restore(self.zone.world, io.BytesIO(data), self._catalog, strict=strict)

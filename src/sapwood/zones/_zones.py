@@ -100,9 +100,7 @@ class Zones:
         with self._starting(plan, [], workers, engine, checkpoint, timeout, on_error):
             self._lockstep.tick = tick
             for name, report in self._lockstep.load(saves, strict).items():
-                self._warn(name, Outcome(restarts=[*report.restarts]))
-                for field in report.lost_fields:
-                    logger.warning("zone %r was restored without the field %s", name, field)
+                self._warn_of_losses(name, report)
         return self
 
     @contextlib.contextmanager
@@ -266,12 +264,15 @@ class Zones:
             write_zones(
                 file, self._plan, self._lockstep.tick, {name: data for name, (data, _) in saves.items()}
             )
+        for name, (_, report) in saves.items():
+            self._warn_of_losses(name, report)
         restarts = [
             attrs.evolve(restart, agent=f"{restart.agent} in {name}")
             for name, (_, report) in saves.items()
             for restart in report.restarts
         ]
-        return Report(None, tuple(restarts))
+        lost = dict.fromkeys(field for _, report in saves.values() for field in report.lost_fields)
+        return Report(None, tuple(restarts), tuple(lost))
 
     def statistics(self) -> dict[str, ZoneStatistics]:
         with self._lock:
@@ -293,6 +294,10 @@ class Zones:
         fill(self._outbox, [*map(self._copier.loads, outcome.outbox)])
         self._errors += [(name, error.unpack(name)) for error in outcome.errors]
         self._warn(name, outcome)
+
+    def _warn_of_losses(self, name: str, report: Report) -> None:
+        lost = [f"the field {field} is lost" for field in report.lost_fields]
+        self._warn(name, Outcome(restarts=[*report.restarts], warnings=lost))
 
     def _warn(self, name: str, outcome: Outcome) -> None:
         restarts = [((each.path, each.reason), f"a restart of {each}") for each in outcome.restarts]
