@@ -15,7 +15,7 @@ from .._agents.context import Context
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._checks import brief
-from .._trees.node import Node, S, check_node
+from .._trees.node import Neutral, Node, S, check_node
 from .._trees.position import Position
 from .._trees.status import Status
 from .fields import Amount, Composite, amount_for, check_amount_or_function
@@ -53,7 +53,7 @@ class Probability(Node[S]):
     options: tuple[tuple[Amount[S], Node[S]], ...] = attrs.field(validator=_are_options)
     _fixed: tuple[float, ...] | None = attrs.field(init=False, repr=False, eq=False)
 
-    def __init__(self, *options: tuple[Amount[S], Node[S]], name: str | None = None) -> None:
+    def __init__(self, *options: tuple[Amount[S], Node[S] | Neutral], name: str | None = None) -> None:
         self.__attrs_init__(options, name=name)
 
     def __attrs_post_init__(self) -> None:

@@ -12,7 +12,7 @@ from .._agents.context import Context
 from .._agents.records import Loader, expect, node_routine, savable
 from .._agents.sources import Sources, Watchable, as_sources
 from .._checks import brief, check_amount, check_plain_function, function_name, refuse_awaitable
-from .._trees.node import Node, S, check_node
+from .._trees.node import Neutral, Node, S, check_node
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import checked_by, is_plain_function, maybe_interval
 
@@ -117,7 +117,7 @@ class Utility(Node[S]):
 
     def __init__(
         self,
-        *options: tuple[Score[S], Node[S]],
+        *options: tuple[Score[S], Node[S] | Neutral],
         stickiness: float = 0,
         watch: Sources = (),
         every: float | None = None,

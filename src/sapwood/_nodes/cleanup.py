@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, final
+from typing import TYPE_CHECKING, Any, final
 
 import attrs
 
@@ -12,7 +12,7 @@ from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
 from .._agents.telling import is_dropped
 from .._agents.waits import Shield
-from .._trees.node import Node, S
+from .._trees.node import Neutral, Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, Status
 from .fields import Amount, Decorator, amount_for, is_node, maybe_amount
@@ -57,6 +57,17 @@ class Ensure(Decorator[S]):
 
     cleanup: Node[S] = attrs.field(validator=is_node)
     grace: Amount[S] | None = attrs.field(default=None, kw_only=True, validator=maybe_amount)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            child: Node[S],
+            cleanup: Node[S] | Neutral,
+            *,
+            grace: Amount[S] | None = None,
+            name: str | None = None,
+        ) -> None: ...
 
     @keeps(_Ensuring)
     async def run(self, ctx: Context[S]) -> Status:

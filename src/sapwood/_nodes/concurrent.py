@@ -10,7 +10,7 @@ from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
 from .._checks import check_count
-from .._trees.node import Node, S
+from .._trees.node import Neutral, Node, S
 from .._trees.position import Position
 from .fields import Composite
 
@@ -98,7 +98,7 @@ class Parallel(Composite[S]):
 
     def __init__(
         self,
-        *children: Node[S],
+        *children: Node[S] | Neutral,
         min_success: int | None = None,
         min_failure: int | None = None,
         name: str | None = None,

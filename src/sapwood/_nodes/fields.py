@@ -14,7 +14,7 @@ from .._checks import (
     check_positive,
     refuse_awaitable,
 )
-from .._trees.node import Node, S, check_node
+from .._trees.node import Neutral, Node, S, check_node
 
 T = TypeVar("T")
 Amount: TypeAlias = float | Callable[[T], float]
@@ -66,7 +66,7 @@ def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:
 class Composite(Node[S]):
     children: tuple[Node[S], ...] = attrs.field(validator=_are_nodes)
 
-    def __init__(self, *children: Node[S], name: str | None = None) -> None:
+    def __init__(self, *children: Node[S] | Neutral, name: str | None = None) -> None:
         self.__attrs_init__(children, name=name)
 
 

@@ -24,7 +24,7 @@ from .._agents.progress import (
 from .._agents.records import ChildIndex, Json, Loader, Saver, savable
 from .._agents.state import AgentState
 from .._checks import brief, call_plain, holds
-from .._trees.node import Node, S
+from .._trees.node import Neutral, Node, S
 from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS
 from .chart import Chart, Exits, Way
@@ -329,7 +329,7 @@ class StateMachine(Node[S]):
 
     def __init__(
         self,
-        *parts: State[S] | Transition[S],
+        *parts: State[S] | Transition[S] | Neutral,
         field: str | None = None,
         resume: bool = False,
         name: str | None = None,

@@ -15,7 +15,7 @@ from .._agents.progress import FAILED, REST, SUCCEEDED, Progress, alarms_with_ar
 from .._agents.records import Json, Loader, Saver
 from .._agents.state import AgentState
 from .._checks import check_amount, holds, truth_of
-from .._trees.node import Node, S
+from .._trees.node import Neutral, Node, S
 from .._trees.position import Position, running_node
 from .fields import Composite
 from .guard import BaseGuard, Guard
@@ -249,7 +249,7 @@ class Priority(Composite[S]):
 
     _lineup: _Lineup = attrs.field(init=False, repr=False, eq=False)
 
-    def __init__(self, *children: Node[S], name: str | None = None) -> None:
+    def __init__(self, *children: Node[S] | Neutral, name: str | None = None) -> None:
         self.__attrs_init__(children, name=name)
         object.__setattr__(self, "_lineup", _Lineup(children))
 

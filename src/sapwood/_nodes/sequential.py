@@ -11,7 +11,7 @@ from .._agents.context import Context
 from .._agents.progress import FAILED, SUCCEEDED, Progress, run_by
 from .._agents.records import ChildIndex, Json, Loader, savable
 from .._checks import refuse_awaitable
-from .._trees.node import Node, S
+from .._trees.node import Neutral, Node, S
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Composite, maybe_plain_function
 
@@ -99,7 +99,7 @@ class ResumingSequence(Composite[S]):
     )
 
     def __init__(
-        self, *children: Node[S], job: Callable[[S], object] | None = None, name: str | None = None
+        self, *children: Node[S] | Neutral, job: Callable[[S], object] | None = None, name: str | None = None
     ) -> None:
         self.__attrs_init__(children, job=job, name=name)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from enum import Enum
-from typing import Any, Generic, final
+from typing import Any, final
 
 import attrs
 
@@ -13,7 +13,7 @@ from .._agents.context import Context
 from .._agents.sources import Sources, Watchable, as_sources
 from .._agents.waits import sleep
 from .._checks import brief
-from .._trees.node import Node, S, check_node
+from .._trees.node import Neutral, Node, S, UsesSubject, check_node
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Amount, checked_by, maybe_amount, maybe_interval, maybe_plain_function
 
@@ -40,7 +40,7 @@ def key_text(key: str | Enum) -> str:
 
 @final
 @attrs.frozen
-class Transition(Generic[S]):
+class Transition(UsesSubject[S]):
     """A way into the state `to`: `on` an event or the tree's result, `when` a test holds, or `after` a time.
 
     Beside `on` or `after`, `when` must hold as well. `receive(subject, payload)` is called between the old
@@ -103,8 +103,8 @@ class State(Node[S]):
     def __init__(
         self,
         key: str | Enum,
-        *transitions: Transition[S],
-        tree: Node[S] | None = None,
+        *transitions: Transition[S] | Neutral,
+        tree: Node[S] | Neutral | None = None,
         enter: Callable[[S], object] | None = None,
         exit: Callable[[S], object] | None = None,
         result: Status | None = None,

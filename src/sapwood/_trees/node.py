@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Never, TypeAlias, TypeVar
 
 import attrs
 
@@ -23,7 +23,20 @@ MAX_DEPTH = 256  # each level costs two Python frames, and Python allows 1000
 MAX_POSITIONS = 1_000_000
 
 
-class _Derived:
+class UsesSubject(Generic[S]):
+    """The base of nodes and transitions. It is there for `Neutral`.
+
+    pyright tries the members of a union by name, and this name must come after theirs.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def _take(self, subject: S) -> None: ...
+
+
+class _Derived(UsesSubject[S]):
     """Slots for what is worked out from a node. attrs leaves them out of ==, repr, copies and pickles."""
 
     __slots__ = ("_extent", "_plan")
@@ -37,7 +50,7 @@ def _check_name(node: Any, field: Any, name: Any) -> None:
 
 
 @attrs.frozen
-class Node(_Derived, Generic[S]):
+class Node(_Derived[S], Generic[S]):
     """A node for subjects of type `S`. Subclass it with `@attrs.frozen` and write `run`.
 
     The nodes in its fields, also inside tuples, are its children.
@@ -73,6 +86,20 @@ class Node(_Derived, Generic[S]):
                 corner, rail = ("├── ", "│   ") if index else ("└── ", "    ")
                 stack.append((child, indent + corner, indent + rail))
         return "\n".join(lines)
+
+
+class _Unrelated:
+    """No program has such a subject, so only a node for any subject is a node for this one."""
+
+
+# For pyright, a `Node[Any]` such as `Wait(1)` would make its parent's subject `Any`, whatever its siblings
+# say. It matches `Neutral` instead, which leaves the subject alone. mypy needs no such help, and takes the
+# name MYPY for true.
+MYPY = False
+if MYPY:
+    Neutral: TypeAlias = Never
+else:
+    Neutral: TypeAlias = UsesSubject[_Unrelated]
 
 
 def _settings(node: Node[Any]) -> Iterator[str]:

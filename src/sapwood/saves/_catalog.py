@@ -11,7 +11,7 @@ from .._agents.records import ROUTINES
 from .._checks import brief, check_count, check_plain_function
 from .._frames import remember_source
 from .._objects import Vocabulary
-from .._trees.node import Node, check_node
+from .._trees.node import check_node
 from ._references import References
 
 
@@ -27,7 +27,7 @@ class Catalog:
 
     def __init__(
         self,
-        trees: Mapping[str, Node[Any]],
+        trees: Mapping[str, object],  # mypy makes that of a dict with trees for several kinds of subject
         *,
         modules: Iterable[str | ModuleType] = (),
         shared: Mapping[str, object] | None = None,
