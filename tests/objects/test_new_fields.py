@@ -41,11 +41,16 @@ class Spot(BaseModel, frozen=True):
     x: int
 
 
-def test_models_come_back_whole():
+class Loose(BaseModel, extra="allow"):
+    x: int
+
+
+@pytest.mark.parametrize("upgrade", [None, lambda *_: None])
+def test_models_come_back_whole(upgrade):
     user, tags = User(name="ann", mood="glad"), Tags(["a"])
     user._token, tags._seen = user.title, 3
     for model in (user, tags, Spot(x=1), Spot.model_construct()):
-        copy, lost = load_as(type(model), model)
+        copy, lost = load_as(type(model), model, upgrade=upgrade)
         assert (copy.__getstate__(), lost) == (model.__getstate__(), [])
     user.friends += [user, {Spot(x=1)}]
     copy = copied(user, modules=MODULES)
@@ -75,6 +80,14 @@ def test_a_model_loses_fields():
         New(name="ann").__getstate__(),
         ["_token", "friends", "level", "mood"],
     )
+
+
+@pytest.mark.parametrize("extra", ["allow", "forbid"])
+def test_a_model_changes_only_its_mind_about_extras(extra):
+    new = pydantic.create_model("New", x=int, __config__=ConfigDict(extra=extra))
+    assert load_as(new, Spot(x=1)) == (new(x=1), [])
+    copy, lost = load_as(new, Loose(x=1, y=2))
+    assert (copy, lost) == ((new(x=1, y=2), []) if extra == "allow" else (new(x=1), ["y"]))
 
 
 def test_a_new_field_of_a_model_needs_a_default_or_an_upgrade():

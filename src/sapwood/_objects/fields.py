@@ -33,13 +33,8 @@ class FieldWriter:
 
     def runs_code(self, group: Group, layout: Layout) -> bool:
         """Whether giving these instances their fields takes more than storing them."""
-        return bool(
-            layout.runs_code
-            or STATE in group.fields
-            or (layout.is_exception and not group.fields.keys().isdisjoint(LINKS))
-            or self._upgrades(layout)
-            or any(name not in group.fields and name not in group.declared for name in layout.declared)
-        )
+        has_links = layout.is_exception and not group.fields.keys().isdisjoint(LINKS)
+        return has_links or self._upgrades(layout) or not layout.fits(group)
 
     def write(self, obj: object, fields: dict[str, Any], group: Group, layout: Layout) -> None:
         links = {name: fields.pop(name) for name in LINKS if name in fields} if layout.is_exception else {}

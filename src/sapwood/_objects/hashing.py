@@ -66,8 +66,10 @@ def _field_reader(cls: type) -> _Reader:
 
 def check_keys(kind: Kind, container: Any, keys: Sequence[Any]) -> None:
     """Keys that have changed since they were put in would be merged, or found again, by a restore."""
-    if len(set(keys)) < len(keys):
+    if len(fresh := set(keys)) < len(keys):
         raise refusal(type(container), "two of its keys have become equal")
+    if type(container) in (set, frozenset, dict) and fresh == set(container):  # this uses the stored hashes
+        return
     base: Any = kind.types[0]
     for key in keys:
         if not base.__contains__(container, key):

@@ -219,6 +219,11 @@ class Layout:
             return False
         return True
 
+    def fits(self, group: Group) -> bool:
+        """Whether the setters alone restore these instances."""
+        is_new = (name not in group.fields and name not in group.declared for name in self.declared)
+        return not (self.runs_code or STATE in group.fields or any(is_new))
+
     def migrate(self, fields: dict[str, Any], group: Group) -> None:
         """Turns the fields of an earlier format into those that `read` gives today."""
 

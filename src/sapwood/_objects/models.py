@@ -59,13 +59,30 @@ class ModelLayout(Layout):
         return records
 
     def setter(self, name: str, was_declared: bool = False) -> Callable[[Any, Any], None] | None:
-        if name in (_GIVEN, _EXTRA, _PRIVATE):
+        if name == _GIVEN:
+            return self._set_given
+        if name in (_EXTRA, _PRIVATE):
             return lambda obj, value: _hold(obj, name, value)
         if name in self._private:
             return lambda obj, value: _set_private(obj, name, value)
         if was_declared and name not in self._public:
             return None
         return lambda obj, value: dict_of(obj).__setitem__(name, value)
+
+    def _set_given(self, obj: object, names: object) -> None:
+        """Every model has this field, so it is also where one without private values gets its None or {}."""
+        _hold(obj, _GIVEN, names)
+        if not self._private:
+            _hold(obj, _PRIVATE, None)
+        elif _held(obj, _PRIVATE) is None:
+            _hold(obj, _PRIVATE, {})
+
+    def fits(self, group: Group) -> bool:
+        if not group.fields.keys() >= {_GIVEN, _EXTRA} or "__dict__" in group.fields:
+            return False
+        has_extra = len(group.fields[_EXTRA].numbers) == (len(group.numbers) if self._allows_extra else 0)
+        is_in_order = [name for name in group.fields if name in self._public] == list(self._public)
+        return has_extra and is_in_order and group.declared == set(self.declared)
 
     def has_field(self, obj: object, name: str) -> bool:
         return name in dict_of(obj) or name in (_held(obj, _PRIVATE) or ())
