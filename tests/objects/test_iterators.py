@@ -6,6 +6,7 @@ import json
 import operator
 import sys
 from collections import deque
+from fractions import Fraction
 
 import pytest
 
@@ -18,6 +19,7 @@ from .support import copied, decode, encode, entry
 def tools():
     numbers = [1, 2, 5, 0, 7, 1]
     yield from (it.cycle("abc"), it.cycle(numbers), it.cycle([]), it.count(3), it.count(-2, 2**70))
+    yield from (it.count(Fraction(1, 3), 2), it.count(sys.maxsize - 2), it.count(0.5, float("inf")))
     yield from (it.chain("ab", [], range(3)), it.chain.from_iterable(["ab", "", "cde"]), it.chain())
     yield from (it.islice(it.count(), 2, 12, 3), it.islice(numbers, 4), it.islice(numbers, 5, 2))
     yield from (it.islice(numbers, 1, None, 2), it.compress("abcde", [1, 0, 1, 1]))

@@ -1,6 +1,7 @@
 """Values, functions, modules and loggers of libraries that are not listed."""
 
 import builtins
+import collections
 import datetime as dt
 import heapq
 import http
@@ -43,6 +44,7 @@ def parsed(kind, text):
         *(ipaddress.ip_address("fe80::1%2"), ipaddress.ip_network("10.0.0.0/8")),
         ipaddress.ip_interface("10.0.0.1/8"),
         *(http.HTTPStatus.OK, re.I | re.M, game.Deadline(2027, 1, 2, 3), game.Price("1.50")),
+        *(collections.ChainMap({1: 2}, {3: 4}), collections.UserDict(a=1)),
         types.MappingProxyType({game.Point(1): 2}),
     ],
     ids=lambda value: type(value).__name__,

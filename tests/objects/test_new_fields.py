@@ -1,6 +1,7 @@
 """Pydantic's models and plain classes are loaded by code that has changed since."""
 
 import functools
+from typing import Generic
 
 import pydantic
 import pytest
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from sapwood._objects import Unreadable
 
+from . import game
 from .support import copied, decoder_for, encode, entry
 
 MODULES = [__name__]
@@ -55,6 +57,15 @@ def test_models_come_back_whole(upgrade):
     user.friends += [user, {Spot(x=1)}]
     copy = copied(user, modules=MODULES)
     assert (copy.friends[0] is copy, Spot(x=1) in copy.friends[1]) == (True, True)
+
+
+class Page(BaseModel, Generic[game.T]):
+    items: list[game.T]
+
+
+def test_a_generic_model():
+    page = copied(Page[Spot](items=[{"x": 1}]), modules=MODULES)
+    assert (type(page), page.items) == (Page[Spot], [Spot(x=1)])
 
 
 def test_a_model_gains_fields():

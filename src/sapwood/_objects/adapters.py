@@ -1,8 +1,9 @@
 """The built-in iterators that draw on other iterators, and the stand-ins that restored ones may need."""
 
-import ast
 import gc
 import itertools
+from decimal import Decimal
+from fractions import Fraction
 from operator import length_hint
 from types import WrapperDescriptorType
 from typing import Any
@@ -10,7 +11,10 @@ from typing import Any
 from .errors import expect, refusal, require
 from .iterators import iterator_kind
 from .kind import Parts
+from .structs import NULL, members_of
 from .vocabulary import class_attribute
+
+_NUMBERS = (int, float, complex, bool, Decimal, Fraction)
 
 
 class Prefixed:
@@ -115,10 +119,11 @@ def _split_mapping(iterator: Any) -> Parts:
 
 
 def _split_count(counter: Any) -> Parts:
-    try:  # since 3.14, only its repr shows where it is
-        return [ast.literal_eval(number) for number in repr(counter)[len("count(") : -1].split(", ")], ()
-    except (ValueError, SyntaxError):
-        raise refusal(itertools.count, "this one counts in something other than plain numbers") from None
+    small, large, step = members_of(counter, "nOO")
+    numbers = (small if large is NULL else large, step)
+    if not all(type(number) in _NUMBERS for number in numbers):
+        raise refusal(itertools.count, "this one counts in something other than plain numbers")
+    return numbers, ()
 
 
 def _split_repeat(repeater: Any) -> Parts:
@@ -147,7 +152,7 @@ KINDS = [
         "count",
         [itertools.count],
         _split_count,
-        lambda *numbers: itertools.count(*[expect(number, int, float, complex, bool) for number in numbers]),
+        lambda *numbers: itertools.count(*[expect(number, *_NUMBERS) for number in numbers]),
     ),
     iterator_kind(
         "repeat",

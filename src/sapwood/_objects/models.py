@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from .errors import expect
+from .errors import Unreadable, Unsavable, dotted_name, expect
 from .layout import Layout, Lose, dict_of, missing_field
 from .table import Group
-from .vocabulary import class_attribute
+from .vocabulary import Vocabulary, class_attribute
 
 _GIVEN, _EXTRA, _PRIVATE = "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"
 
@@ -19,6 +20,29 @@ def is_model(cls: type) -> bool:
         return False
     methods = [class_attribute(cls, name) for name in ("__getstate__", "__setstate__")]
     return all(method.__module__.startswith("pydantic.") for method in methods)
+
+
+def class_name(cls: type, vocabulary: Vocabulary) -> str:
+    """A generic model such as `Page[Orc]` is made when it is first used, so it is named by its parts."""
+    generic = vars(cls).get("__pydantic_generic_metadata__")
+    if generic and generic["origin"] and all(isinstance(each, type) for each in generic["args"]):
+        with suppress(Unsavable):
+            origin, *parameters = map(vocabulary.name_of, [generic["origin"], *generic["args"]])
+            if not any("[" in name for name in parameters):
+                return f"{origin}<{','.join(parameters)}>"
+    return vocabulary.name_of(cls)
+
+
+def find_class(name: str, vocabulary: Vocabulary) -> Any:
+    origin_name, _, parameters = name.partition("<")
+    origin = vocabulary.find(origin_name)
+    if not parameters:
+        return origin
+    classes = tuple(map(vocabulary.find, parameters.removesuffix(">").split(",")))
+    if all(isinstance(each, type) for each in (origin, *classes)) and "__pydantic_fields__" in dir(origin):
+        with suppress(TypeError):
+            return origin[classes]
+    raise Unreadable(f"{dotted_name(origin)} no longer takes the parameters that it has in the save")
 
 
 def _held(obj: object, name: str) -> Any:

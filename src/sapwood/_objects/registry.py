@@ -16,13 +16,13 @@ from . import (
     iterators,
     itertools_kind,
     library,
+    models,
     names,
     values,
 )
 from .errors import Unreadable, Unsavable, dotted_name, refusal, summary
 from .kind import Extension, Kind, Needs, Parts
 from .layout import Layout
-from .models import ModelLayout, is_model
 from .reducing import ReducedLayout, reducer_of
 from .vocabulary import FUNCTION_TYPES, Codec, Vocabulary, is_standard, name_in_file
 
@@ -163,7 +163,7 @@ class Registry:
             kind, layout = self._reduced(cls) or self._inspect(cls)
             if obstacle := layout.obstacle():
                 raise refusal(cls, obstacle)
-            form = Form(kind, self._vocabulary.name_of(cls), layout)
+            form = Form(kind, models.class_name(cls, self._vocabulary), layout)
         self.by_type[cls] = form
         return form
 
@@ -179,7 +179,7 @@ class Registry:
         kind, layout = self._inspect(cls)
         if layout.obstacle() or layout.setstate:
             return False
-        self.by_type[cls] = Form(kind, self._vocabulary.name_of(cls), layout)
+        self.by_type[cls] = Form(kind, models.class_name(cls, self._vocabulary), layout)
         return True
 
     def form_named(self, kind_name: str, class_name: str | None) -> Form:
@@ -195,7 +195,7 @@ class Registry:
                 if form.class_name == class_name or cls is self._vocabulary.renamed.get(dotted):
                     return form
             raise Unreadable(f"the save needs a codec for {dotted!r}: give one in codecs=")
-        cls = self._vocabulary.find(class_name)
+        cls = models.find_class(class_name, self._vocabulary)
         if not isinstance(cls, type) or issubclass(cls, enum.Enum):
             raise Unreadable(f"the save has instances of {dotted!r}, which is no longer an ordinary class")
         if (found := self._reduced(cls) if kind_name == "reduced" else self._inspect(cls)) is None:
@@ -216,8 +216,8 @@ class Registry:
         return layout.kind, layout
 
     def _inspect(self, cls: type) -> tuple[Kind, Layout]:
-        if is_model(cls):
-            return self._kinds["object"], ModelLayout(cls)
+        if models.is_model(cls):
+            return self._kinds["object"], models.ModelLayout(cls)
         base = next(each for each in cls.__mro__ if each in self._bases)
         is_named_tuple = base is tuple and hasattr(cls, "_field_defaults")
         return self._kinds["namedtuple"] if is_named_tuple else self._bases[base], Layout(cls, base)

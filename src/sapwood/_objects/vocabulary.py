@@ -22,6 +22,7 @@ _HARMLESS: list[Any] = [
     *(bool, int, float, complex, str, tuple, list, dict, set, frozenset, object),
     *(abs, all, any, len, max, min, round, sorted, sum),
     *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
+    *(collections.ChainMap, collections.UserDict, collections.UserList),
     *(contextlib.nullcontext, contextlib.suppress, functools.partial, random.Random, types.SimpleNamespace),
     *(each for each in vars(builtins).values() if isinstance(each, type) and issubclass(each, BaseException)),
 ]
