@@ -22,11 +22,13 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     liveness     says which variables may still be read
     sketches     is what a save keeps of a function, in case it is edited
     counterparts finds an await again after an edit
+    closures     finds a lambda or a nested function again after an edit
     cleanups     runs the `finally` and `with` exits of a coroutine that cannot go on
     discarding   ends a coroutine without running them
 """
 
-from .cleanups import FrameCleanup, ManagerExit, TryCleanup, as_cells, cleanups_of, is_in_a_block
+from .cleanups import FrameCleanup, ManagerExit, TryCleanup, cleanups_of, is_in_a_block
+from .closures import make_closure, traits_of
 from .counterparts import Counterpart, check_together, cleanup_in, counterpart_of
 from .discarding import discard
 from .errors import Unresumable
@@ -51,7 +53,6 @@ __all__ = [
     "Sketch",
     "TryCleanup",
     "Unresumable",
-    "as_cells",
     "call_again",
     "check_together",
     "cleanup_in",
@@ -62,6 +63,7 @@ __all__ = [
     "find_code",
     "is_in_a_block",
     "live_at",
+    "make_closure",
     "name_code",
     "outline_for",
     "point_of",
@@ -73,5 +75,6 @@ __all__ = [
     "resume",
     "sketch_at",
     "sketch_of",
+    "traits_of",
     "waits_in_cleanup",
 ]

@@ -10,7 +10,7 @@ import dis
 import functools
 import gc
 import inspect
-from collections.abc import Collection, Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
@@ -94,7 +94,7 @@ def cleanups_of(coroutine: object) -> dict[Exit, FrameCleanup | None]:
             raise
         outline, number, function, variables, held = found
     sketch = sketch_of(outline)
-    cells = as_cells(outline, variables, sketch.cells)
+    cells = outline.as_cells(variables)
     cleanups: dict[Exit, FrameCleanup | None] = {}
     for each in reversed(sketch.sites[number].exits):
         if each.kind == TRY:
@@ -139,15 +139,6 @@ def _managers_among(seen: list[Any]) -> Iterator[object]:
             inspect.getattr_static(type(following), name, _EXIT_METHODS) is each for name in _EXIT_METHODS
         ):
             yield following
-
-
-def as_cells(outline: Outline, variables: Mapping[str, Any], already: Collection[str]) -> dict[str, CellType]:
-    """A cell for each variable of the function. Those in `already` are cells."""
-    cells = {name: CellType() for name in outline.plain + outline.cells}
-    for name in cells.keys() & variables:
-        value = variables[name]
-        cells[name] = value if name in already and type(value) is CellType else CellType(value)
-    return cells
 
 
 def is_in_a_block(coroutine: Any) -> bool:

@@ -64,27 +64,22 @@ class Counterpart:
     """The await of an edited function that stands for one of the saved function."""
 
     point: AwaitPoint
-    _saved: Sketch
     _needs: frozenset[str]
     behind: _Difference
     ahead: _Difference
 
     def adapt(self, variables: Mapping[str, object]) -> dict[str, object]:
         """The saved variables, as the new code takes them."""
-        outline, cells = self.point.outline, sketch_of(self.point.outline).cells
+        outline = self.point.outline
+        cells = outline.as_cells(variables)
         adapted: dict[str, object] = {}
-        for name in variables.keys() & (outline.plain + outline.cells):
-            value = variables[name]
-            if name in self._saved.cells and isinstance(value, CellType):
-                try:
-                    contents = value.cell_contents
-                except ValueError:
-                    if name in cells and name not in self._needs:
-                        adapted[name] = value
-                else:
-                    adapted[name] = value if name in cells else contents
-            else:
-                adapted[name] = CellType(value) if name in cells else value
+        for name in cells.keys() & variables:
+            is_bound, is_shared = (
+                cells[name] != CellType(),
+                name in outline.cells and name not in outline.unshared,
+            )
+            if is_bound or (is_shared and name not in self._needs):
+                adapted[name] = cells[name] if is_shared else cells[name].cell_contents
         for name in sorted(self._needs.difference(adapted)):
             raise refusal(
                 outline.code, f"{_CHANGED}it will read `{name}`, which is not in the save", self.point.line
@@ -118,7 +113,7 @@ def counterpart_of(function: object, saved: Sketch, number: int) -> Counterpart:
     # One that the old code would have found unbound too is not missing, unless an edit concerns it.
     concerned = {_root(path) for each in (behind + ahead).edited for path in (*each.changes, *each.mentions)}
     needs = frozenset(new_site.live) - (set(site.live) - concerned)
-    return Counterpart(point, saved, needs, behind, ahead)
+    return Counterpart(point, needs, behind, ahead)
 
 
 def check_together(counterparts: Sequence[Counterpart]) -> None:
@@ -215,13 +210,19 @@ def cleanup_in(outline: Outline, fingerprint: str, saved: Sketch, number: int) -
     if len(mine) != 1 or sum(at == mine[0] for _, at in pairs) != 1:
         raise refusal(outline.code, "has changed since the save, and no longer has that cleanup")
     new = alike[mine[0]]
-    behind = _Difference.between(saved.statements[: old.first], sketch.statements[: new.first])
+    behind = _Difference.between(_set_up(saved, old), _set_up(sketch, new))
     inside = _Difference.between(
         saved.statements[old.first : old.end], sketch.statements[new.first : new.end]
     )
     if doubt := _joint_edit(behind.edited, inside.edited):
         raise refusal(outline.code, _CHANGED + doubt)
     return mine[0], False
+
+
+def _set_up(sketch: Sketch, cleanup: Cleanup) -> list[Statement]:
+    """The statements whose work the cleanup may be undoing."""
+    awaiting = {site.statement for site in sketch.sites}
+    return [each for at, each in enumerate(sketch.statements[: cleanup.first]) if at not in awaiting]
 
 
 def _digests(sketch: Sketch, cleanup: Cleanup) -> tuple[str, ...]:

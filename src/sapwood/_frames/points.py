@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import copy
 import inspect
-from collections.abc import Callable, Sequence
-from types import CodeType, FunctionType
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import attrs
@@ -150,6 +150,13 @@ class Outline:
         for _ in lines:
             (made,) = children(made)
         return made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+    def as_cells(self, variables: Mapping[str, object]) -> dict[str, CellType]:
+        """A cell for each of its variables. Those that closures share are given as cells already."""
+        cells = {name: CellType() for name in self.plain + self.cells}
+        for name in cells.keys() & variables:
+            cells[name] = value if isinstance(value := variables[name], CellType) else CellType(value)
+        return cells
 
     def mangle(self, name: str) -> str:
         prefix = (self.class_name or "").lstrip("_")

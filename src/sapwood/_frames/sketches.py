@@ -77,11 +77,10 @@ class Sketch(NamedTuple):
     statements: Sequence[Statement]
     sites: Sequence[Site]
     cleanups: Sequence[Cleanup]
-    cells: Sequence[str]  # the variables that are saved as cells
 
 
 def read_sketch(saved: Any) -> Sketch:
-    statements, sites, cleanups, cells = saved
+    statements, sites, cleanups = saved
     return Sketch(
         [Statement(*each) for each in statements],
         [
@@ -89,7 +88,6 @@ def read_sketch(saved: Any) -> Sketch:
             for at, form, live, loops, exits in sites
         ],
         [Cleanup(*each) for each in cleanups],
-        cells,
     )
 
 
@@ -109,7 +107,6 @@ def sketch_of(outline: Outline) -> Sketch:
         [_describe(node, place) for node, place in placed.items()],
         [_site(outline, suspension, numbers) for suspension in outline.suspensions],
         cleanups,
-        [name for name in outline.cells if name not in outline.unshared],
     )
 
 

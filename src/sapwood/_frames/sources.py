@@ -46,7 +46,7 @@ class _Source:
 _sources: dict[str, dict[str, _Source]] = {}  # by file name, then by text
 _remembered: dict[str, tuple[ModuleType, object, list[_Source]]] = {}  # with the spec, which a reload changes
 # By id, as equal code objects may come from different files. The entry keeps the code alive.
-_located: dict[int, tuple[CodeType, Definition, int]] = {}
+_located: dict[int, tuple[CodeType, Definition, list[Definition], int]] = {}
 
 
 def remember_source(module: ModuleType) -> None:
@@ -56,17 +56,16 @@ def remember_source(module: ModuleType) -> None:
 
 def name_code(code: CodeType) -> tuple[str, str, int]:
     """A function's qualified name, its fingerprint, and its ordinal among those that share both."""
-    _, definition, ordinal = _located.get(id(code)) or _locate(code)
+    _, definition, _, ordinal = _located.get(id(code)) or _locate(code)
     return portable_qualname(code), definition.fingerprint, ordinal
 
 
 def find_code(module: ModuleType, qualname: str, fingerprint: str, ordinal: int) -> CodeType:
     """The inverse of `name_code`. It runs none of the module's code."""
-    for_pytest = "@pytest_ar" in vars(module)
     sources = _sources_of(module)
     if not sources:
         raise Unresumable(f"{qualname} cannot be found, because module {module.__name__} has no source")
-    named = [each for source in sources for each in source.definitions(qualname, for_pytest)]
+    named = definitions_named(module, qualname)
     if not named:
         raise Unresumable(f"{qualname} is no longer in {sources[0].filename}")
     equals = [each for each in named if each.fingerprint == fingerprint]
@@ -75,11 +74,21 @@ def find_code(module: ModuleType, qualname: str, fingerprint: str, ordinal: int)
     return equals[ordinal].code
 
 
+def definitions_named(module: ModuleType, qualname: str) -> list[Definition]:
+    for_pytest = "@pytest_ar" in vars(module)
+    return [each for source in _sources_of(module) for each in source.definitions(qualname, for_pytest)]
+
+
+def siblings_of(code: CodeType) -> list[Definition]:
+    """All in its file that have its qualified name, itself included."""
+    return (_located.get(id(code)) or _locate(code))[2]
+
+
 def definition_of(code: CodeType) -> Definition:
     return (_located.get(id(code)) or _locate(code))[1]
 
 
-def _locate(code: CodeType) -> tuple[CodeType, Definition, int]:
+def _locate(code: CodeType) -> tuple[CodeType, Definition, list[Definition], int]:
     qualname, for_pytest = portable_qualname(code), is_rewritten_by_pytest(code)
     has_source = False
     for matches in (is_same, is_alike):
@@ -89,7 +98,7 @@ def _locate(code: CodeType) -> tuple[CodeType, Definition, int]:
             if same := [each for each in named if matches(each.code, code)]:
                 found = min(same, key=lambda each: abs(each.code.co_firstlineno - code.co_firstlineno))
                 equals = [each for each in named if each.fingerprint == found.fingerprint]
-                _located[id(code)] = code, found, equals.index(found)
+                _located[id(code)] = code, found, named, equals.index(found)
                 return _located[id(code)]
     if not has_source:
         raise refusal(code, "has no source: define it in a .py file, and ship that file")

@@ -14,7 +14,6 @@ from .._frames import (
     ManagerExit,
     TryCleanup,
     Unresumable,
-    as_cells,
     cleanup_in,
     outline_for,
 )
@@ -25,6 +24,7 @@ from .._objects import Unreadable
 from .._trees.position import Graft, Position, running_node
 from ._cleanups import NodeCleanup, Owed
 from ._handover import is_ours
+from ._imports import Imported, import_again
 from ._saved_calls import SavedCalls
 
 
@@ -157,7 +157,7 @@ class CleanupReader:
         def frame() -> tuple[Any, dict[str, CellType], dict[str, str]]:
             variables, lost = self._readable(dict(zip(names, values, strict=False)))
             known = self._loader.value(function)
-            return known, as_cells(outline_for(known), variables, sketch.cells), lost
+            return known, outline_for(known).as_cells(variables), lost
 
         def clean(at: int) -> None:
             known, cells, lost = frame()
@@ -190,9 +190,14 @@ class CleanupReader:
                 outline, fingerprint, self._calls.sketch(fingerprint), number
             )
         number, is_unchanged = self._counterparts[key]
-        cleanup = TryCleanup(function, number, cells)
-        for name in sorted(cleanup.needs):
-            if name in lost or not (name in cells and (is_unchanged or cells[name] != CellType())):
+        needs = TryCleanup(function, number, cells).needs
+        bound = {name: cell.cell_contents for name, cell in cells.items() if cell != CellType()}
+        imports = {name: value for name, value in bound.items() if type(value) is Imported}
+        import_again(function, imports, needs)
+        fresh = outline.as_cells(imports)
+        cleanup = TryCleanup(function, number, cells | {name: fresh[name] for name in imports})
+        for name in sorted(needs):
+            if name in lost or not (name in bound or (is_unchanged and name in cells)):
                 why = f"which is not in the save{f': {lost[name]}' if name in lost else ''}"
                 raise Unreadable(f"that of a `try` in {function.__qualname__} needs `{name}`, {why}")
         self._owed.append(cleanup)

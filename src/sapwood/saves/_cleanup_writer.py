@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 from types import CellType
 from typing import Any
+
+import attrs
 
 from .._agents.records import ROUTINES, Json
 from .._agents.state import AgentState
@@ -25,6 +28,7 @@ from .._nodes.machine import StateMachine
 from .._objects.table import SCALARS
 from ._cleanups import NodeCleanup, Owed
 from ._handover import Handover, is_ours
+from ._imports import with_imports
 from ._stacks import Part, StackReader
 
 _BEGUN = "was under way, and is cut short"
@@ -120,6 +124,10 @@ class CleanupWriter:
         elif isinstance(cleanup, NodeCleanup):
             needs = {"its tree": cleanup.position}
         else:
+            had = {name: cleanup.cells[name] for name in cleanup.needs if name in cleanup.cells}
+            imports = with_imports(cleanup.function, had, partial(saver.problem_with, is_likely=True))
+            cells = {name: CellType(each) for name, each in imports.items() if each is not had[name]}
+            cleanup = attrs.evolve(cleanup, cells={**cleanup.cells, **cells})
             needs = {"its function": cleanup.function}
             needs |= {
                 f"`{name}`": cleanup.cells[name] for name in sorted(cleanup.needs) if name in cleanup.cells

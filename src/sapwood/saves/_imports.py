@@ -12,14 +12,14 @@ import functools
 import importlib.util
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import attrs
 
 from .._agents.records import savable
-from .._frames import AwaitPoint, Unresumable, live_at
+from .._frames import Unresumable, outline_for
 
 # The module to import, or "" for the function's globals; the module to start from; a dotted path from there.
 _Source = tuple[str, str, str]
@@ -32,13 +32,12 @@ class Imported:
 
 
 def with_imports(
-    point: AwaitPoint,
     function: FunctionType,
     variables: dict[str, Any],
     problem_with: Callable[[object], str | None],
 ) -> dict[str, Any]:
     """The variables, with `Imported` for each that cannot be saved but can be had again."""
-    for name, sources in _sources_in(point.outline).items():
+    for name, sources in _sources_in(outline_for(function)).items():
         value = variables.get(name)
         if type(value) is CellType and value != CellType():
             value = value.cell_contents
@@ -49,16 +48,16 @@ def with_imports(
     return variables
 
 
-def import_again(point: AwaitPoint, function: FunctionType, variables: dict[str, Any]) -> None:
+def import_again(function: FunctionType, variables: dict[str, Any], live: Container[str]) -> None:
     """Replaces each `Imported` among the variables."""
-    outline = point.outline
+    outline, code = outline_for(function), function.__code__
     for name, saved in list(variables.items()):
         if type(saved) is not Imported:
             continue
         del variables[name]
-        if name not in live_at(point):
+        if name not in live:
             continue
-        place = f"in {point.qualname} ({point.file}:{point.line}), `{name}`"
+        place = f"in {code.co_qualname} ({code.co_filename}:{code.co_firstlineno}), `{name}`"
         if (source := saved.source) not in _sources_in(outline).get(name, ()):
             raise Unresumable(f"{place} is no longer given what it was given before")
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import CellType, FunctionType, NoneType, TracebackType
+from types import FunctionType, NoneType, TracebackType
 from typing import Any
 
 import attrs
@@ -17,7 +17,7 @@ from .._agents.scheduler import Scheduler
 from .._agents.signal import Signal
 from .._agents.state import UNSTARTED
 from .._agents.world import World
-from .._frames import Unresumable, find_code, name_code
+from .._frames import Unresumable, make_closure, name_code, traits_of
 from .._nodes.sequential import Sequence
 from .._objects import Extension, Unreadable, Unsavable, Vocabulary
 from .._objects.vocabulary import module_in_file
@@ -166,15 +166,17 @@ def _split_closure(vocabulary: Vocabulary, function: FunctionType) -> Split:
     except Unresumable as reason:
         raise Unsavable("", str(reason)) from None
     state = (function.__name__, function.__defaults__, function.__kwdefaults__, vars(function) or None)
-    return (module, *name, *(function.__closure__ or ())), state
+    return (module, *name, *(function.__closure__ or ()), traits_of(function.__code__)), state
 
 
 def _make_closure(
-    vocabulary: Vocabulary, module_name: str, qualname: str, fingerprint: str, ordinal: int, *cells: CellType
+    vocabulary: Vocabulary, module_name: str, qualname: str, fingerprint: str, ordinal: int, *rest: Any
 ) -> FunctionType:
     module = vocabulary.module(module_name)
+    cells, traits = (rest[:-1], rest[-1]) if rest and type(rest[-1]) is tuple else (rest, None)
     try:
-        return FunctionType(find_code(module, qualname, fingerprint, ordinal), vars(module), closure=cells)
+        traits = traits and tuple([expect(each, str) for each in traits])
+        return make_closure(module, (qualname, fingerprint, ordinal), cells, traits)
     except Unresumable as reason:
         raise Unreadable(str(reason)) from None
 

@@ -231,7 +231,7 @@ class NodeWriter:
         else:
             if saver.careful or saver.findings.unsavable:
                 live = live_at(point)
-                variables = with_imports(point, function, variables, saver.problem_with)
+                variables = with_imports(function, variables, saver.problem_with)
                 variables = {k: v for k, v in variables.items() if k in live or not saver.problem_with(v)}
             if (row := self._calls.get(key := (point, tuple(variables)))) is None:
                 row = self._calls[key] = len(self._calls)

@@ -47,11 +47,9 @@ class SavedCalls:
             function, variables, held = self._read_what_is_needed(record)
         place = self._place(record["call"], function)
         point = place if isinstance(place, AwaitPoint) else place.point
-        if not isinstance(place, AwaitPoint):
-            variables = place.adapt(variables)
         if Imported in map(type, variables.values()):
-            import_again(point, function, variables)
-        return function, point, variables, held
+            import_again(function, variables, live_at(point))
+        return function, point, variables if isinstance(place, AwaitPoint) else place.adapt(variables), held
 
     def _read_what_is_needed(self, record: Json) -> tuple[Any, dict[str, Any], list[Any]]:
         loader = self._loader
