@@ -1,13 +1,15 @@
 """The inspector beside what the program does: its pauses and speeds, its crashes, its threads, an exec."""
 
+import random
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from sapwood import Action, Parallel, Scheduler, Sequence, Wait, sleep
-from sapwood.inspector import _crashes
+from sapwood import Action, Parallel, Position, Scheduler, Sequence, Wait, sleep
+from sapwood._agents.scheduler import world_of
+from sapwood.inspector import _crashes, _crowd
 from sapwood.inspector._control import Control
 from sapwood.inspector._inspection import Inspection
 from tests.hosts import LIVE_HOSTS, on
@@ -70,6 +72,25 @@ def test_a_tree_that_one_agent_runs_is_counted_in_every_update():
         crowd = ask(inspection.update, viewer="a", agent=boss.number)["crowd"]
         assert (crowd["counts"], crowd["exact"]) == ({"0": 1}, True)
         inspection.close()
+
+
+def test_the_count_follows_a_crowd_that_comes_goes_and_swaps(monkeypatch):
+    monkeypatch.setattr(_crowd, "_BLOCK", 8)
+    dice, trees, crowd = random.Random(1), [Wait(999) for _ in range(4)], _crowd.Crowd()
+    with Scheduler() as world:
+        for _ in range(150):
+            for tree in dice.choices(trees, [20, 5, 1, 0], k=dice.choice([0, 1, 25])):
+                world.spawn(tree)
+            for agent in dice.sample(world.agents, min(len(world.agents), dice.choice([0, 1, 20]))):
+                agent.cancel() if dice.random() < 0.99 else agent.swap(trees[3])
+            world.step(1)
+            agents = world.agents
+            crowd.count(agents, world_of(world).swapped)
+            for tree in trees:
+                places = [place for place, agent in enumerate(agents) if agent.tree is tree]
+                members = crowd.members(root := Position.of(tree))
+                assert [members[index] for index in range(len(members))] == places
+                assert (crowd.trees.get(root, 0), crowd.is_run(root)) == (len(places), bool(places))
 
 
 @pytest.mark.parametrize("count", [2, 20])

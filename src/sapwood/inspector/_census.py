@@ -12,6 +12,7 @@ from .._agents.agent import Agent
 from .._trees.position import Position, graft_of
 from ..observe._outline import lineage
 from ..observe._stand_ins import StandIns
+from ._crowd import Members
 from ._drawings import Drawing
 from ._roster import ends_of
 
@@ -44,9 +45,7 @@ class Census:
     def exact(self) -> bool:
         return self._still.total() == self.population
 
-    def take(
-        self, agents: Sequence[Agent[Any]], members: Sequence[int], moment: object, paused: bool
-    ) -> None:
+    def take(self, agents: Sequence[Agent[Any]], members: Members, moment: object, paused: bool) -> None:
         """Ask one more batch of the agents at those places.
 
         While `moment` stays the same, batches add up to a full count.
@@ -89,7 +88,7 @@ class Census:
     def _scaled(self, count: int) -> int:
         return round(count * self.population / self.sampled)
 
-    def _ask(self, agents: Sequence[Agent[Any]], members: Sequence[int], deadline: float) -> Counter[_Place]:
+    def _ask(self, agents: Sequence[Agent[Any]], members: Members, deadline: float) -> Counter[_Place]:
         # Agents spawned together are alike. This stride spreads any run of steps over the whole list,
         # and reaches everyone once before it repeats.
         stride = round(len(members) * _GOLDEN)

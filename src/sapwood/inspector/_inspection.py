@@ -56,7 +56,7 @@ class Inspection:
         """All that one viewer shows: the world, the crowd on one tree, some rows, and one agent."""
         world = self._world
         statistics, agents = world.statistics(), world.agents
-        self._crowd.count(agents, world_of(world).spawned, world_of(world).swapped)
+        self._crowd.count(agents, world_of(world).swapped)
         crashes = list(self._crashed)
         crashed = {agent.number: agent for agent in crashes}
 
@@ -65,7 +65,7 @@ class Inspection:
 
         followed = question.index("agent")
         watch = self._watch(question.text("viewer"), followed, find(followed))
-        root = self._crowd_root(question, agents) if watch is None else Position.of(watch.agent.tree)
+        root = self._crowd_root(question) if watch is None else Position.of(watch.agent.tree)
         census, drawing = self._census_of(root, agents), None
         if root is not None and watch is not None:
             drawing = self._drawings.of(root).with_attached(watch.attached())
@@ -134,10 +134,10 @@ class Inspection:
         census = self._censuses[root] = self._censuses.get(root) or Census()
         if now - census.taken_at >= CENSUS_INTERVAL:
             moment = world.wakeups, world.spawned, world.swapped  # the last two need not wake anybody
-            census.take(agents, self._crowd.members(root, agents), moment, world.held)
+            census.take(agents, self._crowd.members(root), moment, world.held)
         return census
 
-    def _crowd_root(self, question: Question, agents: Sequence[Agent[Any]]) -> Position | None:
+    def _crowd_root(self, question: Question) -> Position | None:
         """The tree that the viewer chose, or else the commonest, but none that everybody has left."""
         chosen, shown = (self._drawings.find(question.index(name)) for name in ("tree", "shown"))
         counts = self._crowd.trees
@@ -146,8 +146,7 @@ class Inspection:
         if shown is not None and 2 * counts.get(shown.root, 0) >= max(counts.values(), default=0):
             preferred.append(shown.root)
         preferred += counts
-        run = (root for root in preferred if root in counts or self._crowd.members(root, agents))
-        return next(run, next(iter(preferred), None))
+        return next(filter(self._crowd.is_run, preferred), next(iter(preferred), None))
 
     def _watch(self, viewer: str, number: int | None, agent: Agent[Any] | None) -> Watch | None:
         """Have this viewer follow that agent and no other. An agent that ends stays on view."""
