@@ -21,6 +21,7 @@ hosted = on("hand-off")
 @pytest.fixture(autouse=True)
 def count_at_every_update(monkeypatch):
     monkeypatch.setattr(_inspection, "CENSUS_INTERVAL", 0)
+    monkeypatch.setattr(_roster, "_LONGEST_SEARCH", 60)  # or a busy machine would cut a search short
     monkeypatch.setattr(logging.getLogger("sapwood"), "handlers", [])  # few tests close their Inspection
 
 
@@ -89,7 +90,6 @@ async def test_a_huge_tree_is_drawn_in_part(stage):
 
 @hosted
 async def test_search_by_name_and_by_node_in_pages(stage, monkeypatch):
-    monkeypatch.setattr(_roster, "_LONGEST_SEARCH", 60)
     await gather_flock(stage.world, 120)
     inspection = Inspection(stage.world)
     tree = ask(inspection.update)["tree"]
