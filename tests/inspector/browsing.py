@@ -59,6 +59,7 @@ def node(page, title):
 
 def catch_up(page):
     """Wait until it has drawn an update that it asked for after this call."""
+    page.evaluate("0")  # Playwright reports earlier requests only during a call, and they must not count
     for _ in range(2):  # it asks for one when it has drawn the last
         with page.expect_request("**/api/update"):
             pass
