@@ -8,8 +8,7 @@ QUICK = -m "not long" --hypothesis-profile quick --numprocesses auto --dist work
 LONG = -m "long or hypothesis" --numprocesses auto --dist loadgroup
 
 # What can differ from one Python to the next.
-RUNTIME_TESTS = tests/core tests/xml tests/servers/test_asyncio.py
-SAVING_TESTS = tests/frames tests/objects tests/saves
+BY_PYTHON = tests/core tests/xml tests/frames tests/objects tests/saves tests/servers/test_asyncio.py
 
 .PHONY: demo test test-long test-all test-3.14 test-3.15 test-uvloop test-lowest lint bench soak game clean
 
@@ -24,13 +23,10 @@ test-long: .venvs/test-all/installed
 
 test-all: test test-long
 
-# Saves do not work on Python 3.15 yet.
-test-3.15: SAVING_TESTS =
-
 # Frames are read from the bytecode, so there the long forms can differ too.
 test-3.14 test-3.15: test-%: .venvs/%/installed
-	.venvs/$*/bin/python -m pytest $(QUICK) $(RUNTIME_TESTS) $(SAVING_TESTS) $(ARGS)
-	$(if $(SAVING_TESTS),.venvs/$*/bin/python -m pytest $(LONG) tests/frames $(ARGS))
+	.venvs/$*/bin/python -m pytest $(QUICK) $(BY_PYTHON) $(ARGS)
+	.venvs/$*/bin/python -m pytest $(LONG) tests/frames $(ARGS)
 	.venvs/$*/bin/python -W error -m tests.servers.asyncio_cases uvloop
 
 test-uvloop: .venvs/uvloop/installed

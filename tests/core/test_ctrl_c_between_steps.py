@@ -102,6 +102,8 @@ def ctrl_c_at(number):
     passed = [0]
 
     def count(frame, event, _):
+        if event == "call" and frame.f_code.co_name == "<genexpr>":
+            return  # closing one that was dropped looks like a call, but runs no handlers
         if event in ("call", "c_return") and not is_a_leafs(frame):
             passed[0] += 1
             if passed[0] == number:
