@@ -14,6 +14,7 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     bytecode     says at which await an instruction is, and what is passing each `finally` there
     referents    checks how this interpreter shows a frame to the garbage collector
     layouts      finds each held value on the stack
+    chains       goes from a coroutine to what it awaits
     reading      takes a frame apart
     generators   does that for a generator, which may also be new or have ended
     twins        writes the rest of a function, from one await on
@@ -27,15 +28,24 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     discarding   ends a coroutine without running them
 """
 
+from .chains import awaited_by, code_of, frame_of, original_code_of, owner_of
 from .cleanups import FrameCleanup, ManagerExit, TryCleanup, cleanups_of, is_in_a_block
 from .closures import make_closure, traits_of
 from .counterparts import Counterpart, check_together, cleanup_in, counterpart_of
 from .discarding import discard
 from .errors import Unresumable
-from .generators import GENERATOR_TYPES, Call, call_again, ended_generator, prime, read_generator
+from .generators import (
+    GENERATOR_TYPES,
+    Call,
+    arguments_in,
+    call_again,
+    ended_generator,
+    prime,
+    read_generator,
+)
 from .liveness import live_at
 from .points import AwaitPoint, outline_for, point_of, waits_in_cleanup
-from .reading import read
+from .reading import Reading, read, variables_of
 from .resuming import resume
 from .sketches import BEGUN, TRY, Exit, Sketch, read_sketch, sketch_at, sketch_of
 from .sources import find_code, name_code, remember_source
@@ -50,22 +60,29 @@ __all__ = [
     "Exit",
     "FrameCleanup",
     "ManagerExit",
+    "Reading",
     "Sketch",
     "TryCleanup",
     "Unresumable",
+    "arguments_in",
+    "awaited_by",
     "call_again",
     "check_together",
     "cleanup_in",
     "cleanups_of",
+    "code_of",
     "counterpart_of",
     "discard",
     "ended_generator",
     "find_code",
+    "frame_of",
     "is_in_a_block",
     "live_at",
     "make_closure",
     "name_code",
+    "original_code_of",
     "outline_for",
+    "owner_of",
     "point_of",
     "prime",
     "read",
@@ -76,5 +93,6 @@ __all__ = [
     "sketch_at",
     "sketch_of",
     "traits_of",
+    "variables_of",
     "waits_in_cleanup",
 ]

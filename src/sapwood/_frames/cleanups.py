@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from .chains import code_of, frame_of
 from .errors import Unresumable
 from .liveness import read_by
 from .points import Outline, outline_for, outline_of
@@ -108,7 +109,7 @@ def cleanups_of(coroutine: object) -> dict[Exit, FrameCleanup | None]:
 
 def _read_roughly(coroutine: Any) -> tuple[Outline, int, Any, dict[str, Any], Any] | None:
     """For an await that cannot be continued, such as one in a comprehension. Its statement is enough here."""
-    code, frame, seen = coroutine.cr_code, coroutine.cr_frame, gc.get_referents(coroutine)
+    code, frame, seen = code_of(coroutine), frame_of(coroutine), gc.get_referents(coroutine)
     outline = twin.outline if (twin := twins_by_code.get(id(code))) else outline_of(code)
     begun = [
         each
@@ -143,7 +144,7 @@ def _managers_among(seen: list[Any]) -> Iterator[object]:
 
 def is_in_a_block(coroutine: Any) -> bool:
     """Whether an error at its await would meet a `try` or a `with`. This needs no source."""
-    return _has_handler(coroutine.cr_code, coroutine.cr_frame.f_lasti)
+    return _has_handler(code_of(coroutine), frame_of(coroutine).f_lasti)
 
 
 @functools.lru_cache(1024)

@@ -12,12 +12,14 @@ import sys
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from .chains import owner_of
+
 _ROOM = 2_000  # frames; a program may have set a limit that would take all of the memory to reach
 
 
 def discard(suspended: Sequence[Any]) -> list[object]:
     """What they await is not touched. Gives all that they held, for the caller to let go of."""
-    held = gc.get_referents(*suspended)  # no finalizer could run at the limit
+    held = gc.get_referents(*map(owner_of, suspended))  # no finalizer could run at the limit
     limit, tracer, profiler, collects = (
         sys.getrecursionlimit(),
         sys.gettrace(),

@@ -46,6 +46,11 @@ class AwaitPoint:
     outline: Outline = attrs.field(repr=False)
     twins: dict[tuple[str, ...], Any] = attrs.field(factory=dict, repr=False)  # by how its exits are taken
 
+    @property
+    def yields(self) -> bool:
+        """Whether it is in truth a yield of a generator."""
+        return self.outline.suspensions[self.number].phase in (Phase.YIELD, Phase.DELEGATE)
+
 
 class Outline:
     """A coroutine function's syntax, awaits and variables."""
@@ -122,6 +127,7 @@ class Outline:
         *,
         positional_only: int = 0,
         for_pytest: bool = False,
+        may_yield: bool = True,
     ) -> CodeType:
         """The code of a function with this one's kind, name, place and mangling, and another body."""
         code = self.code
@@ -139,7 +145,7 @@ class Outline:
         outer.args.args = [ast.arg(name) for name in free]
         arguments = [ast.arg(name) for name in parameters]
         inner.args.posonlyargs, inner.args.args = arguments[:positional_only], arguments[positional_only:]
-        if code.co_flags & GENERATORS:  # it must stay one, even if no yield is left
+        if may_yield and code.co_flags & GENERATORS:  # it must stay one, even if no yield is left
             body = [*body, ast.If(ast.Constant(False), [ast.Expr(ast.Yield())], [])]
         inner.name, inner.body = ".inner", body  # a name that hides no global
         flags = code.co_flags & LAZY_ANNOTATIONS

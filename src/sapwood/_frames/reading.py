@@ -6,12 +6,13 @@ import contextlib
 import inspect
 import sys
 from gc import get_referents
-from types import CellType, CodeType, CoroutineType, FrameType, FunctionType
+from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FrameType, FunctionType
 from typing import Any, TypeAlias
 
 import attrs
 
 from .bytecode import suspensions_by_offset
+from .chains import frame_of
 from .errors import OWN_LINE, Unresumable, refusal
 from .layouts import Getter, Mismatch, layouts_by_size
 from .points import AwaitPoint, outline_of
@@ -83,7 +84,10 @@ class _Reader:
 _readers: dict[int, _Reader] = {}  # by the id of the code, which the reader keeps alive
 
 
-def read(coroutine: object) -> Reading:
+def read(coroutine: Any) -> Reading:
+    """For a coroutine, or an asynchronous generator, that is at an await."""
+    if type(coroutine) is AsyncGeneratorType and coroutine.ag_await is not None:
+        return read_frame(coroutine, coroutine.ag_code, frame_of(coroutine), coroutine.ag_await)
     if type(coroutine) is not CoroutineType:
         raise Unresumable(f"an object of type {type(coroutine).__name__} is not an `async def` coroutine")
     frame, awaited = coroutine.cr_frame, coroutine.cr_await

@@ -88,7 +88,7 @@ def make_cleanup(outline: Outline, handlers: ast.Try | ast.TryStar) -> CodeType:
     # The loop is for `break` and `continue`. The error must not keep the frame alive that keeps it.
     once = ast.For(store(".once"), ast.Constant((None,)), [raising], [])  # type: ignore[arg-type]
     body = [*_declarations(outline, free), ast.Try([once], [], [], [_delete(".error")])]
-    return _with_original_children(outline.compile(body, [".error"], free), original)
+    return _with_original_children(outline.compile(body, [".error"], free, may_yield=False), original)
 
 
 def _declarations(outline: Outline, free: list[str]) -> list[ast.stmt]:

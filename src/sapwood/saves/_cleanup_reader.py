@@ -130,6 +130,8 @@ class CleanupReader:
         cleanup = ManagerExit(self._loader.value(saved), kind != "with")
         if not hasattr(type(cleanup.manager), "__aexit__" if cleanup.is_async else "__exit__"):
             raise Unreadable(f"a {type(cleanup.manager).__name__} can no longer end a `{kind}`")
+        if self._loader.nodes.generators.is_unprimed(cleanup.manager):
+            raise Unreadable("that of a @contextmanager is inside a block of the run that has ended")
         if not is_ours(cleanup):
             self._owed.append(cleanup)
 

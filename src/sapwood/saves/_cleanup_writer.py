@@ -18,7 +18,10 @@ from .._frames import (
     TryCleanup,
     Unresumable,
     cleanups_of,
+    code_of,
+    frame_of,
     is_in_a_block,
+    original_code_of,
     sketch_of,
 )
 from .._kernel.fiber import Fiber
@@ -67,7 +70,7 @@ class CleanupWriter:
             if problem := self._carry(owed):
                 self._skipped.append(f"one at {part.position.path} {problem}")
         for coroutine in reversed(part.calls or ()):
-            if coroutine.cr_code not in self._routines and is_in_a_block(coroutine):
+            if original_code_of(coroutine) not in self._routines and is_in_a_block(coroutine):
                 self._frame(coroutine)
         if part.progress is not None and not agent.has_moved(part.position):
             self._node(agent, part)
@@ -91,7 +94,7 @@ class CleanupWriter:
             self.handover.nodes.setdefault(agent.number, []).append(position)
 
     def _frame(self, coroutine: Any) -> None:
-        code, frame = coroutine.cr_code, coroutine.cr_frame
+        code, frame = code_of(coroutine), frame_of(coroutine)
         where = f"in {code.co_qualname} ({code.co_filename}:{frame.f_lineno})"
         self.handover.frames[coroutine] = None
         if not self._saver.is_of_the_game(module := frame.f_globals.get("__name__", "")):

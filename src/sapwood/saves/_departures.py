@@ -10,6 +10,7 @@ from .._agents.state import AgentState
 from .._kernel.agenda import run_next_of
 from .._objects import Unsavable, seal
 from ._catalog import Catalog, contents
+from ._generators import discard_generators
 from ._handover import discard_frames
 from ._moved import Outside
 from ._report import Restart, refuse_lost_fields, refuse_restarts
@@ -71,7 +72,8 @@ class Departure:
         world.host.step_here(partial(run_next_of, world, set(agents)), fibers, nodes.cleanup_may_wait)
         if again is not None:
             try:
-                return seal(again.finish(document))
+                self._data, nodes = seal(again.finish(document)), again.nodes
             except Unsavable as error:
                 logger.warning("%s was packed as it was before its cleanup, after which %s", agents[0], error)
+        discard_generators(nodes.generators.carried())
         return self._data

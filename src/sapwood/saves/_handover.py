@@ -10,7 +10,6 @@ from __future__ import annotations
 import types
 import weakref
 from collections.abc import Generator
-from types import CoroutineType
 from typing import Any
 
 import attrs
@@ -18,11 +17,24 @@ import attrs
 from .._agents.records import ROUTINES
 from .._agents.walk import Steps
 from .._agents.world import World
-from .._frames import Exit, FrameCleanup, ManagerExit, Unresumable, cleanups_of, discard, is_in_a_block
+from .._frames import (
+    Exit,
+    FrameCleanup,
+    ManagerExit,
+    Unresumable,
+    awaited_by,
+    cleanups_of,
+    discard,
+    is_in_a_block,
+    original_code_of,
+    owner_of,
+)
 from .._kernel.fiber import Fiber
 from .._kernel.host import without
 from .._trees.position import Position
+from ._generators import blocks_within, discard_generators
 from ._moved import EVERYWHERE, Outside
+from ._relays import Relay
 from ._stacks import StackReader
 
 
@@ -33,6 +45,8 @@ class Handover:
     # The cleanups that stay in each frame, or None if all do.
     frames: weakref.WeakKeyDictionary[Any, frozenset[Exit] | None] = attrs.Factory(weakref.WeakKeyDictionary)
     nodes: dict[int, list[Position]] = attrs.Factory(dict)  # by the number of the agent
+    # In contrast, these are generators whose cleanups it has taken over.
+    generators: weakref.WeakSet[Any] = attrs.Factory(weakref.WeakSet)
 
 
 # For each world: the time of its latest save, and what that has not taken over.
@@ -58,6 +72,7 @@ def hand_over(world: World) -> None:
         discard_frames(
             [each for agent in world.agents if agent.fiber for each in agent.fiber.family()], handover
         )
+        discard_generators(handover.generators)
 
 
 def discard_frames(fibers: list[Fiber], handover: Handover) -> None:
@@ -72,11 +87,10 @@ def discard_frames(fibers: list[Fiber], handover: Handover) -> None:
                 fiber, agent.root if fiber.nursery is None else fiber.nursery.fibers[fiber]
             )
             for frame in part.calls or ()
-            if frame.cr_code not in routines and (cleanups := _staying(frame, handover)) is not None
+            if original_code_of(frame) not in routines and (cleanups := _staying(frame, handover)) is not None
         }
         if staying:
-            discarded += staying
-            _replace_coroutine(fiber, staying, held)
+            discarded += _replace_coroutine(fiber, staying, held)
     if discarded:
         held += discard(discarded)
 
@@ -92,21 +106,30 @@ def _staying(frame: Any, handover: Handover) -> list[FrameCleanup] | None:
         return None
     if all(map(is_ours, cleanups.values())):
         return None
-    return [each for place, each in cleanups.items() if each and (place in staying or is_ours(each))]
+    kept: list[FrameCleanup] = []
+    for place, each in cleanups.items():
+        if each and (place in staying or is_ours(each)):
+            kept.append(each)
+        elif isinstance(each, ManagerExit):
+            kept += reversed(blocks_within(each.manager))
+    return kept
 
 
-def _replace_coroutine(fiber: Fiber, staying: dict[Any, list[FrameCleanup]], held: object) -> None:
+def _replace_coroutine(fiber: Fiber, staying: dict[Any, list[FrameCleanup]], held: object) -> list[Any]:
+    """Gives the links of the chain that are left out of it."""
     steps: list[Any] = []  # from the outside in
-    inner, left = fiber.coro, len(staying)
-    while left:
-        if type(inner) is Steps:
+    inner, left_out = fiber.coro, list[Any]()
+    while len(left_out) < len(staying):
+        if isinstance(inner, Steps | Relay):
             inner = inner.inner
             continue
-        left -= inner in staying
-        steps += reversed(staying[inner]) if inner in staying else [inner]
-        inner = inner.cr_await
+        if (owner := owner_of(inner)) in staying:
+            left_out.append(inner)
+        steps += reversed(staying[owner]) if owner in staying else [inner]
+        inner = awaited_by(owner)
     fiber.coro = _unwind(fiber, inner, steps, held)
     fiber.coro.send(None)
+    return left_out
 
 
 async def _unwind(fiber: Fiber, inner: Any, steps: list[Any], held: object) -> None:
@@ -119,12 +142,12 @@ async def _unwind(fiber: Fiber, inner: Any, steps: list[Any], held: object) -> N
             passing = error
     for step in reversed(steps):
         try:
-            if isinstance(step, CoroutineType):
+            if not isinstance(step, FrameCleanup):
                 # What it awaits has ended. Only GeneratorExit is not passed down to that.
                 await _relay(step, step.throw(GeneratorExit()))
             else:
                 await step.run(passing)
-        except StopIteration:
+        except (StopIteration, StopAsyncIteration):
             pass
         except BaseException as error:
             passing = without(error, GeneratorExit) or passing

@@ -24,6 +24,7 @@ from .._objects.vocabulary import module_in_file
 from .._trees.node import Node
 from .._trees.position import Graft, Position
 from .._trees.status import Status
+from ._generators import uncallable_if_expression
 from ._references import cancellation_types
 
 Split = tuple[tuple[Any, ...], tuple[Any, ...]]
@@ -171,12 +172,12 @@ def _split_closure(vocabulary: Vocabulary, function: FunctionType) -> Split:
 
 def _make_closure(
     vocabulary: Vocabulary, module_name: str, qualname: str, fingerprint: str, ordinal: int, *rest: Any
-) -> FunctionType:
+) -> object:
     module = vocabulary.module(module_name)
     cells, traits = (rest[:-1], rest[-1]) if rest and type(rest[-1]) is tuple else (rest, None)
     try:
         traits = traits and tuple([expect(each, str) for each in traits])
-        return make_closure(module, (qualname, fingerprint, ordinal), cells, traits)
+        return uncallable_if_expression(make_closure(module, (qualname, fingerprint, ordinal), cells, traits))
     except Unresumable as reason:
         raise Unreadable(str(reason)) from None
 

@@ -81,7 +81,7 @@ class Loader:
     def read(self) -> Any:
         """Make the objects. Gives the game's state."""
         vocabulary = self._references.vocabulary
-        extensions = for_restoring(self, vocabulary)
+        extensions = [*for_restoring(self, vocabulary), *self.nodes.generators.extensions()]
         self.decoder = Decoder(
             self.document["objects"], vocabulary, extensions, self._resolve, self.document["version"]
         )
@@ -143,6 +143,7 @@ class Loader:
         world = self.world
         outer = local.loop, local.dropping
         local.loop, local.dropping = None, world
+        self.nodes.generators.take_back()
         for agent in self.agents:
             agent.tied().moved = EVERYWHERE
             world.agents.pop(agent, None)

@@ -20,6 +20,8 @@ from .._objects import Damaged, Unreadable
 from .._trees.position import Position, lineage, running_node
 from ._cleanup_reader import CleanupReader
 from ._cleanups import clean_up, with_skipped
+from ._generators import GeneratorReader
+from ._links import layer_for
 from ._matching import Matching
 from ._plain_nodes import RESTS, asking, restart
 from ._report import Restart
@@ -56,6 +58,7 @@ class NodeReader:
         self._pieces = pieces
         self._paths: dict[tuple[Position, Position], list[Step]] = {}
         self._calls = SavedCalls(loader)
+        self.generators = GeneratorReader(loader, self._calls)
         self._cleanups = CleanupReader(loader, self._calls)
         self._rest: list[Json] = []  # the present fiber's records, from the root of the present tree on
         self._matching: Matching
@@ -312,9 +315,15 @@ class NodeReader:
             fields = self._fields(routine, record["fields"])
             self._open_blocks(record)
             return self._routine(routine, record["step"], fields, held)
+        if "call" not in record:
+            return layer_for(record, loader)
         function, point, variables, held = self._calls.read(record)
         if "blocks" in record:
             self._open_blocks(record)
+        for generator in record.get("claims", ()):
+            loader.later(partial(self.generators.prime, loader.value(generator)))
+        if "generator" in record:
+            return self.generators.step(record["generator"])
         return partial(resume, function, point, variables, held)
 
     def _open_blocks(self, record: Json) -> None:

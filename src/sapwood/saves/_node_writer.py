@@ -11,7 +11,17 @@ import attrs
 from .._agents.progress import Progress
 from .._agents.records import ROUTINES, Json
 from .._agents.state import AgentState
-from .._frames import AwaitPoint, Sketch, Unresumable, live_at, read, sketch_at, waits_in_cleanup
+from .._frames import (
+    AwaitPoint,
+    Sketch,
+    Unresumable,
+    code_of,
+    frame_of,
+    live_at,
+    read,
+    sketch_at,
+    waits_in_cleanup,
+)
 from .._kernel.fiber import Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
@@ -19,12 +29,12 @@ from .._objects import Unsavable
 from .._trees.position import Position, graft_of, order_of
 from ._cleanup_writer import CleanupWriter
 from ._cleanups import with_skipped
+from ._generators import MANAGER_TYPES, GeneratorWriter, blocks_within
 from ._imports import with_imports
+from ._links import Chain
 from ._report import Restart
 from ._stacks import Part, StackReader
 from ._unrepeatable import BegunCalls
-
-Call = tuple[AwaitPoint, Any, dict[str, Any], list[Any]]
 
 
 @attrs.frozen
@@ -49,6 +59,8 @@ class NodeWriter:
         self._calls: dict[tuple[AwaitPoint, tuple[str, ...]], int] = {}
         self.sketches: dict[str, Sketch] = {}  # by fingerprint
         self.cleanups = CleanupWriter(saver, self._reader, self.sketches)
+        self._rows: list[Json] = []
+        self.generators = GeneratorWriter(saver, self._row_of)
         self._whole: set[Fiber] = set()  # those that do not restart
         self._scopes: list[CancelScope] = []  # of this fiber, the outermost last, until each is written
         self._counts: Counter[object] = Counter()
@@ -64,10 +76,16 @@ class NodeWriter:
         return agent.fiber is not None and (agent.fiber.parent is None or agent.fiber.parent in self._whole)
 
     def calls_table(self) -> Json:
-        return [
-            [point.fingerprint, point.number, names, point.qualname, PurePath(point.file).name, point.line]
-            for point, names in self._calls
-        ]
+        """It goes on growing while generators are read among the objects."""
+        return self._rows
+
+    def _row_of(self, point: AwaitPoint, names: tuple[str, ...]) -> int:
+        if (row := self._calls.get((point, names))) is None:
+            row = self._calls[point, names] = len(self._rows)
+            file = PurePath(point.file).name
+            self._rows.append([point.fingerprint, point.number, names, point.qualname, file, point.line])
+            self.sketches[point.fingerprint] = sketch_at(point)
+        return row
 
     def write(self, agent: AgentState, fiber: Fiber, root: Position, record: Json) -> bool:
         """True if it restarts."""
@@ -96,6 +114,7 @@ class NodeWriter:
                         raise
                     saver.encoder.rollback(mark)
                     del saver.restarts[reported:]
+                    self.generators.release(calls[blamed[-1]].claims)
                     cut = Cut(blamed[-1], self._explain(error, calls[blamed[-1]]))
         record["nodes"] = nodes
         for scope in self._written:
@@ -131,9 +150,9 @@ class NodeWriter:
 
     def _read_calls(
         self, parts: list[Part], cut: Cut | None, stops: bool
-    ) -> tuple[dict[int, list[Call]], Cut | None]:
+    ) -> tuple[dict[int, Chain], Cut | None]:
         """If the fiber `stops` in this world, a leaf with a cleanup runs that here, and restarts."""
-        calls: dict[int, list[Call]] = {}
+        calls: dict[int, Chain] = {}
         for number, part in enumerate(parts if cut is None else parts[: cut.part]):
             if part.restart is not None:
                 return calls, Cut(number, part.restart[0])
@@ -142,10 +161,10 @@ class NodeWriter:
             if part.waits_on:
                 return calls, Cut(number, f"it waits on {part.waits_on}{_place_of(part.calls)}")
             try:
-                calls[number] = [*map(read, part.calls)]
+                calls[number] = Chain(part.calls, part.links, self._saver)
             except Unresumable as problem:
                 return calls, Cut(number, str(problem))
-            for point, function, _, held in calls[number] if stops else ():
+            for point, function, _, held in calls[number].readings if stops else ():
                 routine = self._routines.get(function)
                 stays_in_slots = self._saver.journey is not None
                 if (
@@ -157,18 +176,20 @@ class NodeWriter:
                     return calls, Cut(number, f"it has cleaned up in the world that it left{place}")
         return calls, cut
 
-    def _explain(self, error: Unsavable, calls: list[Call]) -> str:
+    def _explain(self, error: Unsavable, chain: Chain) -> str:
         """An error's path begins with the label of the variable, which has the place."""
         if error.path:
             return f"{error.path} cannot be saved: {error.reason}"
-        places = (f" ({point.file}:{point.line})" for point, f, _, _ in calls if f not in self._routines)
+        places = (
+            f" ({point.file}:{point.line})" for point, f, _, _ in chain.readings if f not in self._routines
+        )
         return error.reason + next(places, "")
 
     def _write_parts(
         self,
         fiber: Fiber,
         parts: list[Part],
-        calls: dict[int, list[Call]],
+        calls: dict[int, Chain],
         cut: Cut | None,
         blamed: list[int],
     ) -> list[Json]:
@@ -197,7 +218,7 @@ class NodeWriter:
                 graft = None if part is parts[-1] else graft_of(parts[number + 1].position)
                 if graft is not None and graft.parent is part.position:
                     record["attached"] = saver.attached(graft)
-                record["calls"] = [self._call(*call) for call in calls[number]]
+                record["calls"] = calls[number].records(self._call, saver)
                 if part.asking:
                     record["asking"] = True
                 if part.frame_began is not None:
@@ -233,10 +254,7 @@ class NodeWriter:
                 live = live_at(point)
                 variables = with_imports(function, variables, saver.problem_with)
                 variables = {k: v for k, v in variables.items() if k in live or not saver.problem_with(v)}
-            if (row := self._calls.get(key := (point, tuple(variables)))) is None:
-                row = self._calls[key] = len(self._calls)
-                self.sketches[point.fingerprint] = sketch_at(point)
-            record = {"call": row}
+            record = {"call": self._row_of(point, tuple(variables))}
             if saver.careful:
                 place = f"in {point.qualname} ({point.file}:{point.line}), "
                 value(function, f"{place}the function")
@@ -246,9 +264,19 @@ class NodeWriter:
                     value(each, f"{place}what its `{kind}` holds")
             record["values"] = values([function, *variables.values(), *held])
         for manager in managers:
-            if hasattr(manager, "_record_block") and (block := self.block(manager)) is not None:
+            if type(manager) in MANAGER_TYPES:
+                self._blocks_within(manager, record)
+            elif hasattr(manager, "_record_block") and (block := self.block(manager)) is not None:
                 record.setdefault("blocks", []).append([value(manager), block])
         return record
+
+    def _blocks_within(self, manager: Any, record: Json) -> None:
+        value = self._saver.value
+        for each in blocks_within(manager):
+            if (block := self.block(each.manager)) is not None:
+                record.setdefault("blocks", []).append([value(each.manager), block])
+        if claims := self.generators.claimed_by(manager):
+            record.setdefault("claims", []).extend(map(value, claims))
 
     def block(self, manager: Any) -> Json:
         if self._scopes:  # so that its timers are numbered in their order
@@ -311,7 +339,7 @@ def _may_wait_to_unwind(coroutine: Any) -> bool:
 def _place_of(coroutines: list[Any]) -> str:
     """The leaf's own line."""
     for coroutine in coroutines:
-        if not coroutine.cr_frame.f_globals.get("__name__", "").startswith("sapwood.xml"):
-            code = coroutine.cr_code
-            return f" in {code.co_qualname} ({code.co_filename}:{coroutine.cr_frame.f_lineno})"
+        if not frame_of(coroutine).f_globals.get("__name__", "").startswith("sapwood.xml"):
+            code = code_of(coroutine)
+            return f" in {code.co_qualname} ({code.co_filename}:{frame_of(coroutine).f_lineno})"
     return ""

@@ -45,7 +45,13 @@ class SavedCalls:
             variables, held = dict(zip(names, values, strict=False)), values[len(names) :]
         except Unreadable:
             function, variables, held = self._read_what_is_needed(record)
-        place = self._place(record["call"], function)
+        return self.take_up(record["call"], function, variables, held)
+
+    def take_up(
+        self, row: int, function: Any, variables: dict[str, Any], held: list[Any]
+    ) -> tuple[Any, AwaitPoint, dict[str, Any], list[Any]]:
+        """The same, from values that have been read already."""
+        place = self._place(row, function)
         point = place if isinstance(place, AwaitPoint) else place.point
         if Imported in map(type, variables.values()):
             import_again(function, variables, live_at(point))

@@ -74,6 +74,7 @@ class Saver:
     ) -> None:
         self.world = world
         self.careful = careful
+        self.vocabulary = references.vocabulary
         self.leaving = leaving  # these agents are taken out of their world
         self.journey = journey
         self.findings = earlier or Findings()
@@ -85,7 +86,7 @@ class Saver:
         self._names, self._fallbacks = references.current()
         self._places = references.meeting_places()
         self._fallbacks += journey.parts if journey else ()
-        extensions = for_saving(self, references.vocabulary)
+        extensions = [*for_saving(self, references.vocabulary), *self.nodes.generators.extensions()]
         self.encoder = Encoder(
             references.vocabulary, extensions, self._names, journey.why_it_stays if journey else None
         )

@@ -14,10 +14,12 @@ from .._agents.walk import Steps
 from .._compiler.glue import awaited
 from .._compiler.source import FILE_NAME
 from .._diagnostics.frames import LAYOUT, walkers
+from .._frames import variables_of
 from .._kernel.fiber import Fiber, Park, take_turn
 from .._nodes.leaves import act, ask, awaited_answer
 from .._trees.position import Position
 from ._cleanups import Owed, clean_up
+from ._links import LINK_CODE, follow
 from ._plain_nodes import RESTS, restart, start_later
 
 _WAITS = {id(function.__code__) for function in (sleep, wait_for, take_turn, Park.wait, Park.wait_shielded)}
@@ -39,19 +41,11 @@ class Part:
     is_due: bool = False  # an earlier restore has told of that, so this save loses nothing
     owed: Sequence[Owed] = ()  # the cleanups that come before that restart
     is_cleaning_up: bool = False  # one more is under way
-
-
-def _locals(frame: Any) -> dict[str, Any]:
-    """Before Python 3.13 the frame keeps the dict, which is left empty so that it keeps nothing alive."""
-    live = frame.f_locals
-    variables: dict[str, Any] = live.copy()
-    if type(live) is dict:
-        live.clear()
-    return variables
+    links: dict[int, list[Any]] | None = None  # what else is in the calls' chain, by the call after it
 
 
 def _due_restart(position: Position, restarting: Any, cleaning: Any) -> Part:
-    variables, cleanup = _locals(restarting), _locals(cleaning)
+    variables, cleanup = variables_of(restarting), variables_of(cleaning)
     due = variables["reason"], variables["fails"]
     return Part(
         position, restart=due, is_due=True, owed=[*cleanup["owed"]], is_cleaning_up="begun" in cleanup
@@ -97,13 +91,15 @@ class StackReader:
                 if own is None:
                     parts.append(own := Part(position, None, [], asking))
                 if key in _FRAME_WAITS:
-                    own.frame_began = _locals(coroutine.cr_frame)["start"]
+                    own.frame_began = variables_of(coroutine.cr_frame)["start"]
                     break
-                if kind is not CoroutineType:
-                    own.waits_on = (
-                        "I/O or an async generator" if "async_generator" in kind.__name__ else "I/O"
-                    )
-                    break
+                if kind is not CoroutineType or key in LINK_CODE:
+                    own.links = own.links or {}
+                    if (coroutine := follow(coroutine, own.calls, own.links)) is None:  # type: ignore[arg-type]
+                        own.waits_on = (
+                            "I/O or an async generator" if "async_generator" in kind.__name__ else "I/O"
+                        )
+                    continue
                 own.calls.append(coroutine)  # type: ignore[union-attr]
             coroutine = coroutine.cr_await
         if not parts or parts[-1].position is not position:
@@ -113,7 +109,7 @@ class StackReader:
     def _read_tree_frame(self, frame: Any, key: int, parts: list[Part]) -> tuple[Position, Position]:
         """Gives the outermost and the innermost node that the frame stands for."""
         if key in walkers:
-            variables = _locals(frame)
+            variables = variables_of(frame)
             if "progress" in variables:
                 parts.append(Part(variables["position"], variables["progress"]))
             elif key == id(start_later.__code__) and variables["is_waiting"]:
@@ -131,7 +127,7 @@ class StackReader:
             records = [(at, layout.progress[at]) for at in reversed(path) if at in layout.progress]
             site = self._sites[key, frame.f_lasti] = path[-1], inner, records
         if site[2]:
-            variables = _locals(frame)
+            variables = variables_of(frame)
             for position, find in site[2]:
                 parts.append(Part(position, find(variables)))
         return site[0], site[1]

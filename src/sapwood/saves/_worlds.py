@@ -99,6 +99,7 @@ def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> 
     if strict:
         refuse_restarts(saver.restarts)
         refuse_lost_fields(saver.encoder.lost_fields)
+    saver.nodes.cleanups.handover.generators.update(saver.nodes.generators.carried())
     note_save(world, saver.nodes.cleanups.handover)
     return document, saver
 

@@ -1,0 +1,295 @@
+"""Saves generators, plain and asynchronous, and the managers that `@contextmanager` makes of them.
+
+A generator is an object like any other, with two exceptions. One that is at an await, or inside a block of
+sapwood's, is a part of the leaf that drives it. That leaf *claims* it, and without a claim it is refused.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from types import AsyncGeneratorType, CellType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+from .._agents.records import Json, expect
+from .._frames import (
+    GENERATOR_TYPES,
+    Call,
+    ManagerExit,
+    Reading,
+    Unresumable,
+    call_again,
+    discard,
+    ended_generator,
+    is_in_a_block,
+    live_at,
+    prime,
+    read_generator,
+    resume,
+    variables_of,
+)
+from .._objects import Damaged, Extension, Unreadable, Unsavable
+from .._objects.kind import Parts
+from .._objects.table import SCALARS
+from ._imports import with_imports
+from ._relays import Relay
+
+_Manager: Any = contextlib._GeneratorContextManager
+_AsyncManager: Any = contextlib._AsyncGeneratorContextManager
+MANAGER_TYPES = frozenset([_Manager, _AsyncManager])
+# The frames that lie between an `async with` and the generator of its manager.
+MANAGER_CODE = {id(_AsyncManager.__aenter__.__code__), id(_AsyncManager.__aexit__.__code__)}
+
+_NEW, _ENDED = "new", "ended"
+
+
+def blocks_within(manager: Any) -> list[ManagerExit]:
+    """The blocks of sapwood's that the generator of a manager is in, from the outside in."""
+    return [each for _, _, blocks in _generators_within([manager]) for each in blocks]
+
+
+def _exits_of(reading: Reading) -> list[ManagerExit]:
+    point, _, _, held = reading
+    pairs = zip(point.holds, held, strict=True)
+    return [ManagerExit(each, kind != "with") for kind, each in pairs if kind.endswith("with")]
+
+
+def _generators_within(managers: Iterable[Any]) -> Iterator[tuple[Any, Reading, list[ManagerExit]]]:
+    """For each block of sapwood's, each generator that it lies in. Only the innermost lists the block."""
+    for manager in managers:
+        if type(manager) not in MANAGER_TYPES or getattr(manager.gen, "ag_await", None) is not None:
+            continue  # one that waits is in the leaf's chain, and has its own record
+        try:
+            reading = read_generator(manager.gen)
+        except Unresumable:
+            continue
+        if reading is None or isinstance(reading, Call):
+            continue
+        for each in _exits_of(reading):
+            if hasattr(each.manager, "_record_block"):
+                yield manager.gen, reading, [each]
+            elif inner := [*_generators_within([each.manager])]:
+                yield from ((manager.gen, reading, []), *inner)
+
+
+def claims_of(owner: Any, reading: Reading) -> Iterator[tuple[Any, Reading]]:
+    """The generators that belong to one frame of a leaf."""
+    if type(owner) is AsyncGeneratorType:
+        yield owner, reading
+    yield from ((each, its) for each, its, _ in _generators_within(reading[3]))
+
+
+class GeneratorWriter:
+    def __init__(self, saver: Any, row_of: Callable[[Any, tuple[str, ...]], int]) -> None:
+        self._saver, self._row_of = saver, row_of
+        self.claims: dict[
+            Any, Reading
+        ] = {}  # read with their leaves, which may be unwound before the objects
+        self._with_cleanups: list[Any] = []
+        self._holds: dict[Any, list[Any]] = {}  # the generators that each holds directly
+
+    def extensions(self) -> Iterator[Extension]:
+        yield Extension("generator", GENERATOR_TYPES, self._split, _unused, _unused)
+        yield Extension("generator manager", (*MANAGER_TYPES,), _split_manager, _unused, _unused)
+
+    def release(self, claims: Iterable[Any]) -> None:
+        """Their leaf restarts after all."""
+        for generator in claims:
+            self.claims.pop(generator, None)
+
+    def claimed_by(self, manager: object) -> list[Any]:
+        return [*dict.fromkeys(each for each, _, _ in _generators_within([manager]))]
+
+    def carried(self) -> list[Any]:
+        """Those in the save that are at a yield, and would run a cleanup if they were forgotten."""
+        return [each for each in self._with_cleanups if each in self._saver.encoder]
+
+    def _split(self, generator: Any) -> Parts:
+        try:
+            state = self.claims.get(generator) or read_generator(generator)
+        except Unresumable as reason:
+            raise Unsavable("", f"the generator {reason}") from None
+        if state is None:
+            return (_ENDED, type(generator) is AsyncGeneratorType), ()
+        if isinstance(state, Call):
+            pairs = [each for pair in state.keywords.items() for each in pair]
+            return (_NEW, state.function, len(state.positional), *state.positional, *pairs), ()
+        point, function, variables, held = state
+        is_claimed = generator in self.claims
+        if not is_claimed and (problem := _needs_claim(state)):
+            raise Unsavable("", f"the generator {point.qualname} ({point.file}:{point.line}) {problem}")
+        if point.yields and is_in_a_block(generator):
+            self._with_cleanups.append(generator)
+        live = live_at(point)
+        variables = with_imports(function, variables, _is_a_module)
+        variables = {name: each for name, each in variables.items() if name in live or self._is_free(each)}
+        values = (*variables.values(), *held)
+        self._refuse_cycle(generator, values)
+        return (self._row_of(point, tuple(variables)), function, *values), (not is_claimed,)
+
+    def _is_free(self, value: object) -> bool:
+        """Whether to keep a variable that will not be read. A closure may share its cell."""
+        return type(value) in SCALARS or type(value) is CellType or value in self._saver.encoder
+
+    def _refuse_cycle(self, generator: Any, values: Iterable[object]) -> None:
+        """A twin is made from its values, so none of them can wait for the twin."""
+        reached = self._holds[generator] = [each for each in values if type(each) in GENERATOR_TYPES]
+        for each in (reached := reached.copy()):
+            if each is generator:
+                raise Unsavable("", f"the generator {each.__qualname__} holds itself: keep it in a list")
+            reached += [inner for inner in self._holds.get(each, ()) if inner not in reached]
+
+
+def _needs_claim(reading: Reading) -> str | None:
+    if not reading[0].yields:
+        return "is in the middle of an await: keep it in a variable of the leaf that loops over it"
+    if any(hasattr(each.manager, "_record_block") for each in _exits_of(reading)):
+        return "is in a scope, group, shield or slot: enter that in the leaf, or in a @contextmanager"
+    return None
+
+
+def _is_a_module(value: object) -> str | None:
+    return "it is a module" if isinstance(value, ModuleType) else None
+
+
+def _split_manager(manager: Any) -> Parts:
+    """Until it is entered, it keeps its function and arguments, to be used as a decorator."""
+    call = [vars(manager)[name] for name in ("func", "args", "kwds") if name in vars(manager)]
+    return (type(manager) is _AsyncManager,), (manager.gen, *call)
+
+
+def _unused(*_: Any) -> Any:
+    raise Unreadable("this is never in a save")
+
+
+def discard_generators(generators: Iterable[Any]) -> None:
+    """Ends them without their cleanups, which belong to their copies."""
+    steps = [
+        each.asend(None) if type(each) is AsyncGeneratorType else each
+        for each in generators
+        if getattr(each, "gi_suspended", None) or (getattr(each, "ag_frame", None) and not each.ag_running)
+    ]
+    if steps:
+        discard(steps)
+
+
+class _Expression:
+    """Keeps the function of a generator expression from being called: it would crash on a wrong argument."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+
+
+def uncallable_if_expression(function: FunctionType) -> object:
+    return _Expression(function) if function.__code__.co_name == "<genexpr>" else function
+
+
+class GeneratorReader:
+    def __init__(self, loader: Any, calls: Any) -> None:
+        self._loader, self._calls = loader, calls
+        self._awaited: dict[Any, Relay] = {}  # for those that are at an await
+        self._unprimed: set[Any] = set()
+        self._primed: list[Any] = []
+
+    def extensions(self) -> Iterator[Extension]:
+        yield Extension("generator", (), _unused, self._make, self._fill)
+        yield Extension("generator manager", (), _unused, _make_manager, _fill_manager)
+
+    def _make(self, stage: int | str, function: Any, *values: Any) -> object:
+        if stage == _ENDED:
+            return ended_generator(expect(function, bool))
+        function = function.function if type(function) is _Expression else function
+        try:
+            if stage == _NEW:
+                positional, pairs = values[1 : values[0] + 1], values[values[0] + 1 :]
+                keywords = {
+                    expect(name, str): each for name, each in zip(pairs[::2], pairs[1::2], strict=True)
+                }
+                return call_again(Call(function, positional, keywords))
+            names = self._loader.document["calls"][stage][2]
+            variables, held = dict(zip(names, values, strict=False)), [*values[len(names) :]]
+            _, point, variables, held = self._calls.take_up(stage, function, variables, held)
+            if not function.__code__.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
+                raise Unresumable(f"{point.qualname} is no longer a generator")
+            twin = resume(function, point, variables, held, awaited := None if point.yields else Relay())
+        except Unresumable as reason:
+            raise Unreadable(f"the generator {reason}") from None
+        if awaited is None:
+            self._unprimed.add(twin)
+        else:
+            self._awaited[twin] = awaited
+        return twin
+
+    def _fill(self, generator: Any, is_unclaimed: bool = False) -> None:
+        """Until it is primed, a twin has entered no block, and so has no cleanup to run by mistake."""
+        if is_unclaimed:
+            self.prime(generator)
+
+    def prime(self, generator: Any) -> None:
+        if generator in self._unprimed:
+            self._unprimed.remove(generator)
+            self._primed.append(generator)
+            prime(generator)
+
+    def is_unprimed(self, manager: Any) -> bool:
+        return type(manager) in MANAGER_TYPES and manager.gen in self._unprimed
+
+    def take_back(self) -> None:
+        discard_generators(self._primed)
+
+    def step(self, saved: Json) -> Callable[[Any], Any]:
+        """The layer for an asynchronous generator that is at an await."""
+        if (relay := self._awaited.get(generator := self._loader.value(saved))) is None:
+            raise Damaged("a leaf waits in a generator that is not waiting")
+
+        def layer(running: Any) -> Any:
+            relay.inner = running
+            return generator.asend(None)
+
+        return layer
+
+
+def _make_manager(is_async: bool) -> object:
+    return object.__new__(_AsyncManager if expect(is_async, bool) else _Manager)
+
+
+def _fill_manager(manager: Any, generator: object, *call: object) -> None:
+    manager.gen = expect(generator, *GENERATOR_TYPES)
+    if call:
+        manager.func, manager.args, manager.kwds = call
+
+
+def record_of_manager_step(coroutine: Any, saver: Any) -> Json:
+    """The code of `contextlib` differs between Pythons, so only the method and its error are kept."""
+    if coroutine.cr_code.co_name == "__aenter__":
+        return {"manager": "enter"}
+    return {"manager": "exit", "error": saver.value(variables_of(coroutine.cr_frame)["value"])}
+
+
+def manager_step(record: Json, loader: Any) -> Callable[[Any], Any]:
+    """The layer that calls that method again, on a stand-in whose generator gives the step under way."""
+    error = loader.value(record.get("error"))
+    if error is not None and not isinstance(error, BaseException):
+        raise Damaged("a `with` ends with an error that is no exception")
+
+    def layer(running: Any) -> Any:
+        manager = SimpleNamespace(gen=_UnderWay(running), func=None, args=None, kwds=None)
+        if record["manager"] == "enter":
+            return _AsyncManager.__aenter__(manager)
+        return _AsyncManager.__aexit__(manager, None if error is None else type(error), error, None)
+
+    return layer
+
+
+class _UnderWay:
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def __anext__(self, *_: object) -> Any:
+        return self.step
+
+    athrow = __anext__
+
+    async def aclose(self) -> None:
+        """It is called only for a generator that has wrongly yielded twice."""
