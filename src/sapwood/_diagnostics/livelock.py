@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Generator, Iterator
 from itertools import islice
+from time import perf_counter
 from typing import Any
 
 from .._checks import as_text
 from .._kernel.loop import Job, RunLoop
 from .._kernel.process import Process
+from .digest import digest_of
+
+logger = logging.getLogger("sapwood")
 
 # An instant may take so many jobs, then as many again once there are suspects, and more for a crowd.
 JOBS_PER_INSTANT = 500_000
@@ -18,6 +23,13 @@ JOBS_PER_AGENT = 100
 JOBS_PER_SUSPECT = 1000
 STRIDE = 10_000  # the most jobs between two looks
 _EARLY = 200
+# Long before that, and again whenever the count has doubled, we look for a cycle that changes nothing.
+FIRST_LOOK = 20_000
+WARN_AFTER = 0.7  # real seconds from the first look
+_LOOK_PER_AGENT = 5
+_JOBS_PER_ROUND = 1500
+_DIGESTS_PER_ROUND = 5
+_MOST_SUSPECTS = 200
 _NAMES_SHOWN = 10
 
 
@@ -38,6 +50,7 @@ class LivelockDetector:
         self._budget = JOBS_PER_INSTANT
         self._crowd = 0
         self._inquiry: _Inquiry | None = None
+        self._looks: Iterator[int] | None = None
         self._suspects: set[Process] = set()
         self._youngest = (
             math.inf
@@ -50,16 +63,70 @@ class LivelockDetector:
             if loop.jobs <= _EARLY:  # or agents that each spawn the next would raise their own budget
                 self._crowd = len(self._agents)
             self._budget = JOBS_PER_INSTANT + JOBS_PER_AGENT * self._crowd
-            if self._inquiry is not None or self._youngest != math.inf:
-                self._inquiry, self._suspects, self._youngest = None, set(), math.inf
-        if loop.jobs <= self._budget:
+            if self._looks is not None or self._inquiry is not None or self._youngest != math.inf:
+                self._looks, self._inquiry, self._suspects, self._youngest = None, None, set(), math.inf
             return loop.run(limit, jobs)
+        if loop.jobs <= self._budget:
+            self._looks = self._looks or self._look_from_time_to_time()
+            return loop.run(limit, min(jobs, next(self._looks, 0)))
         inquiry = self._inquiry = self._inquiry or _Inquiry(loop, STRIDE + 10 * self._crowd)
         inquiry.note_next_job()
         if inquiry.jobs_left:
             return loop.run(limit, 1)
-        self._judge([agent for agent in inquiry.suspects() if agent.fiber is not None])
+        self._judge(inquiry.suspects())
         return False
+
+    # These generators give the number of jobs that may run before they go on.
+
+    def _look_from_time_to_time(self) -> Iterator[int]:
+        """Ends when it has stopped a cycle."""
+        loop, due = self._loop, FIRST_LOOK + _LOOK_PER_AGENT * self._crowd
+        warn_at: float | None = None
+        while True:
+            while loop.jobs < due and (warn_at is None or perf_counter() < warn_at):
+                yield min(due - loop.jobs, _JOBS_PER_ROUND)
+            if loop.jobs < due:  # the clock has led here, so nothing may be decided
+                warn_at, inquiry = math.inf, _Inquiry(loop, min(due - loop.jobs, _JOBS_PER_ROUND))
+                yield from inquiry.follow()
+                if suspects := inquiry.suspects():
+                    self._warn(suspects)
+            elif guilty := (yield from self._find_futile_cycle()):
+                self._stop(guilty)
+                loop.jobs = 0
+                return
+            else:
+                warn_at, due = warn_at or perf_counter() + WARN_AFTER, due * 2
+
+    def _find_futile_cycle(self) -> Generator[int, None, list[Process]]:
+        """Agents that stay busy among themselves, while all that they can reach comes back to what it was."""
+        youngest = max((agent.number for agent in self._agents), default=0)
+        first = _Inquiry(self._loop, _JOBS_PER_ROUND)
+        yield from first.follow()
+        suspects = first.suspects()
+        if not 0 < len(suspects) <= _MOST_SUSPECTS:
+            return []
+        rounds: list[list[object]] = [[], []]  # far apart, so that a slow count shows too
+        for digests in rounds:
+            inquiry = _Inquiry(self._loop, _JOBS_PER_ROUND)
+            for jobs in inquiry.follow():
+                if inquiry.next_owner is suspects[0] and len(digests) < _DIGESTS_PER_ROUND:
+                    if (digest := digest_of(agent for agent in suspects if agent.fiber)) is None:
+                        yield jobs
+                        return []
+                    digests.append(digest)
+                yield jobs
+            if any(agent.number <= youngest for agent in inquiry.owners - first.owners):
+                return []  # the work has moved on to others
+        is_futile = any(digest in rounds[0] for digest in rounds[1])
+        return [agent for agent in inquiry.suspects() if agent in suspects] if is_futile else []
+
+    def _warn(self, agents: list[Process]) -> None:
+        logger.warning(
+            "time has stood at %g s for %s steps, and %s still busy; if that never ends, it is a livelock",
+            self._loop.tick / self._loop.timers.per_second,
+            f"{self._loop.jobs:,}",
+            f"{_names_of(agents)} {'are' if agents[1:] else 'is'}",
+        )
 
     def _judge(self, suspects: list[Process]) -> None:
         """Finite work moves on to other agents. Those of a livelock are found twice, or are their heirs."""
@@ -74,13 +141,10 @@ class LivelockDetector:
         self._budget = self._loop.jobs + JOBS_PER_INSTANT + JOBS_PER_SUSPECT * len(suspects)
 
     def _stop(self, agents: list[Process]) -> None:
-        names = ", ".join(as_text(str(agent)) for agent in agents[:_NAMES_SHOWN])
-        if len(agents) > _NAMES_SHOWN:
-            names += f" and {len(agents) - _NAMES_SHOWN} more"
         time = self._loop.tick / self._loop.timers.per_second
         whom = "each other" if len(agents) > 1 else "itself"
         text = (
-            f"livelock at {time:g} s: {names} kept waking {whom}, "
+            f"livelock at {time:g} s: {_names_of(agents)} kept waking {whom}, "
             "so time could not move on; put a sleep() or a Wait into the cycle"
         )
         tick, youngest = self._last_verdict
@@ -96,6 +160,11 @@ class LivelockDetector:
                         scope.set_shield(False)
 
 
+def _names_of(agents: list[Process]) -> str:
+    names = ", ".join(as_text(str(agent)) for agent in agents[:_NAMES_SHOWN])
+    return names + (f" and {len(agents) - _NAMES_SHOWN} more" if len(agents) > _NAMES_SHOWN else "")
+
+
 class _Inquiry:
     """Notes who wakes whom. Those who are only woken are bystanders, and so are those who only wake them."""
 
@@ -105,24 +174,32 @@ class _Inquiry:
         self._loop = loop
         self._wakers: defaultdict[Process, set[Process]] = defaultdict(set)
         self._still_busy: dict[Process, None] = {}
-        self._last: Process | None = None
+        self.owners: set[Process] = set()  # of all the jobs
+        self.next_owner: Process | None = None
         self._queued = len(loop.ready)
+
+    def follow(self) -> Iterator[int]:
+        while self.jobs_left:
+            self.note_next_job()
+            yield 1
 
     def note_next_job(self) -> None:
         loop = self._loop
         for job in islice(reversed(loop.ready), max(0, len(loop.ready) - self._queued)):
-            if self._last is not None and (woken := _owner(job)) not in (None, self._last):
-                self._wakers[woken].add(self._last)
+            if self.next_owner is not None and (woken := _owner(job)) not in (None, self.next_owner):
+                self._wakers[woken].add(self.next_owner)
         self._queued = len(loop.ready)
         if loop.fresh or loop.urgent:
-            self._last = _owner(loop.fresh[0] if loop.fresh else loop.urgent[-1])
+            self.next_owner = _owner(loop.fresh[0] if loop.fresh else loop.urgent[-1])
         elif loop.ready:
-            self._last, self._queued = _owner(loop.ready[0]), self._queued - 1
+            self.next_owner, self._queued = _owner(loop.ready[0]), self._queued - 1
         else:
-            self._last = _owner(loop.late[max(loop.late)][0]) if loop.late else None
+            self.next_owner = _owner(loop.late[max(loop.late)][0]) if loop.late else None
         self.jobs_left -= 1
-        if self.jobs_left < self._half and self._last is not None:
-            self._still_busy[self._last] = None
+        if self.next_owner is not None:
+            self.owners.add(self.next_owner)
+        if self.jobs_left < self._half and self.next_owner is not None:
+            self._still_busy[self.next_owner] = None
 
     def suspects(self) -> list[Process]:
         wakes: defaultdict[Process, int] = defaultdict(int)
@@ -140,7 +217,8 @@ class _Inquiry:
         # A chain of agents that each start the next has no cycle, and is stopped at its head.
         heads = (_owner(job) for job in (*self._loop.fresh, *self._loop.ready))
         new = [agent for agent in heads if agent is not None and agent.fiber and agent.fiber.coro is None]
-        return sorted(alive or new or filter(None, [self._last]), key=lambda agent: agent.number)
+        last = [self.next_owner] if self.next_owner is not None and self.next_owner.fiber else []
+        return sorted(alive or new or last, key=lambda agent: agent.number)
 
 
 def _owner(job: Job) -> Process | None:
