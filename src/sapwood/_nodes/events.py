@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from .._agents.mailbox import PUT, first_unclaimed, mailbox_of, put_back, take_first
 from .._agents.progress import Watcher, listen, stop_listening
@@ -14,6 +14,7 @@ from .._agents.sources import NO_SOURCES, Signals, signals_of
 from .._agents.state import AgentState
 from .._checks import call_plain
 from .._trees.position import Position
+from .backlog import FIRST_REVIEW, MOST_RUNS, Run, append, events_in, useful
 from .chart import Chart, Way
 
 
@@ -24,12 +25,16 @@ class Events:
     is offered to each state that follows, until it has caused one transition.
     """
 
-    __slots__ = ("agent", "chart", "delivery", "has_mail", "heard", "queue", "triggers", "used", "watcher")
+    __slots__ = (
+        *("agent", "chart", "delivery", "has_mail", "heard", "queue", "review_at", "triggers", "used"),
+        "watcher",
+    )
 
     def __init__(self, chart: Chart, agent: AgentState) -> None:
         self.chart = chart
         self.agent = agent
-        self.queue: deque[tuple[Signal[Any], object]] | None = None
+        self.queue: deque[Run] | None = None
+        self.review_at = FIRST_REVIEW  # a length of the queue
         self.triggers: dict[Way, Signals] = {}
         self.heard: Signals = ()  # all of those
         self.has_mail = False  # whether any of those is a mailbox's
@@ -77,7 +82,32 @@ class Events:
     def notify(self, signal: Any, payload: object) -> None:
         if self.queue is None:
             self.queue = deque()
-        self.queue.append((signal, payload if self.chart.keeps_payloads else None))
+            self.queue.append((signal, payload if self.chart.keeps_payloads else None, 1))
+            return
+        # A message is taken from its mailbox, and not from here.
+        keeps = self.chart.keeps_payloads and not (self.has_mail and mailbox_of(signal))
+        append(self.queue, signal, payload if keeps else None)
+        if len(self.queue) >= self.review_at:
+            self._review(self.queue)
+
+    def _review(self, queue: deque[Run]) -> None:
+        """Bound the queue of a machine that has to wait. No event that could count is lost unreported."""
+        assert self.watcher is not None
+        agent, scope, machine = self.agent, self.watcher.scope, cast(Any, self.watcher.condition)
+        if not (agent.pause or agent.loop.paused or scope.interrupted) or agent.loop.current.process is agent:
+            return
+        if not self.chart.following:  # or there is no telling what it will listen to
+            self.queue = queue = useful(queue, self.chart, self.triggers, machine.present_states)
+        self.review_at = max(FIRST_REVIEW, 2 * len(queue))
+        if len(queue) > MOST_RUNS:
+            self.queue = None
+            agent.crash(
+                RuntimeError(
+                    f"more than {MOST_RUNS:,} events wait for the state machine at {scope.tag.path}, which "
+                    "cannot take them while it is paused or cleans up: resume or cancel the agent sooner, "
+                    "or use transitions with when= and watch=, for which nothing is kept"
+                )
+            )
 
     def offer(self, ways: list[Way]) -> bool:
         """A state with these ways out has been entered. True if there are events for it."""
@@ -90,7 +120,9 @@ class Events:
     def take(self, ways: list[Way], may_take: Callable[[Way, Any], bool]) -> bool:
         """Go through the events until one opens a way."""
         while self.queue:
-            signal, payload = self.queue.popleft()
+            signal, payload, count = self.queue.popleft()
+            if count > 1:
+                self.queue.appendleft((signal, payload, count - 1))
             taken = any(
                 signal in self.triggers[way] and self._try(way, signal, payload, may_take) for way in ways
             )
@@ -135,7 +167,9 @@ class Events:
         if self.queue or self.used or self.delivery:
             places = {s: [*way.key, n] for way, each in self.triggers.items() for n, s in enumerate(each)}
             record["events"] = [
-                [*places[s], saver.value(payload)] for s, payload in self.queue or () if s in places
+                [*places[s], saver.value(payload)]
+                for s, payload in events_in(self.queue or ())
+                if s in places
             ]
             record["used"] = [[*places[s], number] for s, number in (self.used or {}).items() if s in places]
         if self.delivery is not None:

@@ -51,6 +51,11 @@ class _OnEvent:
         return self._machine.take_event(subject)
 
     @property
+    def present_states(self) -> set[int]:
+        machine = self._machine
+        return {machine.state if machine.target is None else machine.target}
+
+    @property
     def awaited_signals(self) -> list[Any]:
         events = self._machine.events
         assert events is not None
