@@ -241,3 +241,9 @@ def test_a_copy_of_a_mailbox_or_of_slots_has_nothing_to_do_with_the_agents_of_th
         world.step(1)
         assert (npc.notes, other.notes) == (["first"], ["first", "second"])
         assert (guest.status, npc.bed.holders) == (sw.Status.SUCCESS, (holder,))
+
+
+def test_now_in_the_game_loop_points_to_the_worlds_clock():
+    with sw.Scheduler(), pytest.raises(RuntimeError, match=r"Use `world\.now`") as caught:
+        sw.now()
+    assert "aclosing" not in str(caught.value)

@@ -35,15 +35,19 @@ class Library(Protocol):
 library_finders: list[Callable[[], Library | None]] = []
 
 
-def current_library(doing: str) -> Library:
+_FOR_GENERATORS = (
+    "If this is the `finally` of an async generator, use it in `async with contextlib.aclosing(...)`"
+)
+
+
+def current_library(doing: str, advice: str = _FOR_GENERATORS) -> Library:
     if local.dropping is not None:
         raise GeneratorExit  # nothing is left that could end a wait
     for find in library_finders:
         if (library := find()) is not None:
             return library
     raise RuntimeError(
-        f"{doing} needs an agent, a trio task or an asyncio task, and none is running. "
-        "If this is the `finally` of an async generator, use it in `async with contextlib.aclosing(...)`"
+        f"{doing} needs an agent, a trio task or an asyncio task, and none is running. {advice}"
     )
 
 

@@ -152,7 +152,9 @@ def now() -> float:
     if loop is not None:
         return loop.tick / loop.timers.per_second
     agent: Agent[Any] | None = inherited_agent.get()
-    return current_library("now()").now() if agent is None else agent.scheduler.now
+    if agent is not None:
+        return agent.scheduler.now
+    return current_library("now()", "Use `world.now` in the game loop, and in all that it calls").now()
 
 
 def current_agent() -> Agent[Any]:

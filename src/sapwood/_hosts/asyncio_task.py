@@ -35,6 +35,7 @@ class FiberTask(asyncio.Task[None]):
         self.held_back = False  # its I/O has completed, and it waits for a turn
         self._requests = 0
         self.unheard = 0  # requests that have not reached the fiber yet
+        self._asked_itself = False  # for one of those, while it ran and with no CancelledError since
         self._message: object = None
         self._heard: tuple[object, ...] = ()  # the interrupts that have reached it
         self._end: asyncio.Future[None] | None = None
@@ -65,6 +66,7 @@ class FiberTask(asyncio.Task[None]):
         if self._requests > 0:
             self._message = msg
             self._set_unheard(self.unheard + 1)
+            self._asked_itself = self._asked_itself or fiber.running
         else:  # uncancel() and then cancel() is how a TaskGroup asks for a cancellation again
             self._heard = ()
         self.deliver()
@@ -81,7 +83,10 @@ class FiberTask(asyncio.Task[None]):
     def uncancel(self) -> int:
         if self.cancelling():
             self._requests -= 1
-        self._set_unheard(max(0, self.unheard - 1))
+        # A request from elsewhere would have reached a plain task by now, so it is taken back here. One of
+        # its own stands, as in a plain task, where from Python 3.13 on only the last `uncancel` ends it.
+        self._asked_itself &= sys.version_info < (3, 13) or self.cancelling() > 0
+        self._set_unheard(max(int(self._asked_itself), self.unheard - 1))
         return self.cancelling()
 
     # What the host calls
@@ -126,6 +131,7 @@ class FiberTask(asyncio.Task[None]):
     def note_cancellation(self) -> None:
         """A CancelledError is on its way to the fiber."""
         assert self.fiber is not None
+        self._asked_itself = False
         if fresh := self._unheard_interrupts():
             # A scope of ours will absorb this one, so it cannot stand for a request too.
             self._heard = (*filter(_still_holds, self._heard), *fresh)
