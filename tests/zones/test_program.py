@@ -38,6 +38,10 @@ def raise_awkward(_):
     raise Awkward(1, 2)
 
 
+def raise_local(_):
+    raise type("Local", (Awkward,), {})(1, 2)
+
+
 async def hold_a_generator(_):
     letters = (each for each in "ab")
     await sw.sleep(9)
@@ -83,11 +87,27 @@ def test_a_leafs_error_arrives_with_its_traceback_and_the_zones_go_on(engine):
         with pytest.raises(ZeroDivisionError):
             zones.map(divide)
         zones.call("west", spawn, "awkward")
-        with pytest.raises(RuntimeError, match="Awkward: 1 and 2"):
+        with pytest.raises(Awkward, match="1 and 2"):
             zones.step(1)
+        with pytest.raises(RuntimeError, match="Local: 1 and 2"):
+            zones.map(raise_local)
         zones.call("west", spawn, "farewell")
         zones.step(1)
     assert zones.outbox.take_all() == ["farewell"]
+
+
+LOGS = []
+
+
+def write_log(zone, path):
+    LOGS.append(path.open("w"))
+    LOGS[-1].write(zone.name)
+
+
+def test_a_workers_file_is_written_out_when_the_zones_close(two_workers, tmp_path):
+    with empty(**two_workers) as zones:
+        zones.call("east", write_log, tmp_path / "log")
+    assert (tmp_path / "log").read_text() == "east"
 
 
 def test_an_error_is_not_given_again_after_a_loss(two_workers):
@@ -233,7 +253,7 @@ def test_run_keeps_to_the_clock_and_does_its_work_in_a_thread():
         (lambda zones: zones.call("west", lambda zone: travel("east").send(None)), "for a leaf"),
         (lambda zones: zones.call("west", lambda zone: post(zone.world.agents[0], 1)), r"post\(agent.id"),
         (lambda zones: zones.post("bob", "hello"), "not the `id` of an agent"),
-        (lambda zones: zones.call("west", lambda zone: zone.outbox.put(Awkward(1, 2))), "be unpickled"),
+        (lambda zones: zones.call("west", lambda zone: zone.outbox.put([threading.Lock()])), "nor pickled"),
         (lambda zones: zones.move("west", 1), "from 0 to 0"),
     ],
 )

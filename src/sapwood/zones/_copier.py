@@ -1,32 +1,50 @@
-"""Pickles what crosses between the program and its zones, with names for what the catalog has."""
+"""Copies what crosses between the program and its zones: messages, arguments, results and errors.
+
+A value is copied as a save would copy it, with names for what the catalog has. Pickle is many times faster on
+small values, so it stands in wherever it gives that same copy, and it carries what no save accepts.
+"""
 
 from __future__ import annotations
 
+import enum
 import io
 import pickle
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any
 
 from .._agents.agent import Agent
 from .._agents.scheduler import Scheduler
 from .._checks import brief
-from ..saves import Catalog
-from ..saves._catalog import contents
+from .._objects import seal, unseal
+from ..saves import Catalog, SaveError
+from ..saves._catalog import contents, sharing
+from ..saves._values import read_value, write_value
 
-_PLAIN = frozenset([str, int, float, bool, bytes, type(None)])
+SCALARS = frozenset([str, int, float, bool, bytes, type(None)])
+
+_CONTAINERS = frozenset([tuple, list, dict, set, frozenset])
+_PICKLE_HOOKS = frozenset(["__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__"])
 _NOTHING: Mapping[str, object] = {}
 
 
 class _Pickler(pickle.Pickler):
     names: dict[int, Any]
     own: dict[int, str]
+    kinds: set[type]  # of what has been copied, apart from scalars
+    has_compound_keys = False
 
-    def persistent_id(self, obj: object) -> Any:
-        if type(obj) in _PLAIN:
+    def persistent_id(self, obj: Any) -> Any:
+        if (kind := type(obj)) in SCALARS:
             return None
-        if type(obj) is Agent or type(obj) is Scheduler:
+        if kind is Agent or kind is Scheduler:
             raise TypeError(f"it holds {obj!r}, which stays where it is: send an agent's `id` in its place")
-        return self.own.get(id(obj)) or self.names.get(id(obj))
+        if name := self.own.get(id(obj)) or self.names.get(id(obj)):
+            return name
+        self.kinds.add(kind)
+        if issubclass(kind, (dict, set, frozenset)) and not SCALARS.issuperset(map(type, obj)):
+            self.has_compound_keys = True
+        return None
 
 
 class _Unpickler(pickle.Unpickler):
@@ -41,41 +59,85 @@ class Copier:
     """Both sides are one program, so pickle is safe here. It never gets into a file."""
 
     def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._references = references = contents(catalog)[0]
+        self.codecs = references.vocabulary.codecs
         # Only the first place counts: the other side may not know yet of a tree that is a part of another.
         self._names = {
             key: name[:3] if name[0] == "tree" else name for key, name in references.current()[0].items()
         }
         self._positions: dict[str, list[Any]] = {}
+        self._pickles_exactly: dict[tuple[type, bool], bool] = {}
 
     def dumps(self, obj: object, what: str, own: Mapping[str, object] = _NOTHING) -> bytes:
-        """`own` has objects of this zone that stand for their namesakes in the other."""
-        if type(obj) in _PLAIN:
-            return pickle.dumps(obj)
-        pickler = _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        pickler.names, pickler.own = self._names, {id(each): name for name, each in own.items()}
-        try:
-            pickler.dump(obj)
-        except Exception as error:
-            raise TypeError(f"{what} must be copied, but {brief(obj)} cannot be pickled: {error}") from error
-        return file.getvalue()
+        """`own` has objects of this zone that stand for their namesakes in the other.
 
-    def dump_message(self, message: object, own: Mapping[str, object] = _NOTHING) -> bytes:
-        """It is tried out now, as on arrival there is nobody to tell."""
-        data = self.dumps(message, "a message", own)
+        The copy is tried out now, as on arrival there is nobody to tell.
+        """
+        if type(obj) in SCALARS:
+            return pickle.dumps(obj)
+        pickled, failure = None, None
         try:
-            if type(message) not in _PLAIN:
-                self.loads(data, own)
+            pickled, is_exact = self._pickle(obj, own)
+            if is_exact:
+                return pickled
         except Exception as error:
+            failure = error
+        try:
+            saved = seal(write_value(obj, sharing(self._catalog, own)))
+            self.loads(saved, own)
+            return saved
+        except SaveError as refusal:
+            if pickled is not None:
+                return pickled
             raise TypeError(
-                f"a message must be copied, but {brief(message)} cannot be unpickled: {error}"
-            ) from error
-        return data
+                f"{what} must be copied, but {brief(obj)} can be neither saved nor pickled. "
+                f"A save {refusal}. Pickle says: {failure}"
+            ) from failure
 
     def loads(self, data: bytes, own: Mapping[str, object] = _NOTHING) -> Any:
+        if not data.startswith(pickle.PROTO):
+            return read_value(unseal(data), sharing(self._catalog, own))
         unpickler = _Unpickler(io.BytesIO(data))
         unpickler.copier, unpickler.own = self, own
         return unpickler.load()
+
+    def _pickle(self, obj: object, own: Mapping[str, object]) -> tuple[bytes, bool]:
+        """Also tells whether that is the copy which a save would make."""
+        pickler = _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.names, pickler.own = self._names, {id(each): name for name, each in own.items()}
+        pickler.kinds = set()
+        pickler.dump(obj)
+        data = file.getvalue()
+        if pickler.kinds <= _CONTAINERS:
+            return data, True
+        try:
+            self.loads(data, own)
+        except Exception as error:
+            raise TypeError(f"it cannot be unpickled: {error}") from error
+        known, may_be_key = self._pickles_exactly, pickler.has_compound_keys
+        for kind in pickler.kinds:
+            if (is_exact := known.get((kind, may_be_key))) is None:
+                is_exact = known[kind, may_be_key] = self._is_pickled_exactly(kind, may_be_key)
+            if not is_exact:
+                return data, False
+        return data, True
+
+    def _is_pickled_exactly(self, kind: type, may_be_key: bool) -> bool:
+        """Pickle knows no codec, calls constructors again, and in a cycle hashes unfinished keys."""
+        if kind in self.codecs:
+            return False
+        written = [vars(base) for base in kind.__mro__ if self._references.vocabulary.defines(base)]
+        if issubclass(kind, enum.Enum | type) or any(_PICKLE_HOOKS & names.keys() for names in written):
+            return True
+        if not written:
+            return not issubclass(kind, BaseException)
+        maker = next(vars(base) for base in kind.__mro__ if "__new__" in vars(base))
+        is_made_empty = maker["__new__"] is object.__new__ or "_fields" in maker  # or it is a named tuple
+        return is_made_empty and not (may_be_key and type(kind.__hash__) is FunctionType)
+
+    def is_named(self, obj: object) -> bool:
+        return id(obj) in self._names
 
     def resolve(self, name: Any) -> object:
         return self._references.resolve(name, self._position_at)

@@ -4,31 +4,65 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import multiprocessing.resource_tracker
-import os
 import pickle
-import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from importlib.machinery import SourceFileLoader
 from typing import Any, Protocol, TypeAlias
 
 import trio
 
 from ._errors import PackedError
-from ._worker import Reply, Request, Worker
+from ._worker import FAREWELL, Reply, Request, Worker
+
+# How long a worker may take to end by itself, and so to write out its files.
+_PATIENCE_SECONDS = 5
 
 
 class Link(Protocol):
     def send(self, request: Request) -> Future[Any]:
         """One at a time. Gives the Reply, or its pickle; any error means that the worker is gone."""
 
-    def stop(self) -> None:
-        """End the worker, whatever it is doing. A second call does nothing."""
+    def dismiss(self) -> None:
+        """Ask the worker to end as a program does, when it has answered."""
+
+    def wait(self, seconds: float) -> None:
+        """For a dismissed worker to end."""
+
+    def kill(self) -> None:
+        """End the worker, whatever it is doing."""
 
 
 Engine: TypeAlias = Callable[[bool], Link]  # told whether it replaces one that was lost
+
+
+def stop_all(links: list[Link]) -> None:
+    """They end side by side. None is left, even if Ctrl-C comes meanwhile."""
+    with contextlib.ExitStack() as kills:
+        for link in links:
+            kills.callback(link.kill)
+        for link in links:
+            link.dismiss()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for link in links:
+            link.wait(max(0.0, deadline - time.monotonic()))
+
+
+def script_path() -> str | None:
+    """Python takes `__file__` from a script when its last line has run, though threads and atexit go on."""
+    loader = getattr(sys.modules["__main__"], "__loader__", None)
+    return loader.path if isinstance(loader, SourceFileLoader) else None
+
+
+def fulfil(future: Future[Any], work: Callable[[], object]) -> None:
+    """For plain threads. An executor takes no work once the main thread has ended."""
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def answer_pickled(worker: Worker, request: bytes) -> bytes:
@@ -43,79 +77,26 @@ class ThisProcess:
         self._worker = Worker()
 
     def send(self, request: Request) -> Future[Any]:
-        answer = contextvars.Context().run  # other workers do not see the program's variables either
-        if trio.lowlevel.in_trio_task():  # in which no world can be stepped
-            with ThreadPoolExecutor(1) as thread:
-                reply = thread.submit(answer, self._worker.answer, request).result()
-        else:
-            reply = answer(self._worker.answer, request)
+        def answer() -> Reply:
+            """Other workers do not see the program's context variables either."""
+            return contextvars.Context().run(self._worker.answer, request)
+
         future: Future[Reply] = Future()
-        future.set_result(reply)
+        if trio.lowlevel.in_trio_task():  # in which no world can be stepped
+            (thread := threading.Thread(target=fulfil, args=(future, answer))).start()
+            try:
+                future.result()
+            finally:
+                thread.join()
+        else:
+            future.set_result(answer())
         return future
 
-    def stop(self) -> None:
-        self.send(Request(None, [], {}))
+    def dismiss(self) -> None:
+        self.send(FAREWELL)
 
+    def wait(self, seconds: float) -> None:
+        pass
 
-class ChildProcess:
-    """A pipe and a thread. ProcessPoolExecutor waits for ever if its worker dies in the middle of a reply."""
-
-    def __init__(self, is_replacement: bool) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), name="sapwood worker", daemon=True)
-        with _ctrl_c_held_back():
-            self._process.start()
-        far_end.close()
-        self._thread = ThreadPoolExecutor(1, "sapwood link")
-
-    def send(self, request: Request) -> Future[Any]:
-        return self._thread.submit(self._ask, pickle.dumps(request))
-
-    def _ask(self, request: bytes) -> bytes:
-        try:
-            self._pipe.send_bytes(request)
-            return self._pipe.recv_bytes()
-        except (EOFError, OSError):
-            self._process.join(1)
-            raise ChildProcessError(f"its exit code is {self._process.exitcode}") from None
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._thread.shutdown()
-        self._process.join()
-        self._pipe.close()
-
-
-@contextlib.contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """A child that starts in the block is deaf to it even while it imports."""
-    if sys.platform == "win32":
-        yield
-        return
-    multiprocessing.resource_tracker.ensure_running()  # whose own start would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _serve(pipe: Any) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group, and is the program's to handle
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    worker = Worker()
-    try:
-        while True:
-            pipe.send_bytes(answer_pickled(worker, pipe.recv_bytes()))
-    except (EOFError, OSError):
-        os._exit(0)
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+    def kill(self) -> None:
+        pass

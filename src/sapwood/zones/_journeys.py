@@ -13,11 +13,9 @@ from ..saves import Catalog, Restart, SaveError
 from ..saves._departures import Departure
 from ..saves._references import may_change, members
 from ..saves._saver import Journey
-from ._plan import Party
+from ._plan import STATE, Party
 from ._residents import Residents
 from ._zone import Ticket, Zone
-
-STATE = "sapwood zone state"  # its name among the shared objects, on a journey
 
 _NEIGHBOUR = "it is the subject of an agent that stays behind: let go of it first, or keep that agent's `id`"
 _PART = "it is a part of the zone's state, which stays behind: keep the state itself, and reach it from there"

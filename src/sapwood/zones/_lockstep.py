@@ -2,7 +2,8 @@
 
 A *round* is one order to some zones. Its outcomes count only once all have come, so a round that meets a loss
 has had no effect on the program. Zones are deterministic, so playing the rounds since the checkpoint again
-brings back their state and all that was on its way.
+brings back their state and all that was on its way. A game can break that rule, so each round that is played
+again is held against its transcript.
 """
 
 from __future__ import annotations
@@ -14,14 +15,21 @@ from typing import Any
 
 import attrs
 
+from ._copier import Copier
 from ._errors import ZoneError
 from ._plan import TICKS_PER_SECOND, Letter, Order, Outcome, Plan
+from ._transcripts import Transcript
 from ._workers import Workers, WorkersLost
 
 logger = logging.getLogger("sapwood")
 
 _MOST_RECOVERIES = 3  # in one round; a leaf that kills its worker would do so again
 _MOST_ROUNDS = 10_000  # between checkpoints, for a program that calls but does not step
+_MOST_BYTES = 1 << 26  # of transcripts between checkpoints, unless a checkpoint itself is larger
+_RULES = (
+    "The game depends on something that a save does not hold, such as the order of a set, "
+    "a global variable, the clock or the `random` module"
+)
 
 
 @attrs.frozen
@@ -50,17 +58,31 @@ class _Round:
     posted: list[Letter]
 
 
+@attrs.frozen
+class _Played:
+    round: _Round
+    tick: int  # at its start
+    transcripts: dict[str, Transcript]
+
+
 class Lockstep:
     def __init__(
-        self, plan: Plan, workers: Workers, interval: int | None, hand_over: Callable[[str, Outcome], None]
+        self,
+        plan: Plan,
+        workers: Workers,
+        copier: Copier,
+        interval: int | None,
+        hand_over: Callable[[str, Outcome], None],
     ) -> None:
         self.tick = 0
         self.posted: deque[Letter] = deque()  # by the program, from any thread
-        self._plan, self._workers, self._hand_over = plan, workers, hand_over
+        self._plan, self._workers, self._copier, self._hand_over = plan, workers, copier, hand_over
         self._interval = interval  # ticks between checkpoints
         self._checkpoint: dict[str, bytes] | None = None
         self._checkpoint_tick = 0
-        self._log: list[_Round] = []  # since the checkpoint
+        self._log: list[_Played] = []  # since the checkpoint
+        self._log_room = 0  # in bytes
+        self._gauges: set[tuple[str, bytes]] = set()  # by zone, the functions whose results are not compared
         self._whereabouts: dict[str, str] = {}  # the zone of each agent that has travelled
         self._on_the_way: defaultdict[str, Order] = defaultdict(Order)
         self._sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -72,7 +94,9 @@ class Lockstep:
         this = _Round(tuple(names), verb, arguments, posted)
         outcomes = self._despite_losses(lambda: self._play(this))
         if self._checkpoint is not None:
-            self._log.append(attrs.evolve(this, verb="rest", arguments=()) if verb == "save" else this)
+            again = attrs.evolve(this, verb="rest", arguments=()) if verb == "save" else this
+            self._log.append(_Played(again, self.tick, transcripts := self._transcribe(again, outcomes)))
+            self._log_room -= sum(each.size() for each in transcripts.values())
         return self._accept(outcomes)
 
     def load(self, saves: dict[str, bytes], strict: bool) -> dict[str, Any]:
@@ -89,10 +113,11 @@ class Lockstep:
         if self._interval is None:
             return
         is_old = self.tick - self._checkpoint_tick >= self._interval or len(self._log) > _MOST_ROUNDS
-        if self._checkpoint is None or is_old:
+        if self._checkpoint is None or is_old or self._log_room < 0:
             saves = self.play(self._plan.names, "save", True)
             self._checkpoint = {name: data for name, (data, _) in saves.items()}
             self._checkpoint_tick, self._log = self.tick, []
+            self._log_room = max(_MOST_BYTES, sum(map(len, self._checkpoint.values())))
 
     def statistics(self) -> dict[str, ZoneStatistics]:
         if self._on_the_way:
@@ -163,9 +188,9 @@ class Lockstep:
         for name, failure in failures:
             if outcomes[name].is_lost:
                 self.end(f"zone {name!r} has failed with {failure.summary}")
-                raise failure.unpack(name)
+                raise failure.unpack(name, self._copier)
         for name, failure in failures:
-            raise failure.unpack(name)
+            raise failure.unpack(name, self._copier)
         return {name: outcome.value for name, outcome in outcomes.items()}
 
     def _count(self, name: str, outcome: Outcome) -> None:
@@ -194,7 +219,8 @@ class Lockstep:
         while True:
             try:
                 if losses:
-                    self._recover()
+                    self._workers.start()
+                    self._replay(self._log)
                 return work()
             except WorkersLost as loss:
                 losses += 1
@@ -203,6 +229,9 @@ class Lockstep:
                     raise ZoneError(f"{loss}; {self._advice(losses)}") from None
                 seconds = self._checkpoint_tick / TICKS_PER_SECOND
                 logger.warning("%s; the zones go back to the checkpoint at %g s", loss, seconds)
+            except ZoneError as error:
+                self.end(str(error))
+                raise
             except BaseException as error:  # such as Ctrl-C: some zones may have played, and others not
                 self.end(f"a {type(error).__name__} came in the middle of a round")
                 raise
@@ -214,21 +243,75 @@ class Lockstep:
             f"a worker has been lost {losses} times in a row" if losses > 1 else "there is no checkpoint yet"
         )
 
-    def _recover(self) -> None:
+    def _replay(self, log: list[_Played]) -> None:
         assert self._checkpoint is not None
-        self._workers.start()
         self._whereabouts.clear()
         self._on_the_way.clear()
-        self._check(self._load(self._checkpoint, True))
-        for earlier in self._log:
-            self._check(self._play(earlier))
+        self._survived(self._load(self._checkpoint, True))
+        for number, played in enumerate(log):
+            if self._other_results(played, self._play_again(played)):
+                self._replay(log[:number])
+                self._examine_call(played)
 
-    def _check(self, outcomes: dict[str, Outcome]) -> None:
+    def _play_again(self, played: _Played) -> dict[str, Transcript]:
+        transcripts = self._transcribe(played.round, self._survived(self._play(played.round)))
+        for name, again in transcripts.items():
+            if difference := played.transcripts[name].difference(again, self._copier):
+                raise _diverged(name, played, difference)
+        return transcripts
+
+    def _other_results(self, played: _Played, transcripts: dict[str, Transcript]) -> dict[str, str]:
+        return {
+            name: difference
+            for name in (played.round.names if played.round.verb == "call" else ())
+            if (name, played.round.arguments[0]) not in self._gauges
+            and (
+                difference := played.transcripts[name].difference_of_results(transcripts[name], self._copier)
+            )
+        }
+
+    def _examine_call(self, played: _Played) -> None:
+        """Play a call that gave another result once more, to see whether it is only a *gauge*.
+
+        A gauge changes nothing, and reads something of its process, such as the id or the memory in use.
+        """
+        this = played.round
+        saving = _Round(this.names, "save", (False,), this.posted)
+        before = self._survived(self._play(saving))
+        transcripts = self._play_again(attrs.evolve(played, round=attrs.evolve(this, posted=[])))
+        after = self._survived(self._play(attrs.evolve(saving, posted=[])))
+        for name, difference in self._other_results(played, transcripts).items():
+            saves = [each[name].value[0] for each in (before, after) if each[name].failure is None]
+            changes_nothing = len(saves) == 2 and saves[0] == saves[1]
+            if not changes_nothing or self._follows_from(saves[0], name, this, transcripts[name]):
+                raise _diverged(name, played, difference)
+            self._gauges.add((name, this.arguments[0]))
+
+    def _follows_from(self, save: bytes, name: str, call: _Round, transcript: Transcript) -> bool:
+        """Whether another process gets that result from that save. It may be the machine's, on a cluster."""
+        if self._workers.are_remote:
+            return False
+        with self._workers.spare() as spare:
+            spare.give({name: Order("load", (save, False))})
+            outcome = spare.give({name: Order("call", call.arguments)})[name]
+        return transcript.difference_of_results(Transcript.of(outcome, True), self._copier) is None
+
+    def _transcribe(self, this: _Round, outcomes: dict[str, Outcome]) -> dict[str, Transcript]:
+        return {name: Transcript.of(outcomes[name], this.verb == "call") for name in this.names}
+
+    def _survived(self, outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
         for name, outcome in outcomes.items():
             if outcome.is_lost and outcome.failure is not None:
-                raise ZoneError(
-                    f"zone {name!r} cannot go on from its checkpoint"
-                ) from outcome.failure.unpack(name)
+                cause = outcome.failure.unpack(name, self._copier)
+                raise ZoneError(f"zone {name!r} cannot go on from its checkpoint") from cause
+        return outcomes
+
+
+def _diverged(name: str, played: _Played, difference: str) -> ZoneError:
+    return ZoneError(
+        f"after a lost worker, the replay of zone {name!r} differs from the first play, in the round from "
+        f"{played.tick / TICKS_PER_SECOND:g} s: {difference}. {_RULES}"
+    )
 
 
 _SUMS = (

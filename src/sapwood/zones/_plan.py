@@ -16,6 +16,9 @@ from ._errors import PackedError
 
 TICKS_PER_SECOND = 1000
 
+# The names of a zone and of its state in what crosses, where they stand for those of the receiver.
+OWN_NAMES = ZONE, STATE = "sapwood zone", "sapwood zone state"
+
 Letter: TypeAlias = tuple[str, bytes]  # an agent's id, and a message
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
+import io
 import linecache
 import pickle
 import re
@@ -13,9 +16,9 @@ from typing import Any
 
 import attrs
 
-from ._engines import answer_pickled
+from ._engines import answer_pickled, script_path
 from ._errors import PackedError
-from ._worker import Reply, Request, Worker
+from ._worker import FAREWELL, Reply, Request, Worker
 
 _SCRIPT_NAME = "__mp_main__"  # as in a child process; multiprocessing makes it the program's __main__ too
 _MAIN_GUARD = (
@@ -58,7 +61,7 @@ class _Script:
     @staticmethod
     def of_program() -> _Script | None:
         main = sys.modules["__main__"]
-        path = getattr(main, "__file__", None) or ""
+        path = getattr(main, "__file__", None) or script_path() or ""
         lines = linecache.getlines(path, vars(main))
         return _Script(path, main.__package__, lines) if lines else None
 
@@ -108,6 +111,14 @@ class _Actor:
             return pickle.dumps(Reply({}, PackedError.of(error)))
         return answer_pickled(self._worker, request)
 
+    def end(self) -> None:
+        """Ray ends an actor without Python's own exit, which would write out its files."""
+        self._worker.answer(FAREWELL)
+        for each in gc.get_objects():
+            if issubclass(type(each), io.IOBase):
+                with contextlib.suppress(Exception):
+                    each.flush()
+
 
 def _check_imports(request: bytes) -> None:
     """The first request names the catalog, and so the game's module."""
@@ -132,7 +143,14 @@ class RayActor:
         self._actor.answer.remote(pickle.dumps(request)).future().add_done_callback(partial(_pass_on, reply))
         return reply
 
-    def stop(self) -> None:
+    def dismiss(self) -> None:
+        self._end = self._actor.end.remote() if _ray().is_initialized() else None
+
+    def wait(self, seconds: float) -> None:
+        if self._end is not None:
+            _ray().wait([self._end], timeout=seconds)
+
+    def kill(self) -> None:
         if _ray().is_initialized():
             _ray().kill(self._actor)
 

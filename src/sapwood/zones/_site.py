@@ -22,12 +22,12 @@ from ..saves._references import may_change
 from ..saves._worlds import end_world, put_in, well_formed, without_collector
 from ._copier import Copier
 from ._errors import PackedError
-from ._journeys import STATE, depart
-from ._plan import TICKS_PER_SECOND, Letter, Order, Outcome, Plan
+from ._journeys import depart
+from ._plan import STATE, TICKS_PER_SECOND, ZONE, Letter, Order, Outcome, Plan
 from ._residents import Residents
 from ._zone import Ticket, Zone, present
 
-_ZONE, _OUTBOX = "sapwood zone", "sapwood zone outbox"
+_OUTBOX = "sapwood zone outbox"
 _OBSERVERS = "observers are not saved, so they are gone after a move, a loss or a restore"
 _MAY_FAIL = ("call", "save")  # and the zone goes on
 
@@ -39,7 +39,7 @@ class Site:
         self.tickets: dict[Fiber, Ticket] = {}
         self._world = world_of(self.zone.world)
         unlogged.add(self._world)
-        self._catalog = sharing(catalog, {_ZONE: self.zone, _OUTBOX: Zone.outbox})
+        self._catalog = sharing(catalog, {ZONE: self.zone, _OUTBOX: Zone.outbox})
         self._copier = copier
         # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
         places = contents(catalog)[0].all_meeting_places()
@@ -60,7 +60,7 @@ class Site:
                 outcome.value = getattr(self, order.verb)(*order.arguments)
                 outcome.is_lost = False
         except (Exception, SystemExit) as error:
-            outcome.failure = PackedError.of(error)
+            outcome.failure = PackedError.of(error, self._copier)
         outcome.agents = len(self._world.agents)
         outcome.cpu_seconds, outcome.busy_seconds = time.thread_time() - cpu, time.perf_counter() - began
         return outcome
@@ -78,7 +78,7 @@ class Site:
         return [each for signal in self._signals for each in subscriptions_to(signal)]
 
     def _note_error(self, agent: Agent[Any], error: Exception) -> None:
-        self._outcome.errors.append(PackedError.of(error))
+        self._outcome.errors.append(PackedError.of(error, self._copier, agent.id))
 
     # The verbs
 
@@ -169,13 +169,11 @@ class Site:
     # What goes out
 
     def _own(self) -> dict[str, object]:
-        return (
-            {_ZONE: self.zone, STATE: self.zone.state} if may_change(self.zone.state) else {_ZONE: self.zone}
-        )
+        return {ZONE: self.zone, STATE: self.zone.state} if may_change(self.zone.state) else {ZONE: self.zone}
 
     def post(self, agent_id: str, message: object) -> None:
         self.plan.home_of(agent_id)
-        self._letters.append((agent_id, self._copier.dump_message(message, self._own())))
+        self._letters.append((agent_id, self._copier.dumps(message, "a message", self._own())))
 
     def send_out(self, message: object) -> None:
-        self._outcome.outbox.append(self._copier.dump_message(message))
+        self._outcome.outbox.append(self._copier.dumps(message, "a message"))

@@ -20,6 +20,9 @@ class Request:
     orders: dict[str, Order]
 
 
+FAREWELL = Request(None, [], {})  # the worker lets go of all its zones
+
+
 @attrs.frozen
 class Reply:
     outcomes: dict[str, Outcome]

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import pickle
 import time
+from collections.abc import Iterator
 from concurrent.futures import wait
 
-from ._engines import Engine, Link
+from ._engines import Engine, Link, stop_all
 from ._plan import Order, Outcome, Plan
 from ._worker import Reply, Request
 
 _LEAST_START_SECONDS = 60
+# The timeout is waited for in slices. When Ctrl-Z or a paused container stops the program with its workers,
+# the clock runs on, but that uses up only one slice. Also, a long wait can miss a Ctrl-C that comes
+# just as it begins.
+_SLICE_SECONDS = 0.1
 
 
 class WorkersLost(Exception):
@@ -18,8 +25,9 @@ class WorkersLost(Exception):
 
 
 class Workers:
-    def __init__(self, plan: Plan, engine: Engine, count: int, timeout: float) -> None:
+    def __init__(self, plan: Plan, engine: Engine, count: int, timeout: float, are_remote: bool) -> None:
         self._plan, self._engine, self._timeout = plan, engine, timeout
+        self.are_remote = are_remote  # a replacement may be on another machine
         self._links: list[Link | None] = [None] * count
         self._has_started = False
         self.places = {name: number % count for number, name in enumerate(plan.names)}
@@ -38,14 +46,24 @@ class Workers:
         self._ask(requests, max(self._timeout, _LEAST_START_SECONDS))
         self._has_started = True
 
-    def stop(self) -> None:
-        for number in range(len(self)):
-            self._stop(number)
+    @contextlib.contextmanager
+    def spare(self) -> Iterator[Workers]:
+        """One more worker, in which a zone can be tried out without harm to the real one."""
+        spare = Workers(self._plan, self._engine, 1, self._timeout, self.are_remote)
+        try:
+            spare.start()
+            yield spare
+        finally:
+            spare.stop()
 
-    def _stop(self, number: int) -> None:
+    def stop(self) -> None:
+        links, self._links = [link for link in self._links if link is not None], [None] * len(self)
+        stop_all(links)
+
+    def _kill(self, number: int) -> None:
         link, self._links[number] = self._links[number], None
         if link is not None:
-            link.stop()
+            link.kill()
 
     def give(self, orders: dict[str, Order]) -> dict[str, Outcome]:
         """The outcomes are in the order of the zones."""
@@ -73,7 +91,14 @@ class Workers:
         futures = {
             number: link.send(each) for number, each in requests.items() if (link := self._links[number])
         }
-        wait(futures.values(), timeout)
+        try:
+            for _ in range(math.ceil(timeout / _SLICE_SECONDS)):
+                if not wait(futures.values(), min(timeout, _SLICE_SECONDS)).not_done:
+                    break
+        except BaseException:  # the zones are about to end, and that must not wait for a long call
+            for number in [number for number, future in futures.items() if not future.done()]:
+                self._kill(number)
+            raise
         replies, losses = [], []
         for number, future in futures.items():
             if future.done() and future.exception() is None:
@@ -86,10 +111,10 @@ class Workers:
             )
             zones = ", ".join(map(repr, self._zones_of(number))) or "no zone"
             losses.append(f"worker {number}, which has {zones}, {what}")
-            self._stop(number)
+            self._kill(number)
         if losses:
             raise WorkersLost("; ".join(losses))
         for reply in replies:
             if reply.failure is not None:
-                raise reply.failure.unpack(None)
+                raise reply.failure.unpack()
         return replies

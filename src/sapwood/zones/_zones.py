@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import os
-import pickle
 import threading
 import weakref
 from collections import Counter
@@ -23,18 +22,17 @@ from .._checks import (
     check_count,
     check_plain_function,
     check_positive,
-    function_name,
 )
 from .._kernel.timers import ROUNDING
 from ..saves import Catalog, Report, SaveError
+from ._choosing import check_importable, choose_engine, code_of
 from ._copier import Copier
-from ._engines import ChildProcess, Engine, ThisProcess
 from ._errors import ZoneError
 from ._files import File, read_zones, write_zones
 from ._lockstep import Lockstep, ZoneStatistics
 from ._outbox import Outbox, fill, wake_readers
 from ._plan import TICKS_PER_SECOND, Outcome, Plan
-from ._ray import RayActor
+from ._signals import HeldSignals
 from ._workers import Workers, WorkersLost
 from ._zone import Zone
 
@@ -45,7 +43,10 @@ ErrorHandler = Callable[[str, Exception], object]
 logger = logging.getLogger("sapwood")
 
 _MOST_WARNINGS = 100
-_MAIN_GUARD = 'a script must make its Zones beneath `if __name__ == "__main__":`, as each worker imports it'
+_MAIN_GUARD = (
+    'a script must make its Zones beneath `if __name__ == "__main__":`, as each worker imports it, '
+    "and a frozen game must call multiprocessing.freeze_support() there first"
+)
 _NO_CPU = "the cluster needs a free CPU for each worker, and each node needs sapwood and your game"
 
 
@@ -76,9 +77,7 @@ class Zones:
         seed = int.from_bytes(os.urandom(8)) if seed is None else int(seed)
         plan = Plan(_checked_names(names), seed, _ticks(exchange, "exchange="), catalog)
         check_plain_function(setup, "`setup`")
-        with self._starting(
-            plan, [getattr(setup, "func", setup)], workers, engine, checkpoint, timeout, on_error
-        ):
+        with self._starting(plan, [code_of(setup)], workers, engine, checkpoint, timeout, on_error):
             self._lockstep.play(plan.names, "set_up", self._portable(setup))
 
     @classmethod
@@ -128,10 +127,10 @@ class Zones:
         self._errors: list[tuple[str, Exception]] = []
         self._warned: set[object] = set()
         self._fraction = 0.0  # of a tick, left over from the last step
-        start = _engine(engine, workers, [plan.catalog, *functions])
+        start = choose_engine(engine, workers, [plan.catalog, *functions])
         timeout = min(check_positive(timeout, "timeout="), threading.TIMEOUT_MAX / 2)
-        self._workers = Workers(plan, start, max(1, workers), timeout)
-        self._lockstep = Lockstep(plan, self._workers, interval, self._hand_over)
+        self._workers = Workers(plan, start, max(1, workers), timeout, engine == "ray")
+        self._lockstep = Lockstep(plan, self._workers, self._copier, interval, self._hand_over)
         try:
             try:
                 self._workers.start()
@@ -145,7 +144,8 @@ class Zones:
             self._lockstep.end("they have not started")
             raise
         if not self._is_local:
-            weakref.finalize(self, self._workers.stop)
+            # Not at exit, where it might come before a handler that saves or closes the zones.
+            weakref.finalize(self, self._workers.stop).atexit = False
 
     def __enter__(self) -> Self:
         return self
@@ -185,8 +185,9 @@ class Zones:
             ticks = math.floor(exact + ROUNDING)
             self._fraction, end = exact - ticks, self._lockstep.tick + ticks
             while self._lockstep.tick < end:
-                self._lockstep.advance(min(end, self._next_exchange()))
-                self._keep_checkpoint()
+                with HeldSignals():
+                    self._lockstep.advance(min(end, self._next_exchange()))
+                    self._keep_checkpoint()
                 self._raise_errors()
 
     async def run(self) -> None:
@@ -223,7 +224,7 @@ class Zones:
     def _call(self, names: Iterable[str], fn: Callable[..., T], args: tuple[Any, ...]) -> dict[str, T]:
         check_plain_function(fn, "the function to call")
         arguments = self._copier.dumps(args, "the arguments")
-        with self._lock:
+        with self._lock, HeldSignals():
             values = self._lockstep.play(names, "call", self._portable(fn), arguments)
             self._keep_checkpoint()
         return {name: self._copier.loads(values[name]) for name in names}
@@ -231,7 +232,11 @@ class Zones:
     def _portable(self, fn: Callable[..., object]) -> Callable[..., object] | bytes:
         """As bytes, so that no two zones share what a `partial` holds. In this process a lambda will do."""
         try:
-            return _pickled(fn, self._copier)
+            check_importable(code_of(fn))
+            if self._is_local and isinstance(fn, partial):  # a callback is to reach the program's variables
+                for argument in filter(callable, (*fn.args, *fn.keywords.values())):
+                    check_importable(code_of(argument))
+            return self._copier.dumps(fn, "a function")
         except TypeError:
             if not self._is_local:
                 raise
@@ -242,7 +247,7 @@ class Zones:
         self._plan.home_of(agent_id)
         if self._lockstep.has_ended:
             raise ZoneError("these zones have ended")
-        self._lockstep.posted.append((agent_id, self._copier.dump_message(message)))
+        self._lockstep.posted.append((agent_id, self._copier.dumps(message, "a message")))
 
     def move(self, name: str, worker: int) -> None:
         """Let that zone go on in another worker, numbered from 0."""
@@ -251,7 +256,7 @@ class Zones:
             raise ValueError(
                 f"there is no worker {worker}: they are numbered from 0 to {len(self._workers) - 1}"
             )
-        with self._lock:
+        with self._lock, HeldSignals():
             if self._workers.places[name] != worker:
                 data, _ = self._lockstep.play([name], "save", True)[name]
                 self._workers.places[name] = worker
@@ -259,7 +264,7 @@ class Zones:
 
     def save(self, file: File, *, strict: bool = False) -> Report:
         """Write all zones to a path (atomically) or a binary file. They go on undisturbed."""
-        with self._lock:
+        with self._lock, HeldSignals():
             saves = self._lockstep.play(self.names, "save", strict)
             write_zones(
                 file, self._plan, self._lockstep.tick, {name: data for name, (data, _) in saves.items()}
@@ -275,12 +280,12 @@ class Zones:
         return Report(None, tuple(restarts), tuple(lost))
 
     def statistics(self) -> dict[str, ZoneStatistics]:
-        with self._lock:
+        with self._lock, HeldSignals():
             return self._lockstep.statistics()
 
     def close(self) -> None:
         """Cancel all agents, run their cleanup, and end the workers."""
-        with self._lock:
+        with self._lock, HeldSignals():
             if not self._lockstep.has_ended:
                 try:
                     self._lockstep.play(self.names, "close")
@@ -292,7 +297,7 @@ class Zones:
 
     def _hand_over(self, name: str, outcome: Outcome) -> None:
         fill(self._outbox, [*map(self._copier.loads, outcome.outbox)])
-        self._errors += [(name, error.unpack(name)) for error in outcome.errors]
+        self._errors += [(name, error.unpack(name, self._copier)) for error in outcome.errors]
         self._warn(name, outcome)
 
     def _warn_of_losses(self, name: str, report: Report) -> None:
@@ -330,24 +335,3 @@ def _ticks(seconds: float, what: str) -> int:
     if math.isinf(seconds := check_positive(seconds, what)):
         raise ValueError(f"{what} must be finite")
     return max(1, math.ceil(seconds * TICKS_PER_SECOND - ROUNDING))
-
-
-def _pickled(fn: Callable[..., object], copier: Copier | None = None) -> bytes:
-    try:
-        return pickle.dumps(fn) if copier is None else copier.dumps(fn, "a function")
-    except Exception as error:
-        raise TypeError(
-            f"a worker must be able to import {function_name(fn)}: "
-            "define it at the top of a module, and give it what it needs with functools.partial"
-        ) from error
-
-
-def _engine(name: str, workers: int, functions: list[Any]) -> Engine:
-    if name not in ("processes", "ray"):
-        raise ValueError(f'engine= is "processes" or "ray"; got {brief(name)}')
-    if workers == 0:
-        if name == "ray":
-            raise ValueError('engine="ray" needs a number of actors, such as workers=2')
-        return ThisProcess
-    needs_script = b"__main__" in b"".join(map(_pickled, functions))
-    return ChildProcess if name == "processes" else partial(RayActor, needs_script)
