@@ -176,18 +176,26 @@ def test_run_follows_edits(sapwood, tmp_path):
     write(tmp_path, document('<Script code="edited := 1"/>'), "next.xml")
     write(tmp_path, "import shutil\ndef edit(s): shutil.copy('next.xml', 'tree.xml')", "leaves.py")
     text = document('<Sequence><Edit/><Sleep msec="60000"/></Sequence>')
-    assert "edited = 1" in sapwood("run tree.xml --leaves leaves.py --watch", text).stdout
+    result = sapwood("run tree.xml --leaves leaves.py --watch --seconds 1", text)
+    assert "SUCCESS after 1" in result.stdout and "edited = 1" in result.stdout
+    assert "The tree has ended with SUCCESS" in result.stderr
 
 
 @contextlib.contextmanager
 def running(path, *options):
     """Gives the process of `run --inspect --json`, and a function that asks its inspector."""
     command = [sys.executable, "-c", START, "run", path, "--inspect", "--json", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, **pipes) as process:
         try:
             url = re.search(r"http://\S+", process.stderr.readline())[0]
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
-                yield process, lambda name, **question: http.post(f"api/{name}", json=question).text
+
+                def ask(name, **question):
+                    return http.post(f"api/{name}", json=question).text
+
+                ask.url = url
+                yield process, ask
         finally:
             process.kill()
 
@@ -218,9 +226,13 @@ def test_run_outlives_bad_edits_and_shows_them_in_the_page(tmp_path):
         edit(path, '<Sleep msec="{lot}"/>')
         read_to(process, "The tree has crashed")
         assert "The next edit starts it again" in ask("update")
-        edit(path, '<Script code="twice := loot * 2"/>')
+        edit(path, '<Sequence><Script code="twice := loot * 2"/><AlwaysFailure/></Sequence>')
+        read_to(process, "The tree has ended with FAILURE")
+        edit(path, '<Script code="twice += 1"/>')
+        read_to(process, "The tree has ended with SUCCESS")
+        process.send_signal(signal.SIGINT)
         summary = json.loads(process.communicate(timeout=60)[0])
-    assert (summary["status"], summary["blackboard"]) == ("SUCCESS", {"loot": 7, "twice": 14})
+    assert (summary["status"], summary["blackboard"]) == ("SUCCESS", {"loot": 7, "twice": 15})
 
 
 @pytest.mark.parametrize("code", [1, 130])

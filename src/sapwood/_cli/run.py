@@ -33,6 +33,7 @@ _DRY_RUN_WAKEUPS = 20_000
 _DRY_RUN_SECONDS = 86_400
 _JSON_DEPTH = 20
 _POLL = 0.05  # real seconds
+_STARTS_AGAIN = "The next edit starts it again."
 
 logger = logging.getLogger("sapwood")  # whose warnings the inspector shows
 
@@ -173,27 +174,34 @@ class _Play:
 
     def _spawn(
         self, world: Scheduler, source: "TreeFile", subject: object, entries: Mapping[str, Any]
-    ) -> None:
+    ) -> Agent[Any]:
         from ..xml import blackboard
 
         self.agent = world.spawn(source.tree, subject, name="main")
         blackboard(self.agent).update(entries)
+        return self.agent
 
     async def _play_to_the_end(self, world: Scheduler, source: "TreeFile") -> None:
         from ..xml import blackboard
 
         while (agent := self.agent) and not agent.done:
             await agent.wait()
-            if agent.error is not None:
+            if self.edited:
+                if agent.status is not None:
+                    logger.warning("The tree has ended with %s. %s", agent.status.name, _STARTS_AGAIN)
                 await _until(lambda: source.tree is not agent.tree)
-                self._spawn(world, source, agent.subject, blackboard(agent))
+                successor = self._spawn(world, source, agent.subject, blackboard(agent))
+                if self.inspect:
+                    from ..inspector._inspection import follow_successor
+
+                    follow_successor(agent, successor)
         if self.inspect:  # a Step may have ended the tree, and the page is still in use
             await _until(lambda: not world.paused)
 
     def _survive(self, agent: Agent[Any], error: Exception) -> None:
         if not self.edited:  # like a file that does not load, this may be a mistake in the command
             raise error
-        logger.error("%s\nThe tree has crashed. The next edit starts it again.", describe_error(error))
+        logger.error("%s\nThe tree has crashed. %s", describe_error(error), _STARTS_AGAIN)
 
     async def _watch(self, source: "TreeFile", world: Scheduler) -> None:
         while True:
@@ -203,6 +211,7 @@ class _Play:
                     self.edited = True
                     logger.warning("Reloaded.")
             except Exception as error:  # a node class of the user's may raise anything while it is built
+                self.edited = True
                 outcome = "The old tree runs on." if world.agents else "The edit is rejected."
                 logger.warning("%s\n%s", describe_error(error), outcome)
 

@@ -26,6 +26,14 @@ _MOST_CRASHES = 50
 _MOST_VIEWERS = 16
 _CENSUS_KEPT = 30.0  # real seconds, after the last viewer has left its tree
 
+_open: set[Inspection] = set()
+
+
+def follow_successor(agent: Agent[Any], successor: Agent[Any]) -> None:
+    """For a program that starts an agent anew: whoever follows the old one now follows the new."""
+    for inspection in tuple(_open):
+        inspection.hand_on(agent, successor)
+
 
 class Inspection:
     """Its methods are called while no agent runs, and hold the world up, so each must be quick."""
@@ -42,11 +50,19 @@ class Inspection:
         self._warnings = Warnings()
         self._crashed: deque[Agent[Any]] = deque(maxlen=_MOST_CRASHES)
         world_of(world).crash_listeners.append(self._note_crash)
+        self._outdated: dict[str, int | None] = {}  # by viewer: the old agent, which it will ask for next
+        _open.add(self)
+
+    def hand_on(self, agent: Agent[Any], successor: Agent[Any]) -> None:
+        for viewer in [viewer for viewer, watch in self._watches.items() if watch.agent is agent]:
+            self._outdated.setdefault(viewer, agent.number)
+            self._watch(viewer, successor.number, successor)
 
     def _note_crash(self, agent: Agent[Any]) -> None:
         self._crashed.append(agent)
 
     def close(self) -> None:
+        _open.discard(self)
         self._warnings.close()
         world_of(self._world).crash_listeners.remove(self._note_crash)
         while self._watches:
@@ -63,8 +79,10 @@ class Inspection:
         def find(number: int | None) -> Agent[Any] | None:
             return None if number is None else _roster.find(agents, number) or crashed.get(number)
 
-        followed = question.index("agent")
-        watch = self._watch(question.text("viewer"), followed, find(followed))
+        viewer, followed = question.text("viewer"), question.index("agent")
+        if self._outdated.pop(viewer, -1) == followed and viewer in self._watches:
+            followed = self._watches[viewer].agent.number
+        watch = self._watch(viewer, followed, find(followed))
         root = self._crowd_root(question) if watch is None else Position.of(watch.agent.tree)
         census, drawing = self._census_of(root, agents), None
         if root is not None and watch is not None:

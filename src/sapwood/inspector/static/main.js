@@ -90,6 +90,8 @@ async function update() {
   if (asked.agent !== null && !agent) {
     byId("gone").hidden = false;
     putInAddress(null);
+  } else if (agent && agent.number !== asked.agent) {
+    putInAddress(agent.number); // the program has started it anew
   }
   wanted = { agent: agent?.number ?? null, tree: agent || answer.tree === asked.tree ? answer.tree : null };
   latest = answer;
