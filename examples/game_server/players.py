@@ -19,6 +19,15 @@ NOTICED_AT = 200.0
 SWORD_LENGTH = 60.0
 SWING_COOLDOWN = 0.3
 NOTICE_SECONDS = 8.0
+MOST_LAG = 1.0
+
+
+def drop_lost_time(player: Player) -> None:
+    """After the server has stood still, the world would catch up with no player able to steer or strike."""
+    world = player.realm.world
+    if world.statistics().lag > MOST_LAG:
+        world.pause()  # a world that lags stops where it is, and goes on from there
+        world.resume()
 
 
 def is_moving(player: Player) -> bool:
@@ -69,4 +78,5 @@ PLAYER = Parallel(
     Repeater(Sequence(Action(draw_attention), Wait(0.25))),
     # The Race is for a player who dies again while the notice still shows.
     Repeater(Sequence(DEATH, Action(revive), Race(Wait(NOTICE_SECONDS), DEATH), Action(clear_notice))),
+    Repeater(Sequence(Action(drop_lost_time), Wait(0.1))),
 )

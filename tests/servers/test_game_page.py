@@ -3,6 +3,7 @@
 import itertools
 import json
 import signal
+import threading
 
 import pytest
 import trio
@@ -11,7 +12,7 @@ from anyio.from_thread import start_blocking_portal
 from examples.game_server.server import open_game
 from tests.inspector.browsing import browser, expect
 
-from .support import PATIENCE, python_process, read_url
+from .support import PATIENCE, python_process, read_url, until
 
 __all__ = ["browser"]
 
@@ -182,6 +183,23 @@ def test_a_frozen_server_is_shown_as_such_until_it_thaws(page, tmp_path):
         expect(page.locator("#server")).to_contain_text("51 agents")
         button(page, "Talk").click()
         expect(button(page, "sword")).to_be_visible()
+
+
+def test_a_key_that_is_released_while_the_server_is_frozen_stops_the_player(page, portal, game):
+    page.goto(game.url)
+    expect(button(page, "Talk")).to_be_enabled()
+    (player,) = game.realm.players.values()
+    page.keyboard.down("d")
+    portal.call(until, lambda: player.heading == 1)
+    places, thaw = [], threading.Event()
+    frozen = portal.start_task_soon(lambda: (places.append(player.place), thaw.wait(PATIENCE)))
+    expect(page.locator("#server")).to_contain_text("not answering")  # after three seconds
+    page.keyboard.up("d")
+    page.evaluate(SOME_FRAMES)
+    thaw.set()
+    frozen.result()
+    portal.call(until, lambda: player.heading == 0)
+    assert abs(player.place - places[0]) < player.speed
 
 
 def test_a_dead_link_is_shown_and_takes_no_orders_but_to_stop(page, game):

@@ -114,6 +114,8 @@ class ClockedHost(BaseHost):
         ticks = self._base_ticks + (time - self._base_time) * self._rate
         if not jump and not world.tick <= ticks + ROUNDING < world.tick + 1:
             ticks = self._advanced_to = world.tick  # a world that lags stops, or slows, where it is
+            if local.loop is world:  # a leaf has asked, and the slice would run on to the time that was
+                world.halt()
         self._base_time, self._base_ticks = time, ticks + jump * world.timers.per_second
         self._rate = 0.0 if world.held else world.speed * world.timers.per_second
         self._alarm = (math.inf, 0)
