@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 from .. import Node
 from ._building.custom import NAME, RESERVED, factory_type, is_free_name, leaf_type, tree_type
 from ._model.annotations import annotations_of
+from ._model.catalog import V4_ONLY
 from ._model.ports import NodeType
 from ._scripts.operators import plain
 from ._writing.emit import model_element, serialize
@@ -98,7 +99,7 @@ class Registry:
 
     def model(self) -> str:
         """A file with the <TreeNodesModel> of these types. Import it in Groot2 to fill the palette."""
-        return serialize([model_element(self._types.values())])
+        return serialize([model_element(each for each in self._types.values() if each.name not in V4_ONLY)])
 
     def _add(self, origin: Any, name: str | None, make: Callable[[str, Any], NodeType]) -> Any:
         if origin is None:

@@ -152,6 +152,8 @@ def _script_condition(site: Site) -> Node[Any]:
 
 
 def _set_blackboard(site: Site) -> Node[Any]:
+    if isinstance(key := site.use.ports["output_key"], str) and not key.strip():
+        return BUILDERS["AlwaysSuccess"](site)
     source, find_target = site.port("value"), site.slot_named_by("output_key")
     braced = (
         site.port("output_key").slot if site.use.version == 3 else None
@@ -192,6 +194,14 @@ def _ticker_with_ports(node: Callable[..., Node[Any]], *ports: str) -> Build:
     return lambda site: node(*ticking(site), *map(site.port, ports))
 
 
+def _parallel(node: Callable[..., Node[Any]], *ports: str) -> Build:
+    def build(site: Site) -> Node[Any]:
+        pure_skips = frozenset(index for index, traits in enumerate(site.child_traits) if traits.skips_purely)
+        return node(*ticking(site), pure_skips, *map(site.port, ports))
+
+    return build
+
+
 def _family(prefix: str, build: Build) -> dict[str, Build]:
     return {name: build for name in BUILTINS if name.startswith(prefix)}
 
@@ -205,8 +215,8 @@ BUILDERS: dict[str, Build] = {
     "ReactiveFallback": _reactive_chain(SUCCESS),
     "SequenceWithMemory": lambda site: controls.SequenceWithMemory(site.children, site.title, 4),
     "SequenceStar": lambda site: controls.SequenceWithMemory(site.children, site.title, 3),
-    "Parallel": _ticker_with_ports(reactive.Parallel, "success_count", "failure_count"),
-    "ParallelAll": _ticker_with_ports(reactive.ParallelAll, "max_failures"),
+    "Parallel": _parallel(reactive.Parallel, "success_count", "failure_count"),
+    "ParallelAll": _parallel(reactive.ParallelAll, "max_failures"),
     "IfThenElse": lambda site: controls.IfThenElse(site.children, site.title, site.use.place),
     "WhileDoElse": lambda site: reactive.WhileDoElse(
         *ticking(site), site.use.place, site.use.children[0].type.kind == "Action"

@@ -11,7 +11,7 @@ import attrs
 from ... import Action, Condition, Node
 from .._model.annotations import signature_of
 from .._model.blackboard import current_memory
-from .._model.catalog import BUILTINS
+from .._model.catalog import BUILTINS, V3_ONLY, V4_ONLY
 from .._model.ports import Binding, NodeType, Port
 from .._model.values import UNSET, Key
 from .._reading.project import KINDS
@@ -21,7 +21,18 @@ from .signature import Signature, leaf_signature, node_signature
 from .site import Site
 
 NAME = re.compile(r"[^\W\d][\w-]*")
-RESERVED = {*BUILTINS, *KINDS, "root", "Root", "BehaviorTree", "TreeNodesModel", "include"}
+# A program for one version of the format may have nodes of its own by the names that only the other has.
+_IN_BOTH_VERSIONS = BUILTINS.keys() - V3_ONLY - V4_ONLY
+RESERVED = {
+    *_IN_BOTH_VERSIONS,
+    *KINDS,
+    "SubTreePlus",
+    "root",
+    "Root",
+    "BehaviorTree",
+    "TreeNodesModel",
+    "include",
+}
 
 
 def is_free_name(name: str) -> bool:

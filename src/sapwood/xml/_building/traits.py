@@ -21,6 +21,13 @@ _SKIPPED_ONLY_IF_ALL_ARE = {
     *("Sequence", "AsyncSequence", "SequenceWithMemory", "SequenceStar", "ReactiveSequence"),
     *("Fallback", "AsyncFallback", "ReactiveFallback", "Parallel", "ParallelAll"),
 }
+# These run nothing before the child whose skip they pass on, apart from other children that are skipped.
+_PASS_A_SKIP_ON = {
+    *_SKIPPED_ONLY_IF_ALL_ARE,
+    *("Inverter", "ForceSuccess", "ForceFailure", "SubTree", "SubTreePlus", "Timeout", "RunOnce"),
+    *("SkipUnlessUpdated", "Repeat", "RetryUntilSuccessful", *(f"Switch{cases}" for cases in range(2, 7))),
+}
+_PRECONDITIONS = ("_failureIf", "_successIf", "_skipIf", "_while")
 _STATUS_PORTS = ("else", "if_empty", "return_on_mismatch")
 
 
@@ -28,6 +35,7 @@ _STATUS_PORTS = ("else", "if_empty", "return_on_mismatch")
 class Traits:
     skips: bool  # it may give SKIPPED
     instant: bool  # it never waits
+    skips_purely: bool  # if it is skipped as it starts, it has done nothing but read the blackboard
     pure: bool  # it is instant, and does nothing but read the blackboard
     conduct: Conduct
 
@@ -56,12 +64,17 @@ class Survey:
             conduct = conduct_of(use, [child.conduct for child in children])
             if any(child.skips for child in children):
                 conduct = attrs.evolve(conduct, is_guard=False, yields=conduct.yields or conduct.is_guard)
-            bare = Traits(_skips(use, children), _instant(use, children), _pure(use, children), conduct)
-            skips = bare.skips or "_skipIf" in use.hooks or "_while" in use.hooks
-            self._known[use] = (
+            skips = _skips(use, children)
+            skips_purely = not skips or _skips_purely(use, children)
+            bare = Traits(skips, _instant(use, children), skips_purely, _pure(use, children), conduct)
+            tests = [source for name, source in use.hooks.items() if name in _PRECONDITIONS]
+            whole = attrs.evolve(
                 bare,
-                Traits(skips, bare.instant, bare.pure and all(map(_reads, use.hooks.values())), conduct),
+                skips=skips or "_skipIf" in use.hooks or "_while" in use.hooks,
+                skips_purely=skips_purely and all(map(_reads, tests)),
+                pure=bare.pure and all(map(_reads, use.hooks.values())),
             )
+            self._known[use] = bare, whole
         return self._known[use]
 
 
@@ -76,6 +89,11 @@ def _skips(use: Use, children: list[Traits]) -> bool:
     return (all if name in _SKIPPED_ONLY_IF_ALL_ARE else any)(child.skips for child in children)
 
 
+def _skips_purely(use: Use, children: list[Traits]) -> bool:
+    only_reads = use.type.name == "Precondition" and isinstance(code := use.ports["if"], str) and _reads(code)
+    return (only_reads or use.type.name in _PASS_A_SKIP_ON) and all(each.skips_purely for each in children)
+
+
 def _instant(use: Use, children: list[Traits]) -> bool:
     if not use.type.built_in:
         return use.type.instant
@@ -84,6 +102,8 @@ def _instant(use: Use, children: list[Traits]) -> bool:
 
 
 def _pure(use: Use, children: list[Traits]) -> bool:
+    if not use.type.built_in:
+        return False
     if use.type.name == "ScriptCondition":
         return isinstance(code := use.ports["code"], str) and _reads(code)
     return use.type.name in _TRANSPARENT and all(child.pure for child in children)

@@ -14,6 +14,7 @@ from ... import Agent, Signal, current_agent
 from ..._agents.agent import state_of
 from ..._agents.records import Loader, Saver, savable
 from .errors import did_you_mean, quote
+from .readers import Readers
 from .values import UNSET, Key, PortType, number_or_text
 
 _SEPARATOR: Final = "\0"  # between a scope's id and a key; XML cannot contain it
@@ -85,7 +86,7 @@ class KeyScope:
 class Memory:
     """One agent's entries."""
 
-    __slots__ = ("_recorders", "_written", "listeners", "skipped", "stamps", "values", "writes")
+    __slots__ = ("_readers", "_recorders", "_written", "listeners", "skipped", "stamps", "values", "writes")
 
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
@@ -93,6 +94,7 @@ class Memory:
         self.stamps: dict[str, int] = {}  # the value of `writes` at each entry's last write
         self.listeners: tuple[Callable[[str], None], ...] = ()
         self.skipped: object = None  # the node that has just been skipped, for its parent to see
+        self._readers: Readers | None = None
         self._recorders: tuple[set[str], ...] = ()
         self._written: Signal[Any] | None = None
 
@@ -102,6 +104,18 @@ class Memory:
         if self._written is None:
             self._written = Signal("blackboard")
         return self._written
+
+    @property
+    def readers(self) -> Readers:
+        if self._readers is None:
+            self._readers = Readers()
+            self.listeners += (self._readers,)
+        return self._readers
+
+    def watched_by_readers(self) -> list[tuple[str, int]]:
+        return [
+            each for reader in (self._readers.all if self._readers else ()) for each in reader.reads.items()
+        ]
 
     def read(self, slot: Slot) -> Any:
         for names in self._recorders:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Reversible
 
 import attrs
 
-from .._model.catalog import BUILTINS
 from .._model.errors import Problem, TreeFileError, did_you_mean, listing, quote
 from .._model.limits import MAX_DEPTH, MAX_NODES
 from .._model.ports import NodeType
-from .project import Definition, Project, type_name
+from .project import Definition, Project
 from .resolve import Resolver, Use
+from .versions import Versions
 
 
 @attrs.frozen
@@ -44,8 +44,11 @@ class CheckedProject:
         self.trees: dict[str, CheckedTree] = {}
         self._findings = project.findings
         self._file_problems = list(self._findings.problems)
+        self._custom_names: dict[Definition, set[str]] = {}
+        versions = Versions(types, project.models)
         for definition in project.definitions:
-            self._check_tree(definition, Resolver(project, definition, types, strict=strict))
+            self._check_tree(definition, resolver := Resolver(project, definition, versions, strict=strict))
+            self._custom_names[definition] = resolver.custom_names
         self._measure_all()
         if project.root and project.named_main and project.named_main not in project.trees:
             self._findings.problem(
@@ -54,7 +57,7 @@ class CheckedProject:
 
     def report(self) -> Report:
         project = self.project
-        names = {type_name(element) for tree in project.own for element in tree.element.descendants()}
+        names = {name for tree in project.own for name in self._custom_names[tree]}
         used = {use.subtree for tree in self.trees.values() for use in tree.subtrees if use.subtree}
         return Report(
             problems=_in_reading_order(self._findings.problems),
@@ -62,7 +65,7 @@ class CheckedProject:
             format=4 if project.root and project.root.attributes.get("BTCPP_format") == "4" else 3,
             main_tree=project.main,
             trees={tree.id: sum(1 for _ in tree.element.descendants()) for tree in project.own},
-            custom_nodes=tuple(sorted(names - BUILTINS.keys() - {""})),
+            custom_nodes=tuple(sorted(names)),
             unresolved_subtrees=tuple(sorted(used - self.trees.keys())),
         )
 

@@ -70,7 +70,7 @@ def _accesses(use: Use, constants: Container[str]) -> Iterator[_Access]:
                 yield value.strip(), "creates"
             elif port.form == "script":
                 yield from _in_script(parse_script(value), constants)
-        elif use.type.name == "Script" or (names_target and use.version == 4):
+        elif (port.form == "script" and use.type.name == "Script") or (names_target and use.version == 4):
             yield None, "creates"
         else:
             yield value.name, "creates" if names_target or port.direction != "input" else "binds"

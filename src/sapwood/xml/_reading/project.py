@@ -7,7 +7,6 @@ from pathlib import Path
 
 import attrs
 
-from .._model.catalog import BUILTINS, HOOKS, V3_ONLY, V4_ONLY
 from .._model.errors import Findings, Place, TreeFileError, quote
 from .._model.limits import MAX_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_NODES
 from .parse import Element, parse
@@ -16,7 +15,6 @@ StrPath = str | os.PathLike[str]
 
 KINDS = ("Action", "Condition", "Control", "Decorator")
 SECTIONS = ("BehaviorTree", "include", "TreeNodesModel")
-_V4_ATTRIBUTES = {*HOOKS, "_autoremap"}
 _PORT_ATTRIBUTES = ("name", "type", "default", "description")
 _ATTRIBUTES = {
     "root": ("BTCPP_format", "main_tree_to_execute", "project_name"),
@@ -33,7 +31,7 @@ class Definition:
 
     id: str
     element: Element
-    version: int
+    root: Element  # of its file
 
 
 @attrs.frozen
@@ -151,10 +149,9 @@ class _Reader:
             self._note_others(section, _ATTRIBUTES.get(section.tag, section.attributes.keys()))
             if section.tag == "include":
                 self._include(section, folder)
-        version = _version(root)
         for section in root.children:
             if section.tag == "BehaviorTree":
-                self._define(section, root, version, main)
+                self._define(section, root, main)
             elif section.tag == "TreeNodesModel":
                 self._read_model(section)
             elif section.tag != "include":
@@ -202,7 +199,7 @@ class _Reader:
             folder = share
         self.read_file(folder / path, element.place)
 
-    def _define(self, element: Element, root: Element, version: int, main: bool) -> None:
+    def _define(self, element: Element, root: Element, main: bool) -> None:
         tree_id = element.attributes.get("ID")
         if not tree_id:
             tree_id = f"BehaviorTree_{self._unnamed}"
@@ -211,7 +208,7 @@ class _Reader:
                 self._findings.problem(
                     element.place, "<BehaviorTree> needs an ID in a file with several trees"
                 )
-        definition = Definition(tree_id, element, version)
+        definition = Definition(tree_id, element, root)
         self.project.definitions.append(definition)
         self.project.trees[tree_id] = definition
         if main:
@@ -228,25 +225,6 @@ class _Reader:
                 self._note_others(port, _PORT_ATTRIBUTES)
             if "ID" in entry.attributes:
                 self.project.models[entry.attributes["ID"]] = Model(entry.tag, ports)
-
-
-def _version(root: Element) -> int:
-    """An unmarked file is version 3, unless it uses what only version 4 has, and nothing that it lacks."""
-    marked = root.attributes.get("BTCPP_format", "").strip()
-    if marked:
-        return 3 if marked == "3" else 4
-    newer = False
-    for tree in root.children:
-        for element in tree.descendants() if tree.tag == "BehaviorTree" else ():
-            name, attributes = type_name(element), element.attributes
-            if name in V3_ONLY or "__shared_blackboard" in attributes:
-                return 3
-            if name == "Parallel" and attributes:
-                if any(key.endswith("threshold") for key in attributes):
-                    return 3
-                newer |= not attributes.keys().isdisjoint(BUILTINS[name].ports)
-            newer |= name in V4_ONLY or not _V4_ATTRIBUTES.isdisjoint(attributes)
-    return 4 if newer else 3
 
 
 def _ros_share_folder(package: str) -> Path | None:

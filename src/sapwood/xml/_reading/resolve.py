@@ -1,7 +1,6 @@
 """Elements to checked nodes: each type looked up, each port converted, each script parsed."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -14,6 +13,7 @@ from .._model.values import BOOL, INTEGER, REAL, UNSET, Key, PortType, as_key
 from .._scripts.syntax import parse_script
 from .parse import Element
 from .project import KINDS, SECTIONS, Definition, Project, note_ignored, type_name
+from .versions import Versions, is_built_into
 
 _AUTOREMAP = ("_autoremap", "__autoremap")
 _SUGGESTED = [name for name in BUILTINS if name not in V3_ONLY]
@@ -45,22 +45,22 @@ class Use:
 class Resolver:
     """Checks one tree. With `strict`, a type that is neither built in nor in `types` is a problem."""
 
-    def __init__(
-        self, project: Project, definition: Definition, types: Mapping[str, NodeType], *, strict: bool
-    ) -> None:
+    def __init__(self, project: Project, definition: Definition, versions: Versions, *, strict: bool) -> None:
         self._project = project
         self._definition = definition
-        self._version = definition.version
-        self._types = types
+        self._version = versions.of(definition.root)
+        self._versions = versions
+        self._types = versions.types
         self._strict = strict
         self._findings = project.findings
         self._subtree_names: dict[str, Place] = {}
         self._entry_types: dict[str, tuple[PortType, Place]] = {}
         self.subtrees: list[Use] = []
+        self.custom_names: set[str] = set()
 
     def resolve(self) -> Use | None:
         tree_id, element = self._definition.id, self._definition.element
-        if tree_id in BUILTINS or tree_id in self._types:
+        if is_built_into(tree_id, self._version) or tree_id in self._types:
             self._findings.problem(
                 element.place, f"tree {quote(tree_id)} has the name of a node type; rename it"
             )
@@ -92,7 +92,10 @@ class Resolver:
 
     def _type_of(self, element: Element) -> NodeType:
         name, place = type_name(element), element.place
-        known = BUILTINS.get(name) or self._types.get(name)
+        built_in = self._versions.built_in(element, self._version)
+        known = built_in or self._types.get(name)
+        if name and not built_in:
+            self.custom_names.add(name)
         if not name:
             self._findings.problem(place, f'<{element.tag}> needs an ID, as in <{element.tag} ID="MoveTo">')
         elif name in SECTIONS:
@@ -152,7 +155,7 @@ class Resolver:
         is_subtree = use.type.kind == "SubTree"
         try:
             if attribute in HOOKS:
-                parse_script(text)
+                _check_script(text)
                 use.hooks[attribute] = text
             elif attribute in _AUTOREMAP and is_subtree:
                 use.autoremap = BOOL.parse(text or "false")
@@ -199,6 +202,8 @@ class Resolver:
     def _port_hint(self, node: NodeType, name: str) -> str:
         if node.name == "Parallel" and name in V3_PARALLEL_PORTS:
             return f" in version 4; did you mean {quote(V3_PARALLEL_PORTS[name])}?"
+        if node.built_in and node.name in self._types:
+            return f"; it is built into version {self._version}, so register yours under another name"
         if hint := self._findings.hint(name, [*node.ports, "name"]) or self._findings.hint(name, HOOKS, 0.8):
             return hint
         if node.ports:
@@ -213,8 +218,13 @@ class Resolver:
             self._check_entry_type(key, port, use.place)
             return key
         if port.form == "script":
-            parse_script(text)
+            if use.type.name == "Script" and not text.strip():  # as an editor saves a new node
+                self._findings.note(use.place, "this Script is empty, so it only succeeds")
+            else:
+                _check_script(text)
             return text
+        if use.type.name == "SetBlackboard" and port.name == "output_key" and not text.strip():
+            self._findings.note(use.place, "this SetBlackboard has no output_key, so it only succeeds")
         if not text.strip() and (
             port.direction != "input" or port.form == "entry" or not port.type.takes_blank
         ):
@@ -272,6 +282,11 @@ class Resolver:
                     self._findings.problem(
                         use.place, f"subtree {quote(use.subtree)} needs the port {quote(name)}{fix}"
                     )
+
+
+def _check_script(text: str) -> None:
+    if not parse_script(text).parts:
+        raise ValueError("the script is empty")
 
 
 def _compatible(one: Any, other: Any) -> bool:

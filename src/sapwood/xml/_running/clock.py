@@ -1,11 +1,15 @@
 """When the next tick comes. See `ticks` for what a tick is here."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+from operator import ne
 from typing import Any
 
 from ... import Context, Signal, next_frame, now
 from ..._agents.records import Loader, Saver, savable
 from .._model.blackboard import memory_of
+from .._model.readers import Reader
 
 # Within one instant. Past these, the next tick waits for a frame, so that no tree can hold time still.
 _MAX_TICKS = 1000
@@ -22,6 +26,7 @@ class Clock:
         self._alarm = Signal("a reason to look again")
         self._instant = self._advanced_at = now()
         self._ticks = self._rechecks = 0
+        self.skipping = 0  # tickers with a skipped child at rest, which ask for every frame
         self.advances = True  # False in a tick that only rechecks conditions after a write
         self.reset()
 
@@ -31,11 +36,12 @@ class Clock:
         self.wants_frame = False
         self.routine: list[range] = []  # the writes of nodes that run again on every tick
         self._watched: dict[str, int] = {}
+        self._written: list[Reader] = []  # of resting children
 
     @property
     def owes_recheck(self) -> bool:
         """Whether a condition may have changed since the last tick."""
-        return self.wants_frame or self._stale()
+        return self.wants_frame or self.skipping > 0 or self._stale()
 
     def wake(self) -> None:
         self.woken = True
@@ -46,13 +52,17 @@ class Clock:
         for name in names:
             self._watched[name] = min(since, self._watched.get(name, since))
 
+    def note_written(self, reader: Reader) -> None:
+        self._written.append(reader)
+        self._alarm.fire()
+
     async def wait(self) -> None:
         memory, listener = self._memory, self.on_write
         memory.listeners += (listener,)
         try:
             framed = await self.wait_until_due()
         finally:
-            memory.listeners = tuple(filter(listener.__ne__, memory.listeners))
+            memory.listeners = tuple(filter(partial(ne, listener), memory.listeners))
         self.advances = framed or self.woken or self.yielded
         self._count_from_now()
         self._ticks += 1
@@ -63,7 +73,7 @@ class Clock:
     async def wait_until_due(self) -> bool:
         """Whether it was a frame that ended the wait."""
         while not self._due():
-            if not (self.wants_frame or self.yielded or self._stale()):
+            if not (self.yielded or self.owes_recheck):
                 await self._alarm.wait()
                 continue
             with self._ctx.scope() as scope:
@@ -74,7 +84,7 @@ class Clock:
         return False
 
     def on_write(self, name: str) -> None:
-        if name in self._watched:
+        if name in self._watched or self._written:
             self._alarm.fire()
 
     def __call__(self, subject: object) -> bool:
@@ -92,7 +102,10 @@ class Clock:
         return self._rechecks < MAX_RECHECKS and self._stale()
 
     def _stale(self) -> bool:
-        for name, since in self._watched.items():
+        watched: Iterable[tuple[str, int]] = self._watched.items()
+        if self._written:
+            watched = chain(watched, chain.from_iterable(reader.reads.items() for reader in self._written))
+        for name, since in watched:
             stamp = self._memory.stamps.get(name, 0)
             if stamp > since and not any(stamp in writes for writes in self.routine):
                 return True
@@ -105,13 +118,17 @@ class Clock:
     def _record(self, saver: Saver) -> tuple[object, ...]:
         is_present = self._instant == saver.world.now
         counts = (self._ticks * is_present, self._rechecks * is_present, self._advanced_at == saver.world.now)
-        flags = (self.advances, self.woken, self.yielded, self.wants_frame)
-        return self._ctx, self._memory, self._alarm, self.routine, self._watched, *flags, *counts
+        flags = (self.advances, self.woken, self.yielded, self.wants_frame or self.skipping > 0)
+        watched = dict(self._watched)
+        for name, since in self._memory.watched_by_readers():
+            watched[name] = min(since, watched.get(name, since))
+        return self._ctx, self._memory, self._alarm, self.routine, watched, *flags, *counts
 
     def _restore(self, loader: Loader, *values: Any) -> None:
         self._ctx, self._memory, self._alarm, self.routine, self._watched, *rest = values
         self.advances, self.woken, self.yielded, self.wants_frame, self._ticks, self._rechecks, advanced = (
             rest
         )
+        self.skipping, self._written = 0, []
         self._instant = loader.world.now
         self._advanced_at = self._instant if advanced else -1.0

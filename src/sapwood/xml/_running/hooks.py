@@ -84,5 +84,7 @@ class HookedWhile(Ticking):
                 return SKIPPED
             if (progress := await ticker.tick(0)) is not RUNNING:
                 return progress
-            ticker.clock.wants_frame |= self.hooks.scripts["_while"].assigns
+            if self.hooks.scripts["_while"].assigns:
+                ticker.clock.wants_frame = True
+                ticker.note_due(0)
             await ticker.next_tick()

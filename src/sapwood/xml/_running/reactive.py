@@ -28,11 +28,7 @@ class Ticking(FileNode):
     pure: frozenset[int]
 
     reacts: ClassVar[bool] = True  # it has conditions that may halt a running child
-
-    @property
-    def rereads(self) -> bool:
-        """Whether it needs every tick, and not only those in which a child is due."""
-        return self.reacts
+    visits_only_due: ClassVar[bool] = False  # or else each of its ticks visits the child that runs
 
     async def run(self, ctx: Context[Any]) -> Status:
         result = await self.run_ticks(ctx)
@@ -81,8 +77,9 @@ class Checks:
     async def next_tick(self) -> None:
         clock = self.ticker.clock
         for index, names, writes in self._runs:
-            clock.watch(names, writes.stop - 1)
+            self.ticker.watch(names, writes.stop - 1)
             if index not in self.ticker.node.pure:
+                self.ticker.note_due(index)
                 clock.wants_frame = True
                 clock.routine.append(writes)
         self._runs.clear()
@@ -203,15 +200,16 @@ class BlackboardCheck(Choosing):
 
 @attrs.frozen(eq=False)
 class _Counting(Ticking):
+    """`pure_skips` has the children that only read the blackboard when they are skipped as they start."""
+
+    pure_skips: frozenset[int]
+
     reacts: ClassVar[bool] = False
+    visits_only_due: ClassVar[bool] = True
 
     @property
     @abc.abstractmethod
     def ports(self) -> tuple[Binding, ...]: ...
-
-    @property
-    def rereads(self) -> bool:
-        return not all(port.constant for port in self.ports)
 
     def _thresholds(self, ticker: Ticker) -> list[int]:
         ports = self.ports
@@ -250,6 +248,9 @@ class Parallel(_Counting):
                     return SUCCESS
                 if total - failures < needed or failures == allowed:
                     return FAILURE
+                skipped += ticker.pass_over_skipped(index)
+                if counts[0] < 0 and successes + skipped >= needed:
+                    return SUCCESS
             if skipped == total:
                 return SKIPPED
             await ticker.next_tick()
@@ -276,6 +277,7 @@ class ParallelAll(_Counting):
                     failures += progress is FAILURE
                     if isinstance(progress, Status):
                         ended.add(index)
+                skipped += ticker.pass_over_skipped(index)
             if skipped == total:
                 return SKIPPED
             if skipped + len(ended) == total:
@@ -284,12 +286,15 @@ class ParallelAll(_Counting):
 
 
 async def tick_or_skip(ticker: Ticker, index: int) -> Progress:
-    """A skipped child of a Parallel is tried again on every tick."""
+    """A skipped child of a Parallel is tried again on every tick, unless only a write could change that."""
     with ticker.memory.recording() as names:
         progress = await ticker.tick(index)
     if progress is SKIPPED:
-        ticker.note_due(index)
-        ticker.clock.watch(names, ticker.memory.writes)
+        if ticker.was_instant and index in ticker.node.pure_skips:
+            ticker.rest_skipped(index, names)
+        else:
+            ticker.note_due(index)
+            ticker.clock.watch(names, ticker.memory.writes)
         ticker.clock.wants_frame = True
     return progress
 
@@ -321,5 +326,4 @@ class Timeout(Ticking):
                 scope.call_after(msec / 1000, deadline)
             while (progress := await ticker.tick(0)) is RUNNING and not deadline.has_passed:
                 await ticker.next_tick()
-                ticker.take_due(-1)
         return FAILURE if progress is RUNNING else progress

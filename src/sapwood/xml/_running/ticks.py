@@ -20,6 +20,7 @@ from ..._agents.wait_list import WaitList, may_hold
 from .._model.blackboard import Memory, memory_of
 from .._model.results import RUNNING, SKIPPED, Progress
 from .clock import Clock
+from .resting import Resting
 
 
 async def settle(group: Group) -> None:
@@ -69,9 +70,17 @@ class Lane:
     async def wait_for_turn(self, *, is_due: bool = True) -> None:
         if not self.has_turn:
             self.ticker.clock.wake()
-        if is_due:
+        if is_due or not self.has_turn:
             self.ticker.note_due(self.index)
         await self._turn_waiters.wait()
+
+    def rest(self, reads: dict[str, int]) -> None:
+        """Be due when one of these entries is written. Only a Parallel passes over a lane that is not."""
+        lane: Lane | None = self
+        while lane and not lane.ticker.node.visits_only_due:
+            lane = lane.ticker.outer
+        if lane and reads:
+            self.ticker.resting.add(self.index, reads)
 
     def hold_for_recheck(self) -> None:
         if not (self.has_turn or self.checking) and self.ticker.clock.owes_recheck:
@@ -190,7 +199,9 @@ async def wait_for_write(ctx: Context[Any], names: Collection[str], *, or_frame:
     clock = lane.ticker.clock if lane else Clock(ctx)
     clock.watch(names, memory_of(ctx.agent).writes)
     clock.wants_frame |= or_frame
-    await (lane.wait_for_turn() if lane else clock.wait())
+    if lane:
+        lane.rest(dict.fromkeys(names, memory_of(ctx.agent).writes))
+    await (lane.wait_for_turn(is_due=or_frame) if lane else clock.wait())
 
 
 async def await_condition(answer: Awaitable[object]) -> object:
@@ -219,14 +230,20 @@ class Ticker:
         self.lanes: dict[int, Lane] = {}
         self.node = node
         self._own_clock: Clock | None = None
-        self._due = [*range(len(node.children))]  # in order; a visit to any other child would do nothing
+        self._begin()
+
+    def _begin(self) -> None:
+        self._due = [*range(len(self.node.children))]  # in order; a visit to any other child would do nothing
+        self._reads: dict[str, int] = {}  # what this tick has watched
+        self._resting: Resting | None = None
+        self.was_instant = False  # the child that was last visited began and ended in that visit
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
         return self.ctx, self.group, self.node, self.memory, self.outer, self.lanes.copy(), self._own_clock
 
     def _restore(self, loader: Loader, *values: Any) -> None:
         self.ctx, self.group, self.node, self.memory, self.outer, self.lanes, self._own_clock = values
-        self._due = [*range(len(self.node.children))]
+        self._begin()
         for index, lane in self.lanes.items():
             lane.index, lane._child = index, self.node.children[index]
 
@@ -243,6 +260,28 @@ class Ticker:
         index = self._due.pop(place) if place < len(self._due) and (after >= 0 or not self._due[0]) else None
         return 0 if after < 0 else index
 
+    def rest_skipped(self, index: int, names: Collection[str]) -> None:
+        place = bisect_left(self._due, index)
+        if self._due[place : place + 1] == [index]:  # as its lane has ended
+            del self._due[place]
+        self.resting.add_skipped(index, dict.fromkeys(names, self.memory.writes))
+
+    def pass_over_skipped(self, index: int) -> int:
+        """Gives how many skipped children are at rest between this one and the next that is due."""
+        if self._resting is None:
+            return 0
+        place = bisect_right(self._due, index)
+        stop = self._due[place] if place < len(self._due) else len(self.node.children)
+        if count := self._resting.skipped_between(index, stop):
+            self.clock.wants_frame = True  # as a visit would
+        return count
+
+    @property
+    def resting(self) -> Resting:
+        if self._resting is None:
+            self._resting = Resting(self.memory, lambda: self.clock, self.note_due)
+        return self._resting
+
     @property
     def clock(self) -> Clock:
         ticker = self
@@ -257,14 +296,22 @@ class Ticker:
         """Ask for a tick when an entry that the block reads is written."""
         with self.memory.recording() as names:
             yield
-        self.clock.watch(names, self.memory.writes)
+        self.watch(names, self.memory.writes)
+
+    def watch(self, names: Collection[str], since: int) -> None:
+        self.clock.watch(names, since)
+        for name in names if self.outer else ():
+            self._reads.setdefault(name, since)
 
     async def tick(self, index: int) -> Progress:
         """Start or resume a child, and let it do all that it can."""
         child = self.node.children[index]
+        if self._resting is not None:
+            self._resting.remove(index)
         if index in self.node.instant:
             self.memory.skipped = None
             status = await self.ctx.run(child)
+            self.was_instant = True
             return SKIPPED if self.memory.skipped is child else status
         if index not in self.lanes:
             self.lanes[index] = Lane(self, index)
@@ -272,23 +319,33 @@ class Ticker:
         await lane.give_turn()
         if lane.progress is not RUNNING:
             del self.lanes[index]
+            self.was_instant = lane.turns == 1
         return lane.progress
 
     async def halt_all(self, *, but: int | None = None) -> None:
         """Halt the running children from left to right, each with its cleanup."""
+        if self._resting is not None:
+            self._resting.remove_all(but=but)
         for index in sorted(self.lanes.keys() - {but}):
             await self.lanes[index].halt()
             del self.lanes[index]
         await take_turn()
 
     def close(self) -> None:
+        if self._resting is not None:
+            self._resting.remove_all()
         for _, lane in sorted(self.lanes.items()):
             lane.close()
 
     async def next_tick(self) -> None:
         if self.outer:
             if not self.outer.closed:
-                await self.outer.wait_for_turn(is_due=bool(self._due) or self.node.rereads)
+                if not self._due:
+                    self.outer.rest(self._reads)
+                await self.outer.wait_for_turn(is_due=bool(self._due))
+            self._reads.clear()
+            if not self.node.visits_only_due:
+                self._due.clear()
             if self.outer.closed:  # this is shielded cleanup; one more tick lets it ask a clock of its own
                 self.outer = None
             return

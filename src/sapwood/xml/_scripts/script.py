@@ -44,6 +44,7 @@ class Script:
             return truth(value)
         except (ValueError, OverflowError):
             message = f"a condition must give a number or true or false, not {quote(value)}"
+            message = message if self.source.strip() else "the script is empty"
             raise self.place.error(f"in script {quote(self.source)}: {message}") from None
 
 
@@ -61,8 +62,8 @@ class _Compiler:
         return evaluate
 
     def _script(self, *statements: Evaluate) -> Evaluate:
-        if len(statements) == 1:
-            return statements[0]
+        if len(statements) < 2:
+            return statements[0] if statements else self._constant(None)
         return lambda memory: [statement(memory) for statement in statements].pop()
 
     def _constant(self, value: object) -> Evaluate:

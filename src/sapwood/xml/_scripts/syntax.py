@@ -126,7 +126,7 @@ def parse_script(source: str) -> Syntax:
     if len(source) > MAX_SCRIPT_LENGTH:
         raise ValueError(f"longer than {MAX_SCRIPT_LENGTH:,} characters, the limit")
     if not source.strip():
-        raise ValueError("the script is empty")
+        return _syntax("script", [])
     try:
         syntax = _parser().parse(source)
     except lark.UnexpectedCharacters as error:

@@ -27,6 +27,7 @@ from ..._trees.node import children_of
 from .._building.custom import is_free_name, leaf_type
 from .._building.naming import was_loaded
 from .._building.signature import node_signature
+from .._model.catalog import BUILTINS, V4_ONLY
 from .._model.errors import Place, Problem, TreeFileError, quote
 from .._model.ports import NodeType, Port
 from .._reading.check import CheckedProject
@@ -120,7 +121,8 @@ _SPELLINGS: dict[type, Callable[..., Element]] = {
 
 class _Writer:
     def __init__(self, types: Mapping[str, NodeType]) -> None:
-        self._types = dict(types)
+        # The file is of version 4, where these names mean the built-in nodes.
+        self._types = {name: known for name, known in types.items() if name not in V4_ONLY}
         self.used: dict[str, NodeType] = {}
         self.problems: list[Problem] = []
 
@@ -191,8 +193,9 @@ class _Writer:
         if (getattr(fn, "__module__", None) or "").startswith("sapwood.xml."):
             raise _Unsayable(_LOADED)
         own = getattr(fn, "__name__", "")
+        taken = {*self._types, *BUILTINS}
         name = next(
-            (name for name in (own, label) if name and is_free_name(name) and name not in self._types), None
+            (name for name in (own, label) if name and is_free_name(name) and name not in taken), None
         )
         if name is None:
             reason = f"the name {quote(own)} is taken" if own.isidentifier() else "its function has no name"
