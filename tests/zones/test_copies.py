@@ -68,6 +68,11 @@ def length_of(link):
     return length
 
 
+def with_cause():
+    (error := ValueError("no such ware")).__cause__ = KeyError("ore")
+    return error
+
+
 def with_weak_reference():
     return [link := Link(None), weakref.ref(link)]
 
@@ -77,6 +82,7 @@ CASES = {
     "keyword arguments": (lambda: Declined(code=7), lambda error: (error.code, *error.args) == (7, "code 7")),
     "a text that is made once": (lambda: Short(3), lambda error: str(error) == "3 short"),
     "a constructor that converts": (lambda: Cents(2), lambda cents: cents == 200),
+    "a cause": (with_cause, lambda error: type(error.__cause__) is KeyError),
     "a chain": (chain, lambda link: length_of(link) == 2000),
     "a closure": (lambda: collections.defaultdict(lambda: 9), lambda stock: stock["ore"] == 9),
     "a weak reference": (with_weak_reference, lambda pair: pair[1]() is pair[0]),

@@ -32,7 +32,7 @@ class _Pickler(pickle.Pickler):
     names: dict[int, Any]
     own: dict[int, str]
     kinds: set[type]  # of what has been copied, apart from scalars
-    has_compound_keys = False
+    has_compound_keys = has_cause = False
 
     def persistent_id(self, obj: Any) -> Any:
         if (kind := type(obj)) in SCALARS:
@@ -42,8 +42,10 @@ class _Pickler(pickle.Pickler):
         if name := self.own.get(id(obj)) or self.names.get(id(obj)):
             return name
         self.kinds.add(kind)
-        if issubclass(kind, (dict, set, frozenset)) and not SCALARS.issuperset(map(type, obj)):
-            self.has_compound_keys = True
+        if issubclass(kind, (dict, set, frozenset)):
+            self.has_compound_keys |= not SCALARS.issuperset(map(type, obj))
+        elif issubclass(kind, BaseException):
+            self.has_cause |= obj.__cause__ is not None
         return None
 
 
@@ -121,17 +123,16 @@ class Copier:
                 is_exact = known[kind, may_be_key] = self._is_pickled_exactly(kind, may_be_key)
             if not is_exact:
                 return data, False
-        return data, True
+        return data, not pickler.has_cause
 
     def _is_pickled_exactly(self, kind: type, may_be_key: bool) -> bool:
         """Pickle knows no codec, calls constructors again, and in a cycle hashes unfinished keys."""
         if kind in self.codecs:
             return False
         written = [vars(base) for base in kind.__mro__ if self._references.vocabulary.defines(base)]
-        if issubclass(kind, enum.Enum | type) or any(_PICKLE_HOOKS & names.keys() for names in written):
+        has_hooks = any(_PICKLE_HOOKS & names.keys() for names in written)
+        if not written or has_hooks or issubclass(kind, enum.Enum | type):
             return True
-        if not written:
-            return not issubclass(kind, BaseException)
         maker = next(vars(base) for base in kind.__mro__ if "__new__" in vars(base))
         is_made_empty = maker["__new__"] is object.__new__ or "_fields" in maker  # or it is a named tuple
         return is_made_empty and not (may_be_key and type(kind.__hash__) is FunctionType)
