@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import cProfile
 import gc
 import io
 import socket
@@ -14,7 +15,7 @@ import pytest
 import trio
 
 import sapwood as sw
-from sapwood.saves import pack, restore, save
+from sapwood.saves import pack, restore, save, unpack
 from tests.hosts import LIVE_HOSTS, run_on
 
 from .support import carried_over, catalog_of, compiled, restored, saved
@@ -70,8 +71,8 @@ async def in_a_comprehension(notes):
             notes.append("finally")
 
 
-async def with_a_lock_held(notes):
-    with Noting(notes), threading.Lock():
+async def with_a_view(notes):
+    with Noting(notes), memoryview(b""):
         try:
             await sw.sleep(2)
         finally:
@@ -128,8 +129,31 @@ def test_a_cleanup_that_needs_what_cannot_be_saved_is_listed_and_stays_behind():
     assert "a cleanup was skipped" in restart.reason and "`lock`" in restart.reason
     notes, _ = through_a_save(sw.Action(needs_its_lock))
     assert notes == ["+with", "locked: False", "-with"] * 2
-    notes, [restart] = through_a_save(sw.Action(with_a_lock_held))
+    notes, [restart] = through_a_save(sw.Action(with_a_view))
     assert notes == ONCE * 2 and "a cleanup was skipped: that of a `with`" in restart.reason
+
+
+LOCKS = FIRST, SECOND = threading.Lock(), threading.Lock()
+
+
+async def hold_locks(notes):
+    with FIRST:
+        SECOND.acquire()
+        try:
+            await with_a_lock(notes)
+        finally:
+            SECOND.release()
+
+
+def test_a_lock_is_released_by_the_process_that_has_acquired_it():
+    tree, stage = sw.Action(hold_locks), compiled()
+    catalog = catalog_of(tree, shared={"first": FIRST, "second": SECOND})
+    stage.spawn(tree, notes := [])
+    stage.run(1)
+    stage, report = carried_over(stage, catalog, state=notes, strict=False)
+    assert [lock.locked() for lock in LOCKS] == [False, False]
+    stage.run(3)
+    assert report.state == ONCE * 2 and "needs `SECOND`" in report.restarts[0].reason
 
 
 async def elaborate(notes):
@@ -291,6 +315,26 @@ def test_a_leaf_in_io_releases_its_resources_here_and_cleans_up_there(host):
     assert notes == ["+node", *ONCE, *ONCE, "-node"]
 
 
+@pytest.mark.parametrize("host", LIVE_HOSTS)
+def test_an_agent_that_is_packed_in_io_takes_its_cleanups_along(host):
+    tree = sw.Parallel(sw.Ensure(sw.Action(wait_for_a_reply), sw.Action(tidy)), sw.Action(exact))
+    catalog = catalog_of(tree)
+    SOCKETS.clear()
+
+    async def play(stage):
+        agent = stage.spawn(tree, [])
+        await stage.play(1)
+        data = pack(agent, catalog)
+        await stage.play(1)
+        assert (agent.done, agent.subject) == (True, ["+with"] * 2)
+        assert [each.fileno() for each in SOCKETS] == [-1, -1]
+        moved = unpack(stage.world, data, catalog)
+        await stage.play(5)
+        assert moved.subject == ["+with", *ONCE, *ONCE, *ONCE[1:], "tidy"]
+
+    run_on(host, play)
+
+
 class Notes(list):
     pass
 
@@ -307,7 +351,7 @@ def test_an_agent_that_has_left_is_not_kept_alive(leave):
     assert subject() is None
 
 
-def test_a_final_save_copes_with_a_tracer_and_a_high_recursion_limit():
+def test_a_final_save_copes_with_a_tracer_a_profiler_and_a_high_recursion_limit():
     tree, world, notes = sw.Action(exact), sw.Scheduler(), []
     for _ in range(200):
         world.spawn(tree, notes)
@@ -316,7 +360,8 @@ def test_a_final_save_copes_with_a_tracer_and_a_high_recursion_limit():
     sys.setrecursionlimit(10**9)
     sys.settrace(ours := lambda *_: None)
     try:
-        saved(world, catalog, final=True)
+        with cProfile.Profile():
+            saved(world, catalog, final=True)
         assert (sys.getrecursionlimit(), sys.gettrace()) == (10**9, ours)
     finally:
         sys.settrace(tracer)

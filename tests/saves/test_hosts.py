@@ -148,7 +148,7 @@ def test_saving_in_a_thread_on_the_real_clock(library, tmp_path):
         return stage
 
     stage = trio.run(main) if library == "trio" else asyncio.run(main())
-    assert [entry.leaf for entry in stage.entries] == ["Work", "Work"]
+    assert [entry.leaf for entry in stage.entries] == ["Work"]
     with Stage() as again:
         assert restore(again.world, path, catalog).state == "last"
         again.run(901)

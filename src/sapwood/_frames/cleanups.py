@@ -65,6 +65,17 @@ class TryCleanup:
     def code(self) -> CodeType:
         return _code(self.outline, self.number)
 
+    def named(self) -> Iterator[tuple[str, object]]:
+        """The variables and globals that it mentions, with their values."""
+        sketch = sketch_of(self.outline)
+        _, first, end = sketch.cleanups[self.number]
+        paths = (path for statement in sketch.statements[first:end] for path in statement.mentions)
+        for name in dict.fromkeys(path.partition(".")[0] for path in paths):
+            if name not in self.cells:
+                yield name, self.function.__globals__.get(name)
+            elif self.cells[name] != CellType():
+                yield name, self.cells[name].cell_contents
+
     def run(self, error: BaseException) -> Coroutine[Any, Any, object]:
         function, code = self.function, self.code
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -144,10 +155,17 @@ def _managers_among(seen: list[Any]) -> Iterator[object]:
 
 def is_in_a_block(coroutine: Any) -> bool:
     """Whether an error at its await would meet a `try` or a `with`. This needs no source."""
-    return _has_handler(code_of(coroutine), frame_of(coroutine).f_lasti)
+    code, offset = code_of(coroutine), frame_of(coroutine).f_lasti
+    if not code.co_exceptiontable:
+        return False
+    if (known := _in_a_block.get((id(code), offset))) is None:
+        known = _in_a_block[id(code), offset] = code, _has_handler(code, offset)
+    return known[1]
 
 
-@functools.lru_cache(1024)
+_in_a_block: dict[tuple[int, int], tuple[CodeType, bool]] = {}  # by the id of the code, which it keeps alive
+
+
 def _has_handler(code: CodeType, offset: int) -> bool:
     entries = vars(dis.Bytecode(code))["exception_entries"]
     for _ in entries:  # the compiler's own handlers pass the error on

@@ -7,39 +7,37 @@ depth at which that is so.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
+import threading
 from collections.abc import Generator, Sequence
 from typing import Any
 
 from .chains import owner_of
 
 _ROOM = 2_000  # frames; a program may have set a limit that would take all of the memory to reach
+_lock = threading.RLock()  # all threads have one limit
 
 
 def discard(suspended: Sequence[Any]) -> list[object]:
     """What they await is not touched. Gives all that they held, for the caller to let go of."""
     held = gc.get_referents(*map(owner_of, suspended))  # no finalizer could run at the limit
-    limit, tracer, profiler, collects = (
-        sys.getrecursionlimit(),
-        sys.gettrace(),
-        sys.getprofile(),
-        gc.isenabled(),
-    )
     next(decoy := _decoy(entered := list[bool]()))
     sends = [each.send for each in (decoy, *suspended)]
-    gc.disable()
-    sys.settrace(None)
-    sys.setprofile(None)
-    sys.setrecursionlimit(min(limit, _depth() + _ROOM))
-    try:
+    with _lock, contextlib.ExitStack() as stack:
+        # Whatever would need a frame of its own is put off: the collector, a debugger, a profiler.
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        hooks: Any = (sys.gettrace(), sys.settrace), (sys.getprofile(), sys.setprofile)
+        for hook, set_hook in hooks:
+            if callable(hook):
+                set_hook(None)
+                stack.callback(set_hook, hook)
+        stack.callback(sys.setrecursionlimit, limit := sys.getrecursionlimit())
+        sys.setrecursionlimit(min(limit, _depth() + _ROOM))
         _at_the_limit(sends, decoy, entered)
-    finally:
-        sys.setrecursionlimit(limit)
-        sys.setprofile(profiler)
-        sys.settrace(tracer)
-        if collects:
-            gc.enable()
     return held
 
 

@@ -170,8 +170,8 @@ class CleanupReader:
                 self._skipped.append(f"one in {qualname} was under way, and is cut short")
             elif kind == TRY:
                 self._attempt(clean, at)
-            else:
-                self._attempt(self._manager, kind, values[len(names) + at])
+            elif (manager := values[len(names) + at]) not in [ours for ours, _ in record.get("blocks", ())]:
+                self._attempt(self._manager, kind, manager)
 
     def _readable(self, saved: dict[str, Json]) -> tuple[dict[str, Any], dict[str, str]]:
         """The variables that can be read, and what is wrong with each of the others."""

@@ -34,6 +34,7 @@ from ._handover import Handover, is_ours
 from ._imports import with_imports
 from ._stacks import Part, StackReader
 
+_CONCURRENCY = frozenset({"_thread", "anyio", "asyncio", "threading", "trio"})
 _BEGUN = "was under way, and is cut short"
 
 
@@ -123,10 +124,16 @@ class CleanupWriter:
         """Adds its record, or says why there can be none."""
         saver = self._saver
         if isinstance(cleanup, ManagerExit):
-            needs = {f"its {type(cleanup.manager).__name__}": cleanup.manager}
+            kind = type(cleanup.manager)
+            if kind.__module__ != "contextlib" and not saver.is_of_the_game(kind.__module__):
+                return f"needs its {kind.__name__}, which belongs to the old process"
+            needs = {f"its {kind.__name__}": cleanup.manager}
         elif isinstance(cleanup, NodeCleanup):
             needs = {"its tree": cleanup.position}
         else:
+            for name, used in cleanup.named():
+                if _is_of_the_host(used):
+                    return f"needs `{name}`, which belongs to the old process"
             had = {name: cleanup.cells[name] for name in cleanup.needs if name in cleanup.cells}
             imports = with_imports(cleanup.function, had, partial(saver.problem_with, is_likely=True))
             cells = {name: CellType(each) for name, each in imports.items() if each is not had[name]}
@@ -183,5 +190,6 @@ def _is_a_library(module: str, filename: str) -> bool:
     return is_installed or package == "sapwood" or package in sys.stdlib_module_names
 
 
-def _is_of_the_host(manager: object) -> bool:
-    return type(manager).__module__.partition(".")[0] in ("anyio", "asyncio", "trio")
+def _is_of_the_host(obj: object) -> bool:
+    """Such as a lock or a cancel scope. Even if the new process has its like, nobody has acquired that."""
+    return not isinstance(obj, type) and type(obj).__module__.partition(".")[0] in _CONCURRENCY

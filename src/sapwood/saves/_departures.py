@@ -11,7 +11,7 @@ from .._kernel.agenda import run_next_of
 from .._objects import Unsavable, seal
 from ._catalog import Catalog, contents
 from ._generators import discard_generators
-from ._handover import discard_frames
+from ._handover import discard_frames, mark_as_moved
 from ._moved import Outside
 from ._report import Restart, refuse_lost_fields, refuse_restarts
 from ._saver import Journey, Saver
@@ -57,19 +57,22 @@ class Departure:
             )
             document = heading(world, version, True) | {"cleaned_up": True} | again.write(None)
         kept = [*filter(nodes.keeps, agents)]
-        for each in kept:
-            each.tied().moved = Outside(nodes.restarted.get(each, []))
         fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
-        if self._journey is not None:
-            discard_frames(
-                [fiber for fiber in fibers if fiber in self._journey.branches], nodes.cleanups.handover
-            )
+        if nodes.hands_over:
+            mark_as_moved(agents, nodes.cleanups.handover)
+            discard_frames(fibers, nodes.cleanups.handover)
+        else:
+            for each in kept:
+                each.tied().moved = Outside(nodes.restarted.get(each, []))
+            if (journey := self._journey) is not None:
+                discard_frames([each for each in fibers if each in journey.branches], nodes.cleanups.handover)
         for each in kept:
             close_inbox(each)
             each.cancel()
         for scope in nodes.shields:
             scope.set_shield(False)
-        world.host.step_here(partial(run_next_of, world, set(agents)), fibers, nodes.cleanup_may_wait)
+        if not nodes.hands_over:
+            world.host.step_here(partial(run_next_of, world, set(agents)), fibers, nodes.cleanup_may_wait)
         if again is not None:
             try:
                 self._data, nodes = seal(again.finish(document)), again.nodes

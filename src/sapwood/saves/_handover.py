@@ -9,14 +9,17 @@ from __future__ import annotations
 
 import types
 import weakref
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import Any
 
 import attrs
 
 from .._agents.records import ROUTINES
+from .._agents.state import AgentState
 from .._agents.walk import Steps
 from .._agents.world import World
+from .._compiler.source import FILE_NAME
+from .._diagnostics.frames import walkers
 from .._frames import (
     Exit,
     FrameCleanup,
@@ -29,6 +32,7 @@ from .._frames import (
     original_code_of,
     owner_of,
 )
+from .._hosts.io_record import is_in_io
 from .._kernel.fiber import Fiber
 from .._kernel.host import without
 from .._trees.position import Position
@@ -49,12 +53,12 @@ class Handover:
     generators: weakref.WeakSet[Any] = attrs.Factory(weakref.WeakSet)
 
 
-# For each world: the time of its latest save, and what that has not taken over.
+# For each world: its count of wake-ups at its latest save, and what that has not taken over.
 _latest: weakref.WeakKeyDictionary[World, tuple[int, Handover]] = weakref.WeakKeyDictionary()
 
 
 def note_save(world: World, handover: Handover) -> None:
-    _latest[world] = world.tick, handover
+    _latest[world] = world.wakeups, handover
 
 
 def is_ours(cleanup: FrameCleanup | None) -> bool:
@@ -62,24 +66,35 @@ def is_ours(cleanup: FrameCleanup | None) -> bool:
     return isinstance(cleanup, ManagerExit) and hasattr(cleanup.manager, "_record_block")
 
 
+def unwinds_later(root: AgentState) -> bool:
+    """Whether only an event loop can unwind the agent, which is too late for a `pack` to see its cleanup."""
+    fibers = (fiber for agent in root.and_nested() if agent.fiber for fiber in agent.fiber.family())
+    lends_tasks = root.loop.probe is not None  # under trio, to those that have used it
+    return root.loop.has_tasks and any(is_in_io(each) or (lends_tasks and each.task) for each in fibers)
+
+
 def hand_over(world: World) -> None:
     """Its agents must be cancelled next. Unless it has just been saved, its leaves then clean up as ever."""
-    tick, handover = _latest.pop(world, (None, Handover()))
-    for agent in world.agents:
-        staying = handover.nodes.get(agent.number)
-        agent.tied().moved = EVERYWHERE if staying is None else Outside(staying)
-    if tick == world.tick:
+    wakeups, handover = _latest.pop(world, (None, Handover()))
+    mark_as_moved(world.agents, handover)
+    if wakeups == world.wakeups:
         discard_frames(
             [each for agent in world.agents if agent.fiber for each in agent.fiber.family()], handover
         )
         discard_generators(handover.generators)
 
 
+def mark_as_moved(agents: Iterable[AgentState], handover: Handover) -> None:
+    for agent in agents:
+        staying = handover.nodes.get(agent.number)
+        agent.tied().moved = EVERYWHERE if staying is None else Outside(staying)
+
+
 def discard_frames(fibers: list[Fiber], handover: Handover) -> None:
     reader, routines = StackReader(), {routine.function.__code__ for routine in ROUTINES.values()}
     discarded: list[Any] = []
     held: list[object] = []
-    for fiber in fibers:
+    for fiber in filter(_may_owe_a_cleanup, fibers):
         agent: Any = fiber.process
         staying = {
             frame: cleanups
@@ -93,6 +108,16 @@ def discard_frames(fibers: list[Fiber], handover: Handover) -> None:
             discarded += _replace_coroutine(fiber, staying, held)
     if discarded:
         held += discard(discarded)
+
+
+def _may_owe_a_cleanup(fiber: Fiber) -> bool:
+    """A quick look, which most of a crowd does not pass."""
+    link = fiber.coro
+    while type(link) is types.CoroutineType:
+        if link.cr_code.co_filename != FILE_NAME and id(link.cr_code) not in walkers and is_in_a_block(link):
+            return True
+        link = link.cr_await
+    return link is not None and type(link) is not types.GeneratorType
 
 
 def _staying(frame: Any, handover: Handover) -> list[FrameCleanup] | None:

@@ -17,6 +17,7 @@ from .._frames import (
     Unresumable,
     code_of,
     frame_of,
+    is_in_a_block,
     live_at,
     read,
     sketch_at,
@@ -30,11 +31,14 @@ from .._trees.position import Position, graft_of, order_of
 from ._cleanup_writer import CleanupWriter
 from ._cleanups import with_skipped
 from ._generators import MANAGER_TYPES, GeneratorWriter, blocks_within
+from ._handover import unwinds_later
 from ._imports import with_imports
 from ._links import Chain
 from ._report import Restart
 from ._stacks import Part, StackReader
 from ._unrepeatable import BegunCalls
+
+_AFTER_A_WAIT = "if one waits, the rest of it is done only in the world that it left"
 
 
 @attrs.frozen
@@ -67,6 +71,8 @@ class NodeWriter:
         self._written: list[CancelScope] = []
         self.branches: list[tuple[Fiber, Position]] = []  # of the fiber that was written last
         self.shields: list[CancelScope] = []  # all that go on from the save
+        # Whether the cleanups go into the save. If not, they run here, before the objects are read again.
+        self.hands_over = not saver.leaving
         self.restarted: dict[AgentState, list[Position]] = {}
         self.cleans_up = False  # whether anything that restarts has yet to unwind
         self.cleanup_may_wait = False
@@ -96,9 +102,9 @@ class NodeWriter:
         parts = self._reader.read(fiber, root)
         if begun := self._begun.on_record(agent, fiber, parts):
             record["begun"] = begun
-        # Nothing of a branch that travels may be repeated, so its cleanups go with it.
-        stops = saver.leaving and not (saver.journey and fiber in saver.journey.branches)
-        calls, cut = self._read_calls(parts, saver.findings.cuts.get(fiber), stops)
+        if saver.leaving and fiber.parent is None:
+            self.hands_over |= unwinds_later(agent)
+        calls, cut = self._read_calls(fiber, parts, saver.findings.cuts.get(fiber))
         if not saver.careful:
             nodes = self._write_parts(fiber, parts, calls, cut, [])
         else:
@@ -125,33 +131,32 @@ class NodeWriter:
         self.branches.reverse()
         if cut is None:
             self._whole.add(fiber)
-            return False
-        part = parts[cut.part]
+        else:
+            nodes.append(self._restart(agent, fiber, parts[cut.part :], cut))
+        return cut is not None
+
+    def _restart(self, agent: AgentState, fiber: Fiber, parts: list[Part], cut: Cut) -> Json:
+        """`parts` are the one that restarts, and those beneath it."""
+        saver, part = self._saver, parts[0]
         fails = part.restart[1] if part.is_due and part.restart else self._begun.beneath(agent, part.position)
-        # One that leaves its world cleans up there.
-        owed, skipped = (
-            ([], []) if saver.leaving else self.cleanups.write(fiber, parts[cut.part :], self._scopes)
-        )
+        owed: list[Json] = []
+        if self.hands_over:
+            owed, skipped = self.cleanups.write(fiber, parts, self._scopes)
+        else:
+            self.restarted.setdefault(agent, []).append(part.position)
+            self.cleans_up |= part.restart is None or bool(part.owed)
+            self.cleanup_may_wait |= len(parts) > 1 or bool(part.owed) or _may_wait_to_unwind(part)
+            skipped = [_AFTER_A_WAIT] * any(map(_may_wait_to_unwind, parts))
         reason, is_due = with_skipped(cut.reason, skipped), part.is_due and not skipped
-        flags = {"fails": fails, "due": is_due, "owed": owed, "skipped": skipped}
-        nodes.append([order_of(part.position), {"restart": reason} | {k: v for k, v in flags.items() if v}])
         saver.findings.cuts[fiber] = cut
         if not is_due:
             saver.restarts.append(Restart(str(agent), part.position.path, reason))
-        self.restarted.setdefault(agent, []).append(part.position)
-        self.cleans_up |= part.restart is None or bool(part.owed)
-        if saver.leaving:
-            self.cleanup_may_wait |= (
-                cut.part < len(parts) - 1
-                or bool(part.owed)
-                or any(map(_may_wait_to_unwind, part.calls or ()))
-            )
-        return True
+        flags = {"fails": fails, "due": is_due, "owed": owed, "skipped": skipped}
+        return [order_of(part.position), {"restart": reason} | {k: v for k, v in flags.items() if v}]
 
     def _read_calls(
-        self, parts: list[Part], cut: Cut | None, stops: bool
+        self, fiber: Fiber, parts: list[Part], cut: Cut | None
     ) -> tuple[dict[int, Chain], Cut | None]:
-        """If the fiber `stops` in this world, a leaf with a cleanup runs that here, and restarts."""
         calls: dict[int, Chain] = {}
         for number, part in enumerate(parts if cut is None else parts[: cut.part]):
             if part.restart is not None:
@@ -164,17 +169,25 @@ class NodeWriter:
                 calls[number] = Chain(part.calls, part.links, self._saver)
             except Unresumable as problem:
                 return calls, Cut(number, str(problem))
-            for point, function, _, held in calls[number].readings if stops else ():
-                routine = self._routines.get(function)
-                stays_in_slots = self._saver.journey is not None
-                if (
-                    _cleans_up(point, held, stays_in_slots)
-                    if routine is None
-                    else routine.gives_up and not stays_in_slots
-                ):
-                    place = f" ({point.file}:{point.line})" if routine is None else ""
+            for point, function, _, held in calls[number].readings if self._saver.leaving else ():
+                if self._ends_here(fiber, point, function, held):
+                    place = "" if function in self._routines else f" ({point.file}:{point.line})"
                     return calls, Cut(number, f"it has cleaned up in the world that it left{place}")
         return calls, cut
+
+    def _ends_here(self, fiber: Fiber, point: AwaitPoint, function: Any, held: list[Any]) -> bool:
+        """Whether a call of an agent that leaves must first give up a slot, or clean up."""
+        journey = self._saver.journey
+        if (routine := self._routines.get(function)) is not None:
+            return routine.gives_up and journey is None
+        managers = [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind]
+        if journey is None and any(hasattr(each, "_gives_up") for each in managers):
+            return True
+        if self.hands_over or (
+            journey is not None and fiber in journey.branches
+        ):  # which must repeat nothing
+            return False
+        return point.cleans_up or not all(hasattr(each, "_record_block") for each in managers)
 
     def _explain(self, error: Unsavable, chain: Chain) -> str:
         """An error's path begins with the label of the variable, which has the place."""
@@ -320,18 +333,9 @@ class NodeWriter:
         return record
 
 
-def _cleans_up(point: AwaitPoint, held: list[Any], stays_in_slots: bool) -> bool:
-    """Leaving a block of ours has no effect on the game, unless it gives up a slot."""
-    managers = [each for kind, each in zip(point.holds, held, strict=True) if "with" in kind]
-    return point.cleans_up or any(
-        not hasattr(each, "_record_block") or (hasattr(each, "_gives_up") and not stays_in_slots)
-        for each in managers
-    )
-
-
-def _may_wait_to_unwind(coroutine: Any) -> bool:
+def _may_wait_to_unwind(part: Part) -> bool:
     try:
-        return waits_in_cleanup(read(coroutine)[0])
+        return any(waits_in_cleanup(read(each)[0]) for each in part.calls or () if is_in_a_block(each))
     except Unresumable:
         return True
 
