@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+import attrs
 import pytest
 
 import sapwood as sw
@@ -60,6 +61,38 @@ def test_a_decorator_that_is_gone_has_no_more_effect(name):
     assert play(old, sw.Sequence(PAY, WORK, NEXT), at=0.5) == (THEN_NEXT, [])
 
 
+ROOTS = {
+    "a Utility": lambda: sw.Utility((1, WORK), (0.5, PAY), every=1),
+    "a node of one's own": lambda: Twice(WORK),
+    "a Parallel": lambda: sw.Parallel(WORK),
+}
+
+
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_root_that_refers_to_itself_is_wrapped_and_unwrapped(name):
+    bare, wrapped = ROOTS[name](), sw.Timeout(sw.Retry(ROOTS[name](), 2), 50)
+    assert play(bare, wrapped) == play(wrapped, bare) == (play(bare, bare)[0], [])
+
+
+@attrs.define
+class Errand(Npc):
+    tree: object = None
+
+
+def pick(npc):
+    return npc.tree
+
+
+def test_the_root_of_an_attached_tree_is_wrapped():
+    root, old, new = sw.Dynamic(pick), Twice(WORK), sw.Timeout(Twice(WORK), 5)
+    stage = compiled()
+    stage.spawn(root, Errand(tree=old))
+    stage.run(1)
+    stage, _ = carried_over(stage, catalog_of(root, old), catalog_of(root, new))
+    stage.run(9)
+    assert stage.log == "=Work@4 +Work@4 xWork@6"
+
+
 def beat(calls):
     calls.append(sw.now())
 
@@ -94,7 +127,7 @@ def test_a_new_reserve_restarts_those_for_whom_it_has_no_room():
 def test_a_decorator_of_ones_own_restarts_no_more_than_its_child(wrapped_first):
     trees = [sw.Sequence(PAY, WORK), sw.Sequence(PAY, Twice(WORK))]
     log, reasons = play(*(reversed(trees) if wrapped_first else trees))
-    assert log.startswith("+Work@1") and len(reasons) == 1
+    assert log.startswith("xWork@1 +Work@1") and len(reasons) == 1
 
 
 def test_a_timeout_that_is_gone_while_it_interrupts_restarts_its_child():
@@ -228,6 +261,13 @@ def test_the_root_of_a_file_or_of_a_branch_is_wrapped_and_unwrapped(decorator, f
     body = f"<Sequence>{PAID}{WORKING}{SHIPPED}</Sequence>"
     files = file.format(body), file.format(f"<{decorator}>{body}</{decorator}>")
     assert play_files(*files) == play_files(*reversed(files)) == IN_ORDER
+
+
+def test_a_loop_keeps_its_count_when_an_edit_beneath_it_changes_how_it_is_built():
+    children = WORKING, '<Step label="work" seconds="2" _skipIf="false"/>'
+    files = [f'<Repeat num_cycles="3">{child}</Repeat>' for child in children]
+    three_times = (" ".join(["+work =work"] * 3), sw.Status.SUCCESS, ())
+    assert play_files(*files, at=3) == play_files(*reversed(files), at=3) == three_times
 
 
 @pytest.mark.parametrize("at", [0.5, 1.5])

@@ -180,7 +180,8 @@ ROUTINES: dict[str, Routine] = {}
 Call: TypeAlias = tuple[str, str, dict[str, Any], list[Any]]  # a routine, its step, fields, and what it holds
 
 # By the `run` of a node that an edit may put round a running child: the calls that it would then be in.
-ENTRIES: dict[Any, Callable[[Loader], list[Call]]] = {}
+# The record is empty, unless one of sapwood's own nodes has stood for that node before the edit.
+ENTRIES: dict[Any, Callable[[Loader, Json], list[Call]]] = {}
 
 
 def routine(name: str, function: Any, steps: Sequence[str], variables: str, **rest: Any) -> None:

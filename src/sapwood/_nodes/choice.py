@@ -147,6 +147,9 @@ class Utility(Node[S]):
 
 def _follow_children(variables: dict[str, Any], loader: Loader, held: object) -> None:
     contest = expect(variables["contest"], _Contest)
+    contest.node = (
+        loader.node()
+    )  # the name of a root stands for a decorator, if an edit has wrapped it in one
     contest.failed = loader.children(expect(contest.failed, list))
     contest.running = next(iter(loader.children([expect(contest.running, int)])), None)
 

@@ -86,7 +86,7 @@ class Receive(Node[S]):
         return SUCCESS
 
 
-def _wrap_in_slot(loader: Loader) -> list[Call]:
+def _wrap_in_slot(loader: Loader, record: object) -> list[Call]:
     slots = _found(loader.node().slots, loader.agent.subject, Slots, "this Reserve is new since the save")
     return [("reserve", "child", {}, [loader.block(slots, {"serial": 0, "held": True})])]
 

@@ -162,6 +162,13 @@ def graft_of(position: Position) -> Graft | None:
     return position._graft
 
 
+def root_of(position: Position) -> Position:
+    """The root of its own tree, which may be an attached one."""
+    while position.parent is not None and position is not position._graft:
+        position = position.parent
+    return position
+
+
 def rank_of(position: Position) -> float:
     """Orders all positions that can be running at once, as a walk would."""
     graft = position._graft

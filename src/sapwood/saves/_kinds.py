@@ -22,7 +22,7 @@ from .._nodes.sequential import Sequence
 from .._objects import Extension, Unreadable, Unsavable, Vocabulary
 from .._objects.vocabulary import module_in_file
 from .._trees.node import Node
-from .._trees.position import Graft, Position
+from .._trees.position import Graft, Position, root_of
 from .._trees.status import Status
 from ._generators import uncallable_if_expression
 from ._references import cancellation_types
@@ -109,7 +109,7 @@ def _fill_agent(
     agent = state_of(face_over(state_of(face), random, face))
     agent.name, agent.number = expect(name, str, NoneType), expect(number, int)
     agent.subject, agent.status = subject, expect(status, Status, NoneType)
-    agent.root = expect(root, Position, NoneType) or agent.root
+    agent.root = root_of(expect(root, Position, NoneType) or agent.root)  # an edit may have wrapped it
     if number != UNSTARTED:
         agent.loop = world
     elif done:

@@ -23,7 +23,7 @@ from .._kernel.signals import listen, listeners_of, stop_listening
 from .._kernel.timers import FRAME, NEVER
 from .._kernel.watcher import Poll
 from .._objects import Damaged, Decoder, Unreadable
-from .._trees.position import Graft, Position, graft_of
+from .._trees.position import Graft, Position, graft_of, root_of
 from ._kinds import NO_TREE, for_restoring
 from ._matching import Matching
 from ._moved import EVERYWHERE, Outside
@@ -215,7 +215,7 @@ class Loader:
         if caller is not None:
             agent.rejoin(cast(AgentState, caller.process))
         if "swap_to" in record:
-            agent.tied().next_tree = (self.value(record["swap_to"]), agent.fiber.context)
+            agent.tied().next_tree = (root_of(self.value(record["swap_to"])), agent.fiber.context)
         self.nodes.fiber_records = record["fibers"]
         for each in record["fibers"]:
             if (fiber := self.waiters.get(each["number"])) is not None:  # or a node above it has restarted

@@ -14,7 +14,8 @@ from ._pairing import outermost_pair, pair_siblings, replacements
 from ._shapes import Shape, shapes_of
 
 _SIDE_BY_SIDE = ("Parallel", "ParallelAll", "Race")
-_BEFORE, _AFTER, _ASIDE = "before", "after", "aside"
+_BEFORE, _AFTER, _MEANWHILE, _ANY_TIME = "before", "after", "meanwhile", "any time"
+_EFFECTS = {_BEFORE: "runs again", _AFTER: "may be passed over"}
 _MOST_LOOKALIKES = 8  # of the new leaves that a leaf which is gone may have become
 
 
@@ -72,7 +73,7 @@ class Matching:
         """The present number of the child that a node will begin with when it next runs, and the warnings."""
         if not self.edited:
             return child, []
-        was = next(old for old, new in self._became.items() if new.number == order_of(parent))
+        was = self._origins[parent]
         if was.is_ordered and not child:  # it has finished nothing, so it begins with whichever is first now
             return 0, []
         places = self.children.get(parent)
@@ -92,7 +93,8 @@ class Matching:
             above = self.root if shape.parent is None else self._survivors[shape.parent.number]
             self._survivors.append(above if now is None else self._positions[now.number])
         self.gone = {shape.number for shape in old if shape not in self._became}
-        self.added = {*self._positions} - {self._positions[now.number] for now in self._became.values()}
+        self._origins = {self._positions[now.number]: was for was, now in self._became.items()}
+        self.added = {*self._positions} - self._origins.keys()
 
     def _match_places(self, places: list[tuple[Shape, Shape]]) -> None:
         for outer, outer_now in places:
@@ -182,11 +184,12 @@ class Matching:
         told: list[Shape] = []
         for was, moved in sorted(suspects, key=lambda pair: pair[0].number):
             before, after = _side(was, at), _side(moved, now)
-            if before and after and before != after and not any(each.contains(was) for each in told):
+            has_crossed = before != after or (before == _MEANWHILE and was not in self._became)
+            if before and after and has_crossed and not any(each.contains(was) for each in told):
                 told.append(was)
                 position = self._positions[moved.number]
                 if not _is_asked_again(position):
-                    effect = "runs again" if before == _BEFORE else "may be passed over"
+                    effect = _EFFECTS.get(before, "may run again, or be passed over")
                     yield here, f"after an edit of the order, {position.node.label!r} {effect}"
 
 
@@ -199,7 +202,9 @@ def _side(shape: Shape, of: Shape) -> str | None:
     if shape.contains(of) or of.contains(shape):
         return None
     common = next(each for each in of.lineage() if each.contains(shape))
-    return _ASIDE if not common.is_ordered else _BEFORE if shape.number < of.number else _AFTER
+    if common.is_ordered:
+        return _BEFORE if shape.number < of.number else _AFTER
+    return _MEANWHILE if common.kind in _SIDE_BY_SIDE else _ANY_TIME
 
 
 def _is_asked_again(position: Position) -> bool:

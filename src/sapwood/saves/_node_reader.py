@@ -17,7 +17,8 @@ from .._kernel.fiber import FOREVER, Fiber
 from .._kernel.nursery import NO_THRESHOLD, Nursery
 from .._kernel.scope import CancelScope
 from .._objects import Damaged, Unreadable
-from .._trees.position import Position, lineage, running_node
+from .._trees.position import Position, lineage, root_of, running_node
+from . import _edits
 from ._cleanup_reader import CleanupReader
 from ._cleanups import clean_up, with_skipped
 from ._generators import GeneratorReader
@@ -41,17 +42,6 @@ def _layer(run: Any, progress: Any, child: int | None) -> Layer:
     return lambda running: run(progress.node, Resumption(progress, child, running))
 
 
-def _is_plain_xml(record: Json) -> bool:
-    calls = record.get("calls") or [{}]
-    return calls[0].get("routine") in ("xml chain", "xml mapped") and calls[-1].get("step") == "child"
-
-
-def _can_be_left(record: Json) -> bool:
-    """Whether the child of a node that is gone can go on without it. The game's code may owe a cleanup."""
-    is_ours = all("routine" in call and "group" not in call["fields"] for call in record.get("calls", ()))
-    return is_ours and not record.keys() & {"interrupt", "restart", "attached", "error"}
-
-
 class NodeReader:
     def __init__(self, loader: Any, pieces: dict[Position, Any]) -> None:
         self._loader = loader
@@ -66,7 +56,6 @@ class NodeReader:
         self._child: int | None = None  # that which the present node is in
         self._warned: set[tuple[object, Position, str]] = set()
         self._unrepeatable = UnrepeatableCalls()
-        self._acting: Position | None = None  # the present fiber's leaf, if it is in its call
         self.fiber_records: list[Json] = []  # of the present agent
         self.edited = False  # the present fiber's tree
         self.coroutines: list[Any] = []
@@ -83,7 +72,7 @@ class NodeReader:
                 running = self._build_tree(fiber, root, saved[start:end], layers)
                 if running is not None or end == len(saved):
                     break
-                root, start = self._loader.value(record["attached"]), end
+                root, start = root_of(self._loader.value(record["attached"])), end
         coroutines = self.coroutines
         coroutines.append(running := running or wait_for(FOREVER))
         for layer in reversed(layers):
@@ -100,7 +89,11 @@ class NodeReader:
         for number, record in saved:
             records.setdefault(matching.position(number), []).append(record)
         passed: dict[Position, tuple[int | None, Any]] = {}  # nodes that compiled code may take on
-        running, cuts = None, self._follow_edits(saved, records) if self.edited else ()
+        running, cuts = None, set[Position | None]()
+        if self.edited:
+            self.warn(matching.warnings(innermost))
+            _edits.translate_xml(records, loader)
+            cuts = _edits.cut_beneath(saved, matching)
         for position, child, run in self._path(root, matching.survivor(innermost)):
             own = records.get(position, _NO_RECORDS)
             is_cut = cuts and (None if position is matching.root else position.parent) in cuts
@@ -119,7 +112,7 @@ class NodeReader:
                 if child is not None and hasattr(run, "rule") and "calls" not in last:
                     passed[position] = (child, self._progress(position, child, run, last))
                     continue
-                if "attached" in last and loader.value(last["attached"]).parent is not position:
+                if "attached" in last and root_of(loader.value(last["attached"])).parent is not position:
                     raise Damaged("a tree is attached to another node")
                 if passed:
                     layers += self._pass(passed, position)
@@ -130,22 +123,9 @@ class NodeReader:
                 fiber.scope, fiber.guards = scope, guards
                 layers[count:] = self._pass(passed, position)
                 is_acting = "calls" in saved[-1][1] and "asking" not in saved[-1][1]
-                self._acting = matching.position(innermost) if is_acting else None
-                return self._restart(fiber, position, own[-1] if own else {}, str(problem))
+                acting = matching.position(innermost) if is_acting else None
+                return self._restart(fiber, position, own[-1] if own else {}, str(problem), acting)
         return running
-
-    def _follow_edits(self, saved: list[Json], records: dict[Position | None, list[Json]]) -> set[Any]:
-        """Gives the nodes whose child on this path must restart, with None for the root."""
-        matching = self._matching
-        self.warn(matching.warnings(saved[-1][0]))
-        for position, own in records.items():  # an edit beneath an XML node may let one of ours stand for it
-            if position and position.children and type(position.node).run in RESTS:
-                own[:] = [record for record in own if not _is_plain_xml(record)]
-        return {
-            matching.kept_above(number)
-            for number, record in saved[:-1]
-            if number in matching.gone and not _can_be_left(record)
-        }
 
     def warn(self, warnings: list[tuple[Position, str]]) -> None:
         """Lists what an edit may make the present agent repeat or miss, though nothing restarts."""
@@ -155,8 +135,11 @@ class NodeReader:
                 self._warned.add((agent, position, reason))
                 self._loader.restarts.append(Restart(str(agent), position.path, reason))
 
-    def _restart(self, fiber: Fiber, position: Position, record: Json, reason: str) -> Any:
-        agent, acting = self._loader.agent, self._acting
+    def _restart(
+        self, fiber: Fiber, position: Position, record: Json, reason: str, acting: Position | None
+    ) -> Any:
+        """`acting` is the fiber's leaf, if it is in its call."""
+        agent = self._loader.agent
         begun = [number for each in self.fiber_records for number in each.get("begun", ())]
         fails = (
             "fails" in record
@@ -222,8 +205,8 @@ class NodeReader:
         first = own[0] if own else {}
         calls = first.get("calls")
         is_users = rest is None and not hasattr(run, "record")
-        if self.edited and is_users and not own and child is not None and run in ENTRIES:
-            entry = self._wrap(ENTRIES[run], self._loader)
+        if self.edited and child is not None and run in ENTRIES and first.keys() <= {"done", "pace"}:
+            entry = _edits.entering(ENTRIES[run], self._loader, first)
             layers.append(partial(walk, agent, position))
             layers += [
                 self._routine(ROUTINES[name], step, fields, held) for name, step, fields, held in entry
@@ -272,7 +255,7 @@ class NodeReader:
         if isinstance(progress, Progress):
             loader.own(progress)
         if position in self._matching.added:
-            self._wrap(progress.wrap, loader, child)
+            _edits.entering(progress.wrap, loader, child)
         else:
             progress.restore(record, loader, child)
         if not isinstance(progress, Progress):
@@ -284,15 +267,6 @@ class NodeReader:
             new_children = [child for number, child in enumerate(position.children) if number not in kept]
             loader.later(partial(loader.world.current.context.run, progress.adapt, new_children))
         return progress
-
-    def _wrap(self, enter: Callable[..., T], *arguments: object) -> T:
-        """A new node reads its settings, which may be the game's functions. An error belongs to the agent."""
-        try:
-            return enter(*arguments)
-        except Unreadable:
-            raise
-        except Exception as error:
-            raise Unreadable(f"it is new, and entering it raised {error!r}") from None
 
     def _routine(self, routine: Routine, step: str, fields: dict[str, Any], held: list[Any]) -> Layer:
         point = point_of(routine.function, routine.steps.index(step), None)
@@ -318,6 +292,8 @@ class NodeReader:
         if "call" not in record:
             return layer_for(record, loader)
         function, point, variables, held = self._calls.read(record)
+        if self.edited:
+            variables = _edits.with_own_node(variables, self._position, self._matching)
         if "blocks" in record:
             self._open_blocks(record)
         for generator in record.get("claims", ()):

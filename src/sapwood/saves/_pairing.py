@@ -77,7 +77,7 @@ def _holders(shape: Shape, leaves: Marks) -> Iterator[Shape]:
 
 
 def _as_holder(was: Shape, now: Shape) -> int:
-    if was.kind != now.kind or bool(was.children) != bool(now.children):
+    if was.kind != now.kind:
         return 0
     likeness = 1 + (was.settings == now.settings) + 2 * (was.names == now.names)
     for mark in ("kind", "digest") if not (was.wraps and now.wraps) else ():

@@ -35,9 +35,9 @@ class SavedTrees:
                 saved, rows = self._saved[tree]["nodes"], rows_of(model, references)
                 self.by_root[graft] = Matching(saved, graft, rows, references.renamed)
             matching = self.by_root[graft]
-        position = matching.root if expect(number, int) == 0 else matching.position(number)
-        if position is None and host is None and matching.is_unwrapped(number):
-            return matching.survivor(number)  # a branch that began at the decorator begins there now
+        position = matching.position(expect(number, int))
+        if position is None and (number == 0 or (host is None and matching.is_unwrapped(number))):
+            return matching.survivor(number)  # an agent or a branch that began there begins here now
         if position is None:
             raise Unreadable("a node that it refers to is gone")
         return position

@@ -84,6 +84,7 @@ class Shape:
         head, _, ports = name.partition("(")
         self.names = [] if kind == "With" or head in ("", "<lambda>") else head.strip().split(": ")
         self.settings = (kind, target, settings, ports)
+        self._reads_ports = bool(ports) and target in _PORT_READERS
         self.digest = 0  # of the whole subtree
 
     def __iter__(self) -> Iterator[Shape]:
@@ -121,11 +122,11 @@ class Shape:
         """What a leaf calls or waits for."""
         if self.is_timer:
             return ""
-        return self.names[-1] if self.target in _PORT_READERS and self.names else self.target
+        return self.names[-1] if self._reads_ports and self.names else self.target
 
     def calls_the_same_as(self, other: Shape) -> bool:
-        if self.target in _PORT_READERS or other.target in _PORT_READERS:  # a port may have become a constant
-            return self.target == other.target or self.names[-1:] == other.names[-1:]
+        if self._reads_ports or other._reads_ports:  # a port may have become a constant
+            return self.names[-1:] == other.names[-1:]
         return self.target == other.target
 
     @cached_property

@@ -49,6 +49,7 @@ class BegunCalls:
         self._leaves_in = cache(_unrepeatable_in)
         self._near: dict[Position, list[Position]] = {}
         self._ahead = cache(self._ahead_of)
+        self._alone_at = cache(self._at)
         self._known: dict[AgentState, list[Position]] = {}
 
     def on_record(self, agent: AgentState, fiber: Fiber, parts: list[Part]) -> list[int]:
@@ -58,9 +59,16 @@ class BegunCalls:
             near = self._near[at] = self._leaves_near(at)
         if not (near or (agent.ties and agent.ties.nested)) or agent in self._known:
             return []
+        if fiber is agent.fiber and _is_alone(agent, fiber):
+            self._known[agent], numbers = self._alone_at(at, _is_yet_to_start(parts[-1]))
+            return numbers
         self._known[agent] = begun = self._find(agent, {fiber: parts[-1]})
-        hosts = (next(p for p in reversed(lineage(each)) if graft_of(p) is None) for each in begun)
-        return sorted({order_of(each) for each in hosts})
+        return _numbers_of(begun)
+
+    def _at(self, at: Position, is_yet_to_start: bool) -> tuple[list[Position], list[int]]:
+        """For an agent that has one fiber, as most of a crowd have."""
+        begun = [leaf for leaf in self._near[at] if leaf not in self._ahead(at, is_yet_to_start)]
+        return begun, _numbers_of(begun)
 
     def beneath(self, agent: AgentState, position: Position) -> bool:
         begun = self._known[agent] if agent in self._known else self._find(agent, {})
@@ -79,8 +87,7 @@ class BegunCalls:
                 continue
             part = innermost[fiber] = innermost.get(fiber) or self._reader.read(fiber, root)[-1]
             near.update(dict.fromkeys(self._leaves_near(part.position)))
-            is_yet_to_start = part.asking or (part.is_due and not (part.restart and part.restart[1]))
-            ahead |= self._ahead(part.position, is_yet_to_start)
+            ahead |= self._ahead(part.position, _is_yet_to_start(part))
         begun = [leaf for leaf in near if leaf not in ahead]
         for nested in (agent.ties and agent.ties.nested) or ():
             caller = nested.fiber and nested.fiber.parent
@@ -91,6 +98,19 @@ class BegunCalls:
     def _ahead_of(self, at: Position, is_yet_to_start: bool) -> set[Position]:
         """The calls that have surely not begun in the present runs of the nodes above."""
         return {leaf for each in _not_entered(at, is_yet_to_start) for leaf in self._leaves_in(each)}
+
+
+def _is_alone(agent: AgentState, fiber: Fiber) -> bool:
+    return not (agent.ties and agent.ties.nested) and not any(scope.nursery for scope in fiber.scopes())
+
+
+def _is_yet_to_start(part: Part) -> bool:
+    return part.asking or (part.is_due and not (part.restart and part.restart[1]))
+
+
+def _numbers_of(begun: list[Position]) -> list[int]:
+    hosts = (next(each for each in reversed(lineage(leaf)) if graft_of(each) is None) for leaf in begun)
+    return sorted({*map(order_of, hosts)})
 
 
 def _not_entered(at: Position, is_yet_to_start: bool) -> Iterator[Position]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..._agents.records import CONSTANTS, ENTRIES, Call, Loader, Variables, expect, node_routine
+from ..._agents.records import CONSTANTS, ENTRIES, Call, Json, Loader, Variables, expect, node_routine
 from ..._agents.wait_list import WaitList
 from .._model.blackboard import Recording, memory_of
 from .._model.results import FAILURE, RUNNING, SKIPPED
@@ -72,6 +72,10 @@ def _of_hooks(variables: Variables, loader: Loader, held: list[Any]) -> None:
     variables["self"] = variables["self"].hooks
 
 
+def _of_this_node(variables: Variables, loader: Loader, held: list[Any]) -> None:
+    expect(variables["ticker"], ticks.Ticker).attach(loader.node())
+
+
 def _park(variables: Variables, loader: Loader, held: list[Any]) -> None:
     variables["park"] = loader.park(variables["self"].reason)
 
@@ -108,7 +112,7 @@ _declare("child", run_child, "child turn", "child status skipped", _running_chil
 
 # Nodes that tick their children
 _declare("ticking", reactive.Ticking.run, "ticks")
-_declare("ticks", reactive.Ticking.run_ticks, "- children halt cleanup", "ticker result")
+_declare("ticks", reactive.Ticking.run_ticks, "- children halt cleanup", "ticker result", _of_this_node)
 _declare("reactive", reactive.ReactiveChain.drive, "child halt tick", "ticker checks overall index")
 _declare(
     "while do",
@@ -157,8 +161,11 @@ _declare("due", Clock.wait_until_due, "alarm frame", "of=self")
 
 
 def _enters(run: Any, name: str, fields: Callable[[Any, Any], Variables] = lambda node, ctx: {}) -> None:
-    def enter(loader: Loader) -> list[Call]:
-        outer: Call = (f"xml {name}", "child", fields(loader.node(), loader.context()), [])
+    def enter(loader: Loader, record: Json) -> list[Call]:
+        known = fields(loader.node(), loader.context())
+        if "passes" in known and (done := expect(record.get("done", 0), int)):
+            known |= {"passes": done, "attempt": decorators.Attempt(is_last=done < 0)}
+        outer: Call = (f"xml {name}", "child", known, [])
         scripts: list[Call] = [("xml scripts", "child", {}, [])] if run is hooks.Hooked.run else []
         return [outer, *scripts, ("xml child", "child", {}, [])]
 

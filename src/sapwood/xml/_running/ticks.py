@@ -239,13 +239,17 @@ class Ticker:
         self.was_instant = False  # the child that was last visited began and ended in that visit
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
-        return self.ctx, self.group, self.node, self.memory, self.outer, self.lanes.copy(), self._own_clock
+        return self.ctx, self.group, None, self.memory, self.outer, self.lanes.copy(), self._own_clock
 
     def _restore(self, loader: Loader, *values: Any) -> None:
-        self.ctx, self.group, self.node, self.memory, self.outer, self.lanes, self._own_clock = values
+        self.ctx, self.group, _, self.memory, self.outer, self.lanes, self._own_clock = values
+
+    def attach(self, node: Any) -> None:
+        """It has been restored, and this is what has become of its node."""
+        self.node = node
         self._begin()
         for index, lane in self.lanes.items():
-            lane.index, lane._child = index, self.node.children[index]
+            lane.index, lane._child = index, node.children[index]
 
     def note_due(self, index: int) -> None:
         place = bisect_left(self._due, index)
