@@ -6,10 +6,12 @@ import gc
 import itertools
 
 import pytest
+import trio
 
-from sapwood import Action, Parallel, Scheduler, Slots, Timeout, now, shield, sleep
-from sapwood.saves import SaveError, pack, unpack
+from sapwood import Action, Parallel, Scheduler, Slots, Timeout, now, open_scheduler, shield, sleep
+from sapwood.saves import SaveError, pack, restore, save_async, unpack
 
+from .patches import patched
 from .support import carried_over, catalog_of, compiled, restored, saved
 
 
@@ -144,6 +146,12 @@ async def listening(log):
         await sleep(1)
 
 
+async def by_hand(log):
+    async with contextlib.aclosing(chimes(log)) as strokes:
+        for _ in range(4):
+            log.append(await anext(strokes, "no more"))
+
+
 async def sit(log):
     async with seated(BENCH, log):
         await sleep(2)
@@ -156,6 +164,7 @@ TREES = {
     "shielded": Timeout(Action(shielded), 2),
     "through_doors": Timeout(Action(through_doors), 7),
     "listening": Action(listening),
+    "by_hand": Action(by_hand),
     "interrupted in a generator": Timeout(Action(listening), 2.5),
     "queueing": Parallel(Action(sit), Action(sit), Action(sit)),
 }
@@ -282,3 +291,55 @@ def test_a_refused_restore_runs_no_cleanup_of_a_generator():
             restored(data, catalog, strict=True)
         gc.collect()
         assert outside == []
+
+
+GAME = """
+import contextlib
+def path(log):
+    try:
+        for x in range(3):
+            yield x
+    finally:
+        log.append("arrived")
+@contextlib.contextmanager
+def sprinting(log):
+    yield
+    log.append("slower")
+async def leaf(log):
+    tool = None
+    with Noting(log, "outer"), sprinting(log):
+        for x in path(log):
+            await sleep(1)
+            log.append(x)
+    del tool
+"""
+
+
+def test_edited_generators_go_on_in_the_new_code(tmp_path):
+    edits = ("yield x", "yield x * 10"), ('"slower"', '"at ease"')
+    assert patched(tmp_path, GAME, *edits) == (["+outer", 0, 1, 20, "arrived", "at ease", "-outer"], [])
+
+
+def test_an_edit_that_loses_a_generator_tells_of_its_cleanup(tmp_path):
+    _, [reason] = patched(tmp_path, GAME, ("range(3)", "'ab'"))
+    assert "the generator path" in reason
+    assert "cleanup of the generator is skipped" in reason
+
+
+def test_a_leaf_that_restarts_first_closes_the_generator_of_its_loop(tmp_path):
+    log, [_] = patched(tmp_path, GAME.replace("tool = None", "tool = memoryview(b'')"))
+    assert log[:5] == ["+outer", 0, "arrived", "-outer", "+outer"]
+
+
+@pytest.mark.parametrize("at", [0.5, 1.5])
+async def test_an_asynchronous_generator_under_trio(tmp_path, autojump_clock, at):
+    catalog, old = catalog_of(tree := TREES["listening"]), []
+    async with open_scheduler() as world:
+        world.spawn(tree, old)
+        await trio.sleep(at)
+        await save_async(world, tmp_path / "game.sav", catalog, state=old, strict=True, final=True)
+    async with open_scheduler() as world:
+        log = restore(world, tmp_path / "game.sav", catalog, strict=True).state
+        await trio.sleep(10)
+    assert [each[0] for each in log] == [0, 1, 2, "s"]
+    assert "silent" not in old

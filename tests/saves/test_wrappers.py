@@ -14,6 +14,7 @@ from opentelemetry.trace import get_current_span
 from sapwood import Action, Scheduler, Timeout, now, sleep
 from sapwood.saves import SaveError, pack, unpack
 
+from .patches import patched
 from .support import carried_over, catalog_of, compiled, restored, saved
 
 SPANS = InMemorySpanExporter()
@@ -21,6 +22,7 @@ PROVIDER = TracerProvider(shutdown_on_exit=False)
 PROVIDER.add_span_processor(SimpleSpanProcessor(SPANS))
 TRACER = PROVIDER.get_tracer(__name__)
 
+LOCK = threading.Lock()
 spanned = TRACER.start_as_current_span("leaf")
 thrice = tenacity.retry(
     stop=tenacity.stop_after_attempt(3), sleep=sleep, retry_error_callback=lambda _: False
@@ -50,6 +52,20 @@ def timed_in_a_span(function):
                 except KeyError:
                     log.append((attempt, now() - start))
         return False
+
+    return wrapper
+
+
+def labelled(function):
+    @functools.wraps(function)
+    async def wrapper(log):
+        span = TRACER.start_span("labelled")
+        span.set_attribute("size", len(log))
+        try:
+            with LOCK:
+                return await function(log)
+        finally:
+            span.end()
 
     return wrapper
 
@@ -109,6 +125,7 @@ TREES = {
     "a method": Action(through_a_method),
     "by hand": Action(counted(send)),
     "by hand, with a span and a loop": Action(timed_in_a_span(fail)),
+    "by hand, with a span and a lock": Action(labelled(send)),
     "interrupted": Timeout(Action(counted(spanned(send))), 1.25),
 }
 
@@ -175,3 +192,32 @@ def test_a_wrapper_that_would_repeat_a_step_is_a_listed_restart():
         with pytest.raises(SaveError, match="what its `with` holds"):
             saved(world, catalog_of(tree), strict=True)
         assert len(restored(saved(world, catalog_of(tree)), catalog_of(tree))[1].restarts) == 1
+
+
+GAME = """
+import tenacity
+LOCK = threading.RLock()
+{}
+async def leaf(log):
+    for number in range(2):
+        await sleep(1)
+        log.append(number)
+"""
+
+
+@pytest.mark.parametrize(
+    ("decorator", "edit", "log"),
+    [
+        ("@tenacity.retry", ("append(number)", "append(-number)"), [0, -1]),
+        ("", ("async def leaf", "@tenacity.retry\nasync def leaf"), [0, 1]),
+    ],
+)
+def test_a_decorated_leaf_survives_a_patch(tmp_path, decorator, edit, log):
+    assert patched(tmp_path, GAME.format(decorator), edit) == (log, [])
+
+
+def test_a_leaf_does_not_go_on_without_the_lock_that_it_held(tmp_path):
+    source = GAME.format("").replace("await sleep(1)", "with LOCK: await sleep(1)")
+    log, [reason] = patched(tmp_path, source)
+    assert log == [0, 0, 1]
+    assert "the RLock that it holds" in reason

@@ -28,7 +28,7 @@ resumed on another. What cannot be continued exactly raises `Unresumable`.
     discarding   ends a coroutine without running them
 """
 
-from .chains import awaited_by, code_of, frame_of, original_code_of, owner_of
+from .chains import awaited_by, code_of, default_of, frame_of, is_anext, original_code_of, owner_of
 from .cleanups import FrameCleanup, ManagerExit, TryCleanup, cleanups_of, is_in_a_block
 from .closures import make_closure, traits_of
 from .counterparts import Counterpart, check_together, cleanup_in, counterpart_of
@@ -49,6 +49,8 @@ from .reading import Reading, read, variables_of
 from .resuming import resume
 from .sketches import BEGUN, TRY, Exit, Sketch, read_sketch, sketch_at, sketch_of
 from .sources import find_code, name_code, remember_source
+from .standins import Delegating
+from .syntax import may_catch_cancellation
 
 __all__ = [
     "BEGUN",
@@ -57,6 +59,7 @@ __all__ = [
     "AwaitPoint",
     "Call",
     "Counterpart",
+    "Delegating",
     "Exit",
     "FrameCleanup",
     "ManagerExit",
@@ -72,13 +75,16 @@ __all__ = [
     "cleanups_of",
     "code_of",
     "counterpart_of",
+    "default_of",
     "discard",
     "ended_generator",
     "find_code",
     "frame_of",
+    "is_anext",
     "is_in_a_block",
     "live_at",
     "make_closure",
+    "may_catch_cancellation",
     "name_code",
     "original_code_of",
     "outline_for",

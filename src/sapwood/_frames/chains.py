@@ -14,14 +14,14 @@ async def _probe() -> AsyncGenerator[None]:
     yield
 
 
-def _step_types() -> tuple[type, type]:
-    steps: Any = _probe().asend(None), _probe().aclose()
+def _step_types() -> list[type]:
+    steps: Any = _probe().asend(None), _probe().aclose(), anext(_probe(), None)
     for step in steps:
         step.close()
-    return type(steps[0]), type(steps[1])
+    return [*map(type, steps)]
 
 
-_SEND, _THROW = _step_types()
+_SEND, _THROW, _ANEXT = _step_types()
 
 
 def owner_of(link: Any) -> Any:
@@ -63,5 +63,16 @@ def frame_of(owner: Any) -> Any:
     )
 
 
+def is_anext(link: object) -> bool:
+    """Whether it is what `anext(iterator, default)` gave."""
+    return type(link) is _ANEXT
+
+
+def default_of(link: object) -> object:
+    return get_referents(link)[-1]
+
+
 def awaited_by(owner: Any) -> Any:
+    if is_anext(owner):
+        return get_referents(owner)[-2]
     return owner.ag_await if type(owner) is AsyncGeneratorType else owner.cr_await

@@ -23,7 +23,8 @@ _HARMLESS: list[Any] = [
     *(abs, all, any, len, max, min, round, sorted, sum),
     *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
     *(collections.ChainMap, collections.UserDict, collections.UserList),
-    *(contextlib.nullcontext, contextlib.suppress, functools.partial, random.Random, types.SimpleNamespace),
+    *(contextlib.aclosing, contextlib.closing, contextlib.nullcontext, contextlib.suppress),
+    *(functools.partial, random.Random, types.SimpleNamespace),
     *(each for each in vars(builtins).values() if isinstance(each, type) and issubclass(each, BaseException)),
 ]
 _STANDARD = {f"{each.__module__}:{each.__qualname__}": each for each in _HARMLESS}

@@ -29,7 +29,8 @@ from .._kernel.scope import CancelScope
 from .._nodes.cleanup import Ensure
 from .._nodes.machine import StateMachine
 from .._objects.table import SCALARS
-from ._cleanups import NodeCleanup, Owed
+from ._cleanups import NodeCleanup, Owed, is_of_the_process
+from ._generators import loops_to_close
 from ._handover import Handover, is_ours
 from ._imports import with_imports
 from ._stacks import Part, StackReader
@@ -71,7 +72,12 @@ class CleanupWriter:
             if problem := self._carry(owed):
                 self._skipped.append(f"one at {part.position.path} {problem}")
         for coroutine in reversed(part.calls or ()):
-            if original_code_of(coroutine) not in self._routines and is_in_a_block(coroutine):
+            if original_code_of(coroutine) in self._routines:
+                continue
+            for name, closing in loops_to_close(coroutine, self._saver):
+                if self._carry(closing):
+                    self._skipped.append(f"that of the generator {name}, which cannot be saved")
+            if is_in_a_block(coroutine):
                 self._frame(coroutine)
         if part.progress is not None and not agent.has_moved(part.position):
             self._node(agent, part)
@@ -143,7 +149,7 @@ class CleanupWriter:
                 f"`{name}`": cleanup.cells[name] for name in sorted(cleanup.needs) if name in cleanup.cells
             }
         for what, needed in needs.items():
-            if saver.problem_with(needed, is_likely=True):
+            if is_of_the_process(needed) or saver.problem_with(needed, is_likely=True):
                 return f"needs {what}, which cannot be saved"
         self._records.append(self._record(cleanup))
         return None

@@ -28,6 +28,12 @@ class NodeCleanup:
 Owed: TypeAlias = ManagerExit | TryCleanup | NodeCleanup
 
 
+def is_of_the_process(manager: object) -> bool:
+    """A lock or a cancel scope, say. Even if the next process has its like, nobody has entered that."""
+    package = str(type(manager).__module__).partition(".")[0]
+    return package in ("_thread", "anyio", "asyncio", "multiprocessing", "threading", "trio")
+
+
 def with_skipped(reason: str, skipped: Sequence[str]) -> str:
     notes = [f"; a cleanup was skipped: {each}" for each in dict.fromkeys(skipped)]
     return reason + "".join(note for note in notes if note not in reason)

@@ -1,4 +1,4 @@
-"""Saves generators, plain and asynchronous, and the managers that `@contextmanager` makes of them.
+"""Saves generators, plain and asynchronous.
 
 A generator is an object like any other, with two exceptions. One that is at an await, or inside a block of
 sapwood's, is a part of the leaf that drives it. That leaf *claims* it, and without a claim it is refused.
@@ -9,37 +9,35 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from types import AsyncGeneratorType, CellType, FunctionType, ModuleType, SimpleNamespace
+from types import AsyncGeneratorType, CellType, FunctionType, ModuleType
 from typing import Any
 
 from .._agents.records import Json, expect
 from .._frames import (
     GENERATOR_TYPES,
     Call,
+    Delegating,
     ManagerExit,
     Reading,
     Unresumable,
     call_again,
     discard,
     ended_generator,
+    frame_of,
     is_in_a_block,
     live_at,
     prime,
+    read,
     read_generator,
     resume,
-    variables_of,
 )
 from .._objects import Damaged, Extension, Unreadable, Unsavable
 from .._objects.kind import Parts
 from .._objects.table import SCALARS
+from ._cleanups import is_of_the_process
 from ._imports import with_imports
+from ._managers import MANAGER, MANAGER_TYPES
 from ._relays import Relay
-
-_Manager: Any = contextlib._GeneratorContextManager
-_AsyncManager: Any = contextlib._AsyncGeneratorContextManager
-MANAGER_TYPES = frozenset([_Manager, _AsyncManager])
-# The frames that lie between an `async with` and the generator of its manager.
-MANAGER_CODE = {id(_AsyncManager.__aenter__.__code__), id(_AsyncManager.__aexit__.__code__)}
 
 _NEW, _ENDED = "new", "ended"
 
@@ -80,6 +78,29 @@ def claims_of(owner: Any, reading: Reading) -> Iterator[tuple[Any, Reading]]:
     yield from ((each, its) for each, its, _ in _generators_within(reading[3]))
 
 
+def loops_to_close(frame: Any, saver: Any) -> Iterator[tuple[str, ManagerExit]]:
+    """For a frame that restarts: the generators that only its loops hold, if they have cleanups."""
+    try:
+        reading: Any = read(frame)
+    except Unresumable:
+        return
+    point, _, _, held = reading
+    for kind, each in zip(point.holds[::-1], held[::-1], strict=True):
+        is_own = kind.endswith("for") and type(each) in GENERATOR_TYPES and each not in saver.encoder
+        if is_own and getattr(each, "ag_await", None) is None and _has_cleanup(each):
+            manager = contextlib.closing(each) if kind == "for" else contextlib.aclosing(each)
+            yield each.__qualname__, ManagerExit(manager, kind != "for")
+
+
+def _has_cleanup(generator: Any) -> bool:
+    while type(generator) in GENERATOR_TYPES and frame_of(generator) is not None:
+        if is_in_a_block(generator):
+            return True
+        generator = getattr(generator, "gi_yieldfrom", None)
+        generator = generator.iterator if type(generator) is Delegating else generator
+    return False
+
+
 class GeneratorWriter:
     def __init__(self, saver: Any, row_of: Callable[[Any, tuple[str, ...]], int]) -> None:
         self._saver, self._row_of = saver, row_of
@@ -91,7 +112,7 @@ class GeneratorWriter:
 
     def extensions(self) -> Iterator[Extension]:
         yield Extension("generator", GENERATOR_TYPES, self._split, _unused, _unused)
-        yield Extension("generator manager", (*MANAGER_TYPES,), _split_manager, _unused, _unused)
+        yield MANAGER
 
     def release(self, claims: Iterable[Any]) -> None:
         """Their leaf restarts after all."""
@@ -117,7 +138,7 @@ class GeneratorWriter:
             return (_NEW, state.function, len(state.positional), *state.positional, *pairs), ()
         point, function, variables, held = state
         is_claimed = generator in self.claims
-        if not is_claimed and (problem := _needs_claim(state)):
+        if problem := _holds_a_lock(state) or (not is_claimed and _needs_claim(state)):
             raise Unsavable("", f"the generator {point.qualname} ({point.file}:{point.line}) {problem}")
         if point.yields and is_in_a_block(generator):
             self._with_cleanups.append(generator)
@@ -141,6 +162,11 @@ class GeneratorWriter:
             reached += [inner for inner in self._holds.get(each, ()) if inner not in reached]
 
 
+def _holds_a_lock(reading: Reading) -> str | None:
+    locks = (each.manager for each in _exits_of(reading) if is_of_the_process(each.manager))
+    return next((f"holds a lock that no restore can take ({type(each).__name__})" for each in locks), None)
+
+
 def _needs_claim(reading: Reading) -> str | None:
     if not reading[0].yields:
         return "is in the middle of an await: keep it in a variable of the leaf that loops over it"
@@ -151,12 +177,6 @@ def _needs_claim(reading: Reading) -> str | None:
 
 def _is_a_module(value: object) -> str | None:
     return "it is a module" if isinstance(value, ModuleType) else None
-
-
-def _split_manager(manager: Any) -> Parts:
-    """Until it is entered, it keeps its function and arguments, to be used as a decorator."""
-    call = [vars(manager)[name] for name in ("func", "args", "kwds") if name in vars(manager)]
-    return (type(manager) is _AsyncManager,), (manager.gen, *call)
 
 
 def _unused(*_: Any) -> Any:
@@ -194,7 +214,7 @@ class GeneratorReader:
 
     def extensions(self) -> Iterator[Extension]:
         yield Extension("generator", (), _unused, self._make, self._fill)
-        yield Extension("generator manager", (), _unused, _make_manager, _fill_manager)
+        yield MANAGER
 
     def _make(self, stage: int | str, function: Any, *values: Any) -> object:
         if stage == _ENDED:
@@ -214,12 +234,19 @@ class GeneratorReader:
                 raise Unresumable(f"{point.qualname} is no longer a generator")
             twin = resume(function, point, variables, held, awaited := None if point.yields else Relay())
         except Unresumable as reason:
-            raise Unreadable(f"the generator {reason}") from None
+            skipped = "; any cleanup of the generator is skipped" if self._had_cleanup(stage) else ""
+            raise Unreadable(f"the generator {reason}{skipped}") from None
         if awaited is None:
             self._unprimed.add(twin)
         else:
             self._awaited[twin] = awaited
         return twin
+
+    def _had_cleanup(self, stage: int | str) -> bool:
+        if type(stage) is not int:
+            return False
+        fingerprint, number, *_ = self._loader.document["calls"][stage]
+        return bool(self._calls.sketch(fingerprint).sites[number].exits)
 
     def _fill(self, generator: Any, is_unclaimed: bool = False) -> None:
         """Until it is primed, a twin has entered no block, and so has no cleanup to run by mistake."""
@@ -248,48 +275,3 @@ class GeneratorReader:
             return generator.asend(None)
 
         return layer
-
-
-def _make_manager(is_async: bool) -> object:
-    return object.__new__(_AsyncManager if expect(is_async, bool) else _Manager)
-
-
-def _fill_manager(manager: Any, generator: object, *call: object) -> None:
-    manager.gen = expect(generator, *GENERATOR_TYPES)
-    if call:
-        manager.func, manager.args, manager.kwds = call
-
-
-def record_of_manager_step(coroutine: Any, saver: Any) -> Json:
-    """The code of `contextlib` differs between Pythons, so only the method and its error are kept."""
-    if coroutine.cr_code.co_name == "__aenter__":
-        return {"manager": "enter"}
-    return {"manager": "exit", "error": saver.value(variables_of(coroutine.cr_frame)["value"])}
-
-
-def manager_step(record: Json, loader: Any) -> Callable[[Any], Any]:
-    """The layer that calls that method again, on a stand-in whose generator gives the step under way."""
-    error = loader.value(record.get("error"))
-    if error is not None and not isinstance(error, BaseException):
-        raise Damaged("a `with` ends with an error that is no exception")
-
-    def layer(running: Any) -> Any:
-        manager = SimpleNamespace(gen=_UnderWay(running), func=None, args=None, kwds=None)
-        if record["manager"] == "enter":
-            return _AsyncManager.__aenter__(manager)
-        return _AsyncManager.__aexit__(manager, None if error is None else type(error), error, None)
-
-    return layer
-
-
-class _UnderWay:
-    def __init__(self, step: Any) -> None:
-        self.step = step
-
-    def __anext__(self, *_: object) -> Any:
-        return self.step
-
-    athrow = __anext__
-
-    async def aclose(self) -> None:
-        """It is called only for a generator that has wrongly yielded twice."""

@@ -28,6 +28,7 @@ from .._frames import (
     awaited_by,
     cleanups_of,
     discard,
+    is_anext,
     is_in_a_block,
     original_code_of,
     owner_of,
@@ -147,6 +148,9 @@ def _replace_coroutine(fiber: Fiber, staying: dict[Any, list[FrameCleanup]], hel
     while len(left_out) < len(staying):
         if isinstance(inner, Steps | Relay):
             inner = inner.inner
+            continue
+        if is_anext(inner):
+            inner = awaited_by(inner)
             continue
         if (owner := owner_of(inner)) in staying:
             left_out.append(inner)

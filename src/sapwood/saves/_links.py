@@ -1,6 +1,6 @@
 """A leaf's chain of awaits, with the links in it that are not saved as calls.
 
-Those are the methods of an `@asynccontextmanager`, and the wrappers that are entered again.
+Those are the methods of an `@asynccontextmanager`, `anext` with a default, and wrappers to be entered again.
 """
 
 from __future__ import annotations
@@ -10,10 +10,11 @@ from types import AsyncGeneratorType
 from typing import Any
 
 from .._agents.records import Json
-from .._frames import Reading, owner_of, read
-from ._generators import MANAGER_CODE, MANAGER_TYPES, claims_of, manager_step, record_of_manager_step
+from .._frames import Reading, awaited_by, default_of, is_anext, owner_of, read
+from ._generators import claims_of
+from ._managers import MANAGER_CODE, MANAGER_TYPES, manager_step, record_of_manager_step
 from ._reentry import STAND_IN_CODE, Entry, Reentry, reentry_layer
-from ._relays import Relay
+from ._relays import Relay, UnderWay
 from ._wrappers import entries_in
 
 LINK_CODE = {*MANAGER_CODE, id(STAND_IN_CODE)}
@@ -29,6 +30,9 @@ def follow(link: Any, calls: list[Any], links: dict[int, list[Any]]) -> Any:
         if key in MANAGER_CODE:
             links.setdefault(len(calls), []).append(link)
         return link.cr_await
+    if is_anext(link):
+        links.setdefault(len(calls), []).append(link)
+        return awaited_by(link)
     if type(owner := owner_of(link)) is AsyncGeneratorType:
         calls.append(owner)
         return owner.ag_await
@@ -80,9 +84,14 @@ class Chain:
 
 
 def _record_of(link: Any, saver: Any) -> Json:
+    if is_anext(link):
+        return {"default": saver.value(default_of(link))}
     link = link.entry if type(link) is Reentry else link
     return link.record(saver) if type(link) is Entry else record_of_manager_step(link, saver)
 
 
 def layer_for(record: Json, loader: Any) -> Callable[[Any], Any]:
+    if "default" in record:
+        default = loader.value(record["default"])
+        return lambda running: anext(UnderWay(running), default)
     return reentry_layer(record, loader) if "wrapper" in record else manager_step(record, loader)

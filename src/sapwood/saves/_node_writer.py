@@ -29,11 +29,12 @@ from .._kernel.scope import CancelScope
 from .._objects import Unsavable
 from .._trees.position import Position, graft_of, order_of
 from ._cleanup_writer import CleanupWriter
-from ._cleanups import with_skipped
-from ._generators import MANAGER_TYPES, GeneratorWriter, blocks_within
+from ._cleanups import is_of_the_process, with_skipped
+from ._generators import GeneratorWriter, blocks_within
 from ._handover import unwinds_later
 from ._imports import with_imports
 from ._links import Chain
+from ._managers import MANAGER_TYPES
 from ._report import Restart
 from ._stacks import Part, StackReader
 from ._unrepeatable import BegunCalls
@@ -279,8 +280,11 @@ class NodeWriter:
         for manager in managers:
             if type(manager) in MANAGER_TYPES:
                 self._blocks_within(manager, record)
-            elif hasattr(manager, "_record_block") and (block := self.block(manager)) is not None:
-                record.setdefault("blocks", []).append([value(manager), block])
+            elif hasattr(manager, "_record_block"):
+                if (block := self.block(manager)) is not None:
+                    record.setdefault("blocks", []).append([value(manager), block])
+            elif is_of_the_process(manager) and not saver.problem_with(manager):
+                raise Unsavable("", f"no restore can take the {type(manager).__name__} that it holds")
         return record
 
     def _blocks_within(self, manager: Any, record: Json) -> None:

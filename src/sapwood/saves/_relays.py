@@ -1,3 +1,5 @@
+"""Awaitables that let a restored chain of awaits be joined where a coroutine cannot."""
+
 from __future__ import annotations
 
 from collections.abc import Generator
@@ -42,3 +44,18 @@ class Relay(Generator[Any, Any, Any]):
             return getattr(self.inner, method)(*arguments)
         finally:
             del arguments
+
+
+class UnderWay:
+    """Stands in for an asynchronous generator, to give a step that has already been asked of it."""
+
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def __anext__(self, *_: object) -> Any:
+        return self.step
+
+    athrow = __anext__
+
+    async def aclose(self) -> None:
+        """`contextlib` calls it only for a generator that has wrongly yielded twice."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import FunctionType
 from typing import Any
 
 from .._agents.records import Json
@@ -19,6 +20,8 @@ from .._frames import (
 )
 from .._objects import Unreadable
 from ._imports import Imported, import_again
+
+_MOST_DECORATORS = 20  # a file can make `__wrapped__` go round in a circle
 
 
 class SavedCalls:
@@ -51,6 +54,7 @@ class SavedCalls:
         self, row: int, function: Any, variables: dict[str, Any], held: list[Any]
     ) -> tuple[Any, AwaitPoint, dict[str, Any], list[Any]]:
         """The same, from values that have been read already."""
+        function = self._undecorated(row, function)
         place = self._place(row, function)
         point = place if isinstance(place, AwaitPoint) else place.point
         if Imported in map(type, variables.values()):
@@ -63,7 +67,7 @@ class SavedCalls:
         first, *rest = record["values"]
         try:
             function, held = loader.value(first), loader.values(rest[len(names) :])
-            place = self._place(record["call"], function)
+            place = self._place(record["call"], self._undecorated(record["call"], function))
             live = live_at(place if isinstance(place, AwaitPoint) else place.point)
             variables = {}
             for name, saved in zip(names, rest, strict=False):
@@ -75,6 +79,17 @@ class SavedCalls:
         except Unreadable as problem:
             raise Unreadable(f"in {qualname} ({file}:{line}), {problem}") from None
         return function, variables, held
+
+    def _undecorated(self, row: int, function: Any) -> Any:
+        """If an edit has added a decorator, the call that is under way goes on without it."""
+        inner = function
+        for _ in range(_MOST_DECORATORS):
+            if type(inner) is not FunctionType:
+                break
+            if inner.__code__.co_qualname == self._loader.document["calls"][row][3]:
+                return inner
+            inner = inner.__dict__.get("__wrapped__")
+        return function
 
     def _place(self, row: int, function: Any) -> AwaitPoint | Counterpart:
         key = row, id(getattr(function, "__code__", function))
@@ -96,7 +111,11 @@ class SavedCalls:
     def check_together(self, calls: list[Json]) -> None:
         """For a chain of calls, each of which has been read."""
         value = self._loader.value
-        places = [self._place(each["call"], value(each["values"][0])) for each in calls if "call" in each]
+        places = [
+            self._place(row, self._undecorated(row, value(each["values"][0])))
+            for each in calls
+            if (row := each.get("call")) is not None
+        ]
         edited = tuple([place for place in places if isinstance(place, Counterpart)])
         if len(edited) > 1 and edited not in self._fitting:
             check_together(edited)

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from types import CellType
 from typing import Any
 
-from .._frames import AwaitPoint, Reading, arguments_in, frame_of, live_at
-from ._generators import MANAGER_TYPES
+from .._frames import AwaitPoint, Reading, arguments_in, frame_of, live_at, may_catch_cancellation
+from ._cleanups import is_of_the_process
+from ._managers import MANAGER_TYPES
 from ._reentry import TENACITY, Entry, Reentry, cells_of_wrapped, original_of
 
 # Calls that the game's own wrapper may make twice.
@@ -61,30 +62,32 @@ def _retry_entry(function: Any, state: Any) -> Entry:
 
 def _entry(function: Any, reading: Reading, saver: Any) -> Entry | None:
     point, _, variables, held = reading
+    is_first_pass = saver.findings.graph is saver.encoder  # a later one must read no object yet
+
+    def is_lost(value: object) -> bool:
+        return is_of_the_process(value) or bool(saver.problem_with(value, is_likely=is_first_pass))
+
     live = live_at(point)
     values: dict[str | int, Any] = {name: each for name, each in variables.items() if name in live}
     values |= enumerate(held)
-    is_first_pass = saver.findings.graph is saver.encoder  # a later one must read no object yet
-    lost = {key for key, each in values.items() if saver.problem_with(each, is_likely=is_first_pass)}
-    if not lost:
+    if not (lost := {key for key, each in values.items() if is_lost(each)}):
         return None
     managers = {at for at, kind in enumerate(point.holds) if kind == "with"}
     is_the_games = saver.vocabulary.allows(function.__globals__.get("__name__", ""))
+    remade = frozenset(name for name, each in variables.items() if is_lost(each))
     if (
         not {"with", "for", "value"}.issuperset(point.holds)
         or any(type(key) is int for key in lost - managers)
         or any(_concerns_the_game(held[at], saver) for at in managers)
-        or (is_the_games and point.cleans_up)
-        or not _may_begin_twice(point, frozenset(lost), is_the_games)
+        or not _may_run_twice(point, remade, is_the_games)
     ):
         return None
     try:
         positional, keywords = arguments_in(function.__code__, _contents(point, variables))
     except KeyError:  # it has deleted a parameter
         return None
-    return Entry(
-        function, positional, keywords, {k: v for k, v in values.items() if k not in lost | managers}
-    )
+    kept = {key: each for key, each in values.items() if key not in lost | managers}
+    return Entry(function, positional, keywords, kept)
 
 
 def _contents(point: AwaitPoint, variables: dict[str, Any]) -> dict[str, Any]:
@@ -101,41 +104,57 @@ def _concerns_the_game(manager: Any, saver: Any) -> bool:
 
 
 @functools.lru_cache(256)
-def _may_begin_twice(point: AwaitPoint, lost: frozenset[str | int], is_the_games: bool) -> bool:
-    """Whether all that comes before the await only enters blocks, logs, and sets the wrapper's variables.
+def _may_run_twice(point: AwaitPoint, remade: frozenset[str], is_the_games: bool) -> bool:
+    """Whether the wrapper's way in and its cleanups concern only its own variables, its blocks and logs.
 
-    A library cannot know of the game's objects. The game's own wrapper can, so it may call only what is
-    harmless and what makes a `lost` variable, and it may not decide against calling the function.
+    `remade` are the variables that cannot be saved. The game's own wrapper may call only what is harmless,
+    what makes one of those, and their methods, and it may not decide against calling the function.
+    A library cannot know of the game's objects, so it may assign what it likes to its variables.
     """
     own = point.outline.plain + point.outline.cells
-    for statement in _statements_before(point):
+    for statement in _repeated_statements(point, with_cleanups=is_the_games):
         parts = [*ast.walk(statement)]
         stored = [each for each in parts if isinstance(getattr(each, "ctx", None), ast.Store | ast.Del)]
         names = {getattr(each, "id", None) for each in stored}
-        calls = [each.func for each in parts if isinstance(each, ast.Call)]
-        is_harmless = _HARMLESS_CALLS.issuperset(getattr(f, "attr", getattr(f, "id", "")) for f in calls)
         if not names.issubset(own) or any(isinstance(each, ast.Await) for each in parts):
             return False
         match statement:
-            case ast.Assign() | ast.AugAssign() if not is_the_games or names.issubset(lost):
+            case ast.Assign() | ast.AugAssign() if not is_the_games or names.issubset(remade):
                 pass
-            case ast.Return() | ast.Raise() | ast.Break() | ast.Continue() | ast.Assert() if is_the_games:
-                return False
-            case ast.Return() | ast.Raise():
-                pass
-            case _ if not is_harmless:
+            case ast.Return() | ast.Raise(ast.expr()) | ast.Break() | ast.Continue() | ast.Assert():
+                if is_the_games:
+                    return False
+            case _ if not all(
+                _is_harmless(each.func, remade) for each in parts if isinstance(each, ast.Call)
+            ):
                 return False
     return True
 
 
-def _statements_before(point: AwaitPoint) -> Iterator[ast.stmt]:
-    """The simple ones, also those inside earlier blocks."""
+def _is_harmless(called: ast.expr, remade: frozenset[str]) -> bool:
+    match called:
+        case ast.Attribute(ast.Name(owner)) if owner in remade:
+            return True
+        case ast.Attribute(attr=name) | ast.Name(name):
+            return name in _HARMLESS_CALLS
+    return False
+
+
+def _repeated_statements(point: AwaitPoint, with_cleanups: bool) -> Iterator[ast.stmt]:
+    """Those before the await, and those that run when it is cancelled. An `if` or a `try` gives its parts."""
     for node, field, position in point.outline.suspensions[point.number].path:
-        earlier = getattr(node, field)[:position] if field in ("body", "orelse") and position else []
-        for each in earlier + (node.body if isinstance(node, ast.Try) and field == "orelse" else []):
-            inside = () if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef) else ast.walk(each)
-            yield from (part for part in inside if isinstance(part, ast.stmt) and not _has_block(part))
-
-
-def _has_block(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If | ast.Try)
+        blocks = getattr(node, field)[:position] if field in ("body", "orelse") and position else []
+        if isinstance(node, ast.Try | ast.TryStar) and field == "orelse":
+            blocks += node.body
+        elif isinstance(node, ast.Try | ast.TryStar) and with_cleanups:
+            blocks += [
+                *node.finalbody,
+                *(each for each in node.handlers if may_catch_cancellation(each.type)),
+            ]
+        for block in blocks:
+            parts = () if isinstance(block, ast.FunctionDef | ast.AsyncFunctionDef) else ast.walk(block)
+            yield from (
+                each
+                for each in parts
+                if isinstance(each, ast.stmt) and not isinstance(each, ast.If | ast.Try)
+            )
