@@ -11,6 +11,7 @@ import pytest
 
 import sapwood as sw
 from sapwood.saves import Catalog, SaveError, pack, restore, save, save_async, unpack
+from sapwood.zones import Zones
 from tests.hosts import LIVE_HOSTS, on, run_live
 
 from .support import catalog_of, saved
@@ -350,6 +351,29 @@ def test_each_cause_is_logged_once(caplog):
             "a packed agent",
             "an unpacked agent",
         ]
+
+
+HOLDER = sw.Action(hold_a_lock)
+
+
+def populate(zone):
+    for _ in range(3):
+        zone.world.spawn(HOLDER)
+
+
+def make_catalog():
+    return Catalog({"holder": HOLDER}, modules=[__name__])
+
+
+def test_zones_log_a_cause_once_for_all_of_them(caplog):
+    with Zones(["west", "east"], populate, make_catalog) as zones:
+        zones.step(1)
+        zones.save(file := io.BytesIO())
+    [text] = warnings_in(caplog)
+    assert "hold_a_lock" in text
+    with Zones.restore(io.BytesIO(file.getvalue()), make_catalog):
+        [text] = warnings_in(caplog)
+    assert "hold_a_lock" in text
 
 
 def test_a_lost_field_is_logged_and_with_strict_an_error(caplog):
