@@ -7,8 +7,12 @@ def vocabulary(modules=(GAME,), renamed=None, upgrade=None, codecs=None):
     return Vocabulary(modules, renamed or {}, upgrade, codecs or {})
 
 
+def naming(references):
+    return lambda objects: {id(obj): references[id(obj)] for obj in objects if id(obj) in references}
+
+
 def encode(obj, extensions=(), references=None, **options):
-    encoder = Encoder(vocabulary(**options), extensions, references or {})
+    encoder = Encoder(vocabulary(**options), extensions, naming(references or {}))
     root = encoder.value(obj, "state")
     encoder.flush()
     return unseal(seal([root, encoder.table()]))

@@ -13,7 +13,7 @@ import pytest
 from sapwood._objects import Encoder, Extension, Unreadable, Unsavable, census
 
 from . import game
-from .support import copied, decode, decoder_for, encode, vocabulary
+from .support import copied, decode, decoder_for, encode, naming, vocabulary
 
 LOCK = threading.Lock()
 
@@ -107,7 +107,11 @@ def test_an_error_in_the_games_code_is_the_cause():
 
 
 def test_a_rollback_leaves_no_trace():
-    encoder, kept, dropped = Encoder(vocabulary(), (), {id(print): "print"}), game.Orc("a"), game.Orc("b")
+    encoder, kept, dropped = (
+        Encoder(vocabulary(), (), naming({id(print): "print"})),
+        game.Orc("a"),
+        game.Orc("b"),
+    )
     encoder.value(kept)
     encoder.flush()
     before, mark = encoder.table(), encoder.mark()
@@ -123,7 +127,7 @@ def test_a_rollback_leaves_no_trace():
 
 
 def test_contents_are_read_at_the_flush_and_not_after():
-    encoder, items = Encoder(vocabulary(), (), {}), [1]
+    encoder, items = Encoder(vocabulary(), (), naming({})), [1]
     root = encoder.value(items)
     items.append(2)
     encoder.flush()
@@ -135,8 +139,9 @@ def test_contents_are_read_at_the_flush_and_not_after():
 
 def test_references():
     early, late, references = [1], [2], {}
-    encoder = Encoder(vocabulary(), (), references)
+    encoder = Encoder(vocabulary(), (), naming(references))
     encoder.value(early)
+    encoder.flush()
     references |= {id(early): "early", id(late): ["late", 1]}
     root = encoder.value((early, late))
     assert decode([root, encoder.table()], resolve=tuple) == ([1], ("late", 1))

@@ -387,10 +387,8 @@ def test_what_only_a_leaf_holds_of_a_module_is_that_very_object():
 
 
 def test_a_signal_of_a_module_that_is_not_listed_is_not_copied_in_silence():
-    tree = sw.WaitForSignal(lambda _: BELL)
-    stage, _, _ = started(tree)
-    [restart] = save(stage.world, io.BytesIO(), Catalog({"tree": tree}), final=True).restarts
-    assert f"{__name__!r}: add that to modules=" in restart.reason
+    with sw.Scheduler() as world, pytest.raises(SaveError, match=f"{__name__!r}: add that to modules="):
+        save(world, io.BytesIO(), Catalog({}), state={"alarm": BELL})
 
 
 def test_subscribers_of_the_games_objects_come_along_in_their_order():

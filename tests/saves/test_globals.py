@@ -46,14 +46,19 @@ class Mine:
         self.heard += 1
 
 
-def test_an_object_that_both_a_tree_and_the_state_hold_is_reported():
+def test_an_object_that_both_a_tree_and_the_state_hold_stays_one():
     mine = Mine()
     tree = sw.Repeater(sw.Action(mine.dig))
+    catalog = catalog_of(tree)
     with sw.Scheduler() as world:
         world.spawn(tree)
-        with pytest.raises(SaveError, match="tree 0: it holds a Mine of which the save has a copy"):
-            saved(world, catalog_of(tree), state=mine, strict=True)
-        saved(world, catalog_of(tree, shared={"mine": mine}), state=mine, strict=True)
+        world.step(1.5)
+        data = saved(world, catalog, state=mine, strict=True)
+        world.step(5)
+    stage, report = restored(data, catalog, strict=True)
+    with stage:
+        stage.run(1)
+    assert report.state is mine and mine.gold == 2
 
 
 def test_a_saved_object_stays_subscribed_to_a_signal_of_a_module():

@@ -1,4 +1,4 @@
-import itertools
+import random
 import threading
 
 import pytest
@@ -11,7 +11,6 @@ from .leaves import count, tidy
 from .support import catalog_of
 
 BELL = sw.Signal()
-TICKETS = itertools.count()
 
 
 @pytest.mark.parametrize("trace", [False, True])
@@ -30,7 +29,7 @@ def test_a_sound_game_passes_and_logs_as_on_any_stage(trace):
 
 async def take_a_ticket(npc):
     await sw.sleep(0.2)
-    npc.notes.append(next(TICKETS))  # state that is in no save
+    npc.notes.append(random.getrandbits(60))  # state that is in no save
 
 
 async def hold_a_lock(npc):

@@ -1,13 +1,14 @@
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable
-from functools import partial
+from types import BuiltinFunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
 from .._kernel.signals import BareSignal, listen, listeners_of, stop_listening
-from .library import Waker, loop_of, make_waker
+from .library import Waker, loop_of, make_waker, running_fiber
 from .records import Loader, Saver, routine, savable
 from .unbound import as_given, without_hold_on
 
@@ -48,7 +49,10 @@ class Signal(BareSignal[T], Generic[T]):
     def subscribe(self, fn: Callable[[T], object]) -> Callable[[], None]:
         """Call `fn(payload)` inside every `fire`. Gives a function that ends the subscription."""
         check_plain_function(fn, "a subscriber")
-        subscription = Subscription(self, fn)
+        subscription = _awaiting.pop(_key(self, fn), None) if _awaiting else None
+        if subscription is None:
+            fiber = running_fiber()
+            subscription = Subscription(self, fn, fiber and fiber.process.loop)
         subscription.begin()
         return subscription
 
@@ -90,52 +94,86 @@ def _record_wait(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
 routine("signal", Signal.wait, ["firing"], "self waiter", record=_record_wait, restore=_restore_wait)
 
 
-# Nothing in the game's objects leads to these, so a save has to look here.
-subscribed_fields: weakref.WeakValueDictionary[int, Signal[Any]] = weakref.WeakValueDictionary()
+# All of the process's, by serial. Nothing in the game's objects leads to them, so a save has to look here.
+subscriptions: weakref.WeakValueDictionary[int, Subscription] = weakref.WeakValueDictionary()
+_serials = itertools.count(1)
+_newest = 0
+# The program's own that a restore has made again, until the program asks for them itself.
+_awaiting: weakref.WeakValueDictionary[tuple[int, ...], Subscription] = weakref.WeakValueDictionary()
 
 
 @savable("subscription")
 class Subscription:
     """A call ends it."""
 
-    __slots__ = ("_fn", "_signal")
+    __slots__ = ("__weakref__", "_fn", "_serial", "_world", "signal")
     loop = None
 
-    def __init__(self, signal: Signal[Any], fn: Callable[[Any], object]) -> None:
-        self._signal = signal
+    def __init__(self, signal: Signal[Any], fn: Callable[[Any], object], world: object = None) -> None:
+        self.signal = signal
         self._fn = fn
+        self._serial = 0
+        self.belong_to(world)
 
     def __getstate__(self) -> object:
-        return None, {"_signal": self._signal, "_fn": as_given(self._fn)}
-
-    def begin(self) -> None:
-        signal = self._signal
-        if hasattr(signal, "_owner"):
-            subscribed_fields[id(signal)] = signal
-            self._fn = without_hold_on(signal._owner, self._fn)
-        listen(signal, self)
+        return None, {"signal": self.signal, "_fn": self.function, "_serial": 0, "_world": None}
 
     def __call__(self) -> None:
-        stop_listening(self._signal, self)
+        stop_listening(self.signal, self)
 
-    def owner(self) -> object:
-        """The object whose method is called, if it is a method."""
-        fn = as_given(self._fn)
-        return getattr(fn.func if type(fn) is partial else fn, "__self__", None)
+    @property
+    def function(self) -> Any:
+        return as_given(self._fn)
+
+    @property
+    def has_world(self) -> bool:
+        """Whether an agent has made it, or a save has found that it is a world's."""
+        return self._world is not None
+
+    def world(self) -> Any:
+        return self._world and self._world()
+
+    def belong_to(self, world: object) -> None:
+        self._world = None if world is None else weakref.ref(world)
+
+    def hand_to_the_program(self) -> None:
+        """A program subscribes its HUD after each restore, and must not then be called twice."""
+        self.belong_to(None)
+        _awaiting[_key(self.signal, self.function)] = self
+
+    def begin(self) -> None:
+        global _newest
+        if hasattr(self.signal, "_owner"):
+            self._fn = without_hold_on(self.signal._owner, self._fn)
+        if not self._serial:
+            self._serial = _newest = next(_serials)
+            subscriptions[self._serial] = self
+        listen(self.signal, self)
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         call_user(self._fn, payload)
 
     def _record(self, saver: Saver) -> tuple[object, ...]:
-        if self not in listeners_of(self._signal):
-            return self._signal, None, None
-        return self._signal, as_given(self._fn), saver.listener(self, [self._signal])
+        if self not in listeners_of(self.signal):
+            return self.signal, None, None
+        return self.signal, self.function, saver.listener(self, [self.signal])
 
     def _restore(self, loader: Loader, signal: Signal[Any], fn: Any, number: int | None) -> None:
-        self._signal, self._fn = signal, fn
+        Subscription.__init__(self, signal, fn, loader.world)
         if number is not None:
             loader.later(self.begin)
             loader.listener(number, self, [signal])
+
+
+def newest_subscription() -> int:
+    return _newest
+
+
+def _key(signal: Signal[Any], fn: Any) -> tuple[int, ...]:
+    parts = (fn.__self__, fn.__func__) if type(fn) is MethodType else (fn,)
+    if type(fn) is BuiltinFunctionType:  # the method of a list, say, which is a new object each time
+        return id(signal), id(fn.__self__), hash(fn.__name__)
+    return id(signal), *map(id, parts)
 
 
 def subscriptions_to(signal: BareSignal[Any]) -> list[Subscription]:

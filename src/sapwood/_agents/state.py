@@ -14,6 +14,7 @@ from .._kernel.scope import CancelScope
 from .._trees.node import MAX_DEPTH
 from .._trees.position import MAX_ATTACHED, Position, graft_of
 from .._trees.status import Status
+from . import play
 from .audience import NO_ONE, Audience
 from .labels import check_labels
 from .wiring import wiring
@@ -182,6 +183,8 @@ class AgentState(Process):
     def admit(self, face: Any, world: World, delay: int, caller: Fiber | None) -> None:
         if world.closed and not (world.agents and local.loop is world):  # cleanup may still run an agent
             world.check_open()
+        if not world.spawned:
+            play.begin(world)
         context = copy_context()
         if world.has_tasks:
             context.run(inherited_agent.set, face)

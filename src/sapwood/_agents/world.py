@@ -11,6 +11,7 @@ from .._checks import call_plain
 from .._kernel.fiber import Fiber
 from .._kernel.host import Host, contains
 from .._kernel.loop import RunLoop
+from . import play
 from .audience import NO_ONE
 
 if TYPE_CHECKING:
@@ -117,6 +118,7 @@ class World(RunLoop):
         self.closing = self.closed = False
         # While a final save lets calls end: stands in for each node that an observed agent starts.
         self.instead_of_starts: Callable[..., Coroutine[Any, Any, Any]] | None = None
+        self.when_shut: list[Callable[[], None]] = []
         self.failures: list[BaseException] = []  # errors that nobody handled
         self.cancelling: list[AgentState] = []  # see `AgentState.cancel_with_caller`
         self._calls: deque[Callable[[], object]] = deque()  # from other threads
@@ -188,6 +190,9 @@ class World(RunLoop):
         """No agent is left."""
         with self.calls_lock:
             self.closed = True
+        play.end(self)
+        while self.when_shut:
+            self.when_shut.pop()()
         self.run_calls()
 
     def report(self, agent: Any, error: BaseException) -> None:

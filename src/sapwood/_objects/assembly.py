@@ -1,7 +1,7 @@
 """The objects of a table while they are restored: how far each has come, and the steps for one of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from .kind import CONTAINERS, Needs
 from .reducing import ENTRIES
 from .registry import Form
 from .table import Group
+
+Homes = Mapping[int, Callable[[Any], Any]]
 
 
 class _Unmade:
@@ -26,7 +28,8 @@ class _KeysMerged(Exception):
 
 
 class Assembly:
-    def __init__(self, groups: list[Group], fields: FieldWriter) -> None:
+    def __init__(self, groups: list[Group], fields: FieldWriter, homes: Homes) -> None:
+        self.homes = homes
         self.groups = groups
         self._fields = fields
         count = sum(len(group.numbers) for group in self.groups)
@@ -87,8 +90,13 @@ class Assembly:
         except Exception as error:
             self.fail(number, error, is_hashing=keys is not None)
             return
+        if number in self.homes:
+            self.move_in(number)
         self.unmade.remove(number)
         self.patch(number)
+
+    def move_in(self, number: int) -> None:
+        self.objects[number] = self.homes[number](self.objects[number])
 
     def fill(self, number: int, read_fields: bool) -> None:
         if number in self.unfilled and number not in self.unmade and number not in self.broken:

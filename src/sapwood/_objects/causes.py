@@ -1,6 +1,6 @@
 """Stands in for the `__cause__` or `__context__` of an exception, where that cannot be saved itself."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -22,9 +22,9 @@ class LostError:
 class Causes:
     """What led to an error is not worth a failed save, so it may be replaced by its text."""
 
-    def __init__(self, can_save: Callable[[object], bool], references: Container[int]) -> None:
+    def __init__(self, can_save: Callable[[object], bool], is_named: Callable[[object], bool]) -> None:
         self._can_save = can_save
-        self._references = references
+        self._is_named = is_named
         self._given_up: dict[int, object] = {}  # both by id
         self._stand_ins: dict[int, LostError] = {}
 
@@ -36,7 +36,7 @@ class Causes:
 
     def savable(self, error: BaseException, name: str, cause: Any) -> object:
         key = id(cause)
-        if cause is None or key in self._references or (key not in self._given_up and self._can_save(cause)):
+        if cause is None or self._is_named(cause) or (key not in self._given_up and self._can_save(cause)):
             return cause
         if key not in self._stand_ins:
             self.give_up(cause)

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from .assembly import Assembly
+from .assembly import Assembly, Homes
 from .errors import Damaged, Unreadable, require
 from .fields import FieldWriter
 from .graph import MAX_CHAIN, overlong_chain
@@ -20,6 +20,8 @@ from .shared_dicts import attach_dicts, take_dicts_of_namespaces
 from .table import SCALARS, Column, Group, Json, read_groups, read_number
 from .vocabulary import Vocabulary
 
+_NO_HOMES: Homes = {}
+
 
 class Decoder:
     def __init__(
@@ -29,11 +31,14 @@ class Decoder:
         extensions: Iterable[Extension],
         resolve: Callable[[Json], object],
         version: int,
+        homes: Homes = _NO_HOMES,
     ) -> None:
+        """Each of `homes` is given the new object of that number, and gives one to be filled in its place."""
         self._registry = Registry(vocabulary, extensions)
         self._fields = FieldWriter(vocabulary.upgrade, version, self._registry.report_lost)
-        self._assembly = assembly = Assembly(read_groups(table), self._fields)
+        self._assembly = assembly = Assembly(read_groups(table), self._fields, homes)
         self._order = Order(assembly)
+        self.objects = assembly.objects
 
         for group in assembly.groups:
             self._prepare(group, resolve)
@@ -61,6 +66,10 @@ class Decoder:
         elif type(data) is dict:
             return read_number(data)
         return Column([data], len(assembly.objects)).all(assembly.objects)[0]
+
+    def classes(self) -> set[type]:
+        """Those of which it has made instances."""
+        return {form.layout.cls for form in self._assembly.forms.values() if form.layout is not None}
 
     def values(self, data: list[Json]) -> list[Any]:
         require(type(data) is list, "a list of values is not a list")
@@ -144,6 +153,8 @@ class Decoder:
             except Exception as error:
                 assembly.fail(number, error)
                 failed.append(number)
+        for number in assembly.homes.keys() & {*group.numbers} - {*failed} if assembly.homes else ():
+            assembly.move_in(number)
         assembly.unmade.difference_update(group.numbers)
         assembly.unmade.update(failed)
         for number in assembly.patches.keys() & group.numbers if assembly.patches else ():

@@ -7,9 +7,10 @@ rollback has just two lists to cut, and the path to a failure can be found in th
 import copy
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
+from types import GeneratorType
 from typing import Any
 
 from .batches import Batch, made_from_themselves, write_group
@@ -42,14 +43,14 @@ class Encoder:
         self,
         vocabulary: Vocabulary,
         extensions: Iterable[Extension],
-        references: dict[int, Json],
+        names_among: Callable[[list[Any]], Mapping[int, Json]],
         refused: Callable[[int], str | None] | None = None,
     ) -> None:
-        """By id: `references` has the keys of what is not copied; `refused` says why others cannot be."""
+        """By id, `names_among` gives the keys of what is not copied, and `refused` why others cannot be."""
         self._refused = refused
         self._vocabulary = vocabulary
         self._registry = Registry(vocabulary, extensions)
-        self._references = references
+        self._names_among = names_among
         self._meter = HashMeter()
         self._objects: list[Any] = []  # by number; it keeps them alive, so that no id is used again
         self._numbers: dict[int, int] = {}  # by id
@@ -57,7 +58,8 @@ class Encoder:
         self._batches: list[Batch] = []
         self._chained: set[int] = set()  # the ids of the objects that are freed recursively
         self._chain_lengths: dict[int, int] = {}  # by id
-        self._causes = Causes(self._registry.can_save, references)
+        self._causes = Causes(self._registry.can_save, lambda obj: bool(names_among([obj])))
+        self._named_to_read: list[Any] = []
         self._read = 0  # the objects from this number on are pending
         self._labels: list[tuple[int, str]] = []  # for the pending objects from each number on
 
@@ -90,12 +92,31 @@ class Encoder:
             for obj in objs
         ]
 
+    def read_named(self, objs: list[Any]) -> None:
+        """The next `flush` also reads these named objects, for a later table than that of their names."""
+        self._labels.insert(0, (-1, ""))
+        self._named_to_read += objs
+
+    def objects_from(self, number: int) -> list[Any]:
+        return self._objects[number:]
+
+    def code(self) -> Iterator[Any]:
+        """The classes, functions and generators that are in the graph, with the classes of its instances."""
+        for batch in self._batches:
+            first = batch.objects[0]
+            if batch.form.layout is not None or not (callable(first) or type(first) is GeneratorType):
+                yield type(first)
+            else:
+                yield from batch.objects
+
     def flush(self) -> None:
         """Read all that is pending. If that fails, the same objects are pending as before."""
-        while self._read < len(self._objects):
+        named, self._named_to_read = self._named_to_read, []
+        while self._read < len(self._objects) or named:
             start, count, batches = self._read, len(self._objects), len(self._batches)
             try:
-                self._read_all(batches)
+                self._read_all(batches, named)
+                break
             except (_Failure, _Again) as failure:
                 error = self._explain(failure, batches) if isinstance(failure, _Failure) else None
                 self._forget(count, batches)
@@ -121,37 +142,41 @@ class Encoder:
         self._read = len(self._objects)
         self._labels.clear()
 
-    def table(self) -> Json:
+    def table(self, since: Any = (0, 0)) -> Json:
+        """Of all that was read after that mark."""
         self.flush()
         alike: defaultdict[tuple[Form, tuple[str, ...]], list[Batch]] = defaultdict(list)
-        for batch in self._batches:
+        for batch in self._batches[since[1] :]:
             alike[batch.form, batch.names].append(batch)
         groups = {shape: write_group(*shape, batches, self._numbers) for shape, batches in alike.items()}
-        self._write_shared_dicts(groups)
+        self._write_shared_dicts(groups, self._batches[since[1] :])
         table = list(groups.values())
-        if self._keys:
-            keys = copy.deepcopy(list(self._keys.values()))
-            table.append({"kind": "reference", "numbers": list(self._keys), "keys": keys})
+        if keys := {number: key for number, key in self._keys.items() if number >= since[0]}:
+            # The name of a tree's object gains places as more of the trees are looked at.
+            table.append({"kind": "reference", "numbers": [*keys], "keys": [*map(copy.copy, keys.values())]})
         return table
 
-    def _write_shared_dicts(self, groups: dict[tuple[Form, tuple[str, ...]], Json]) -> None:
-        batches = [batch for batch in self._batches if batch.form.layout and batch.form.layout.has_dict]
+    def _write_shared_dicts(
+        self, groups: dict[tuple[Form, tuple[str, ...]], Json], among: list[Batch]
+    ) -> None:
+        batches = [batch for batch in among if batch.form.layout and batch.form.layout.has_dict]
         owners = list(chain.from_iterable(batch.objects for batch in batches))
-        if not (shared := find_shared(owners, self._numbers, self._references)):
+        names = self._names_among(list(map(object.__getattribute__, owners, repeat("__dict__"))))
+        if not (shared := find_shared(owners, self._numbers, names)):
             return
         homes = {id(obj): groups[batch.form, batch.names] for batch in batches for obj in batch.objects}
         for attributes, alike in shared:
-            if id(attributes) in self._references:
+            if id(attributes) in names and attributes not in self:
+                self._keys[len(self._objects)] = names[id(attributes)]
                 self._number([attributes])
+                self._read += 1
             numbers = [self._numbers.get(id(each)) for each in (attributes, *alike)]
             homes[id(alike[0])].setdefault("dicts", []).append(numbers)
 
     def _number(self, values: Iterable[Any]) -> None:
-        numbers, objects, references = self._numbers, self._objects, self._references
+        numbers, objects = self._numbers, self._objects
         for value in values:
             if type(value) not in SCALARS and (key := id(value)) not in numbers:
-                if key in references:
-                    self._keys[len(objects)] = references[key]
                 numbers[key] = len(objects)
                 objects.append(value)
 
@@ -163,22 +188,25 @@ class Encoder:
             self._keys.pop(number, None)
         del self._objects[count:], self._batches[batches:]
 
-    def _read_all(self, first_batch: int) -> None:
+    def _read_all(self, first_batch: int, named: list[Any]) -> None:
+        self._read_pending(named)
         while self._read < len(self._objects):
-            self._read_pending()
+            self._read_pending([])
         self._check_chains(self._batches[first_batch:])
         self._check_cycles(self._batches[first_batch:])
 
-    def _read_pending(self) -> None:
-        by_type, keys, refused = self._registry.by_type, self._keys, self._refused
+    def _read_pending(self, named: list[Any]) -> None:
+        by_type, refused = self._registry.by_type, self._refused
         alike: defaultdict[Form, list[Any]] = defaultdict(list)
-        start, self._read = self._read, len(self._objects)
+        pending, self._read = self._objects[self._read :], len(self._objects)
+        if keys := self._names_among(pending):
+            self._keys.update((self._numbers[key], name) for key, name in keys.items())
+            pending = [obj for obj in pending if id(obj) not in keys]
         try:
-            for number, obj in enumerate(self._objects[start:], start):
-                if number not in keys:
-                    if refused and (reason := refused(id(obj))):
-                        raise Unsavable("", reason)
-                    alike[by_type.get(type(obj)) or self._registry.form_of(obj)].append(obj)
+            for obj in pending + named:
+                if refused and (reason := refused(id(obj))):
+                    raise Unsavable("", reason)
+                alike[by_type.get(type(obj)) or self._registry.form_of(obj)].append(obj)
         except Exception as error:
             raise _Failure(obj, error) from None
         for form, objects in alike.items():

@@ -73,6 +73,20 @@ def _make_unbound(cls: Any, name: Any) -> Any:
     return method
 
 
+def _split_next(method: Any) -> Parts:
+    """Such as `itertools.count().__next__`, the usual source of ids."""
+    if method.__name__ != "__next__":
+        raise Unsavable("", f"the method {method.__qualname__} may not be in a save: name it in shared=")
+    return (method.__self__,), ()
+
+
+def _make_next(iterator: Any) -> Any:
+    require(
+        type(class_attribute(type(iterator), "__next__")) is types.WrapperDescriptorType, "it is no iterator"
+    )
+    return iterator.__next__
+
+
 def _split_partial(call: Any) -> Parts:
     return (), (call.func, call.args, *[each for pair in call.keywords.items() for each in pair])
 
@@ -170,6 +184,7 @@ def kinds(vocabulary: Vocabulary) -> list[Kind]:
         ),
         Kind("method", (types.MethodType,), split_method, make_method, frees_recursively=True),
         Kind("unbound-method", (types.MethodDescriptorType,), _split_unbound, _make_unbound),
+        Kind("next", (types.MethodWrapperType,), _split_next, _make_next, frees_recursively=True),
         Kind("enum", (), _split_member, _make_member),
         Kind("alias", ALIAS_TYPES, split_alias, _make_alias, keys=slice(None), frees_recursively=True),
         Kind(

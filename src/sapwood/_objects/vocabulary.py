@@ -66,7 +66,7 @@ class Vocabulary:
         upgrade: Upgrade | None,
         codecs: Mapping[type, Codec],
     ) -> None:
-        self._prefixes = tuple(f"{module_in_file(module)}." for module in modules)
+        self.prefixes = tuple(f"{module_in_file(module)}." for module in modules)
         self.renamed = dict(renamed)
         self.upgrade = upgrade
         self.codecs = dict(codecs)
@@ -74,7 +74,7 @@ class Vocabulary:
     def allows(self, module_name: str) -> bool:
         # To import a package's `__main__` is to run its program.
         return (
-            f"{module_in_file(module_name)}.".startswith(self._prefixes)
+            f"{module_in_file(module_name)}.".startswith(self.prefixes)
             and ".__main__." not in f"{module_name}."
         )
 

@@ -191,7 +191,7 @@ def unpack(
         document = unseal(bytes(data))
     put_in = partial(_worlds.put_in, _world(world), document, catalog, strict, elapsed)
     loader = world_of(world).host.defer_ctrl_c(put_in)
-    log_losses(world_of(world), "an unpacked agent", loader.restarts, loader.decoder.lost_fields)
+    log_losses(world_of(world), "an unpacked agent", loader.restarts, loader.lost_fields)
     return loader.agents[0].face  # type: ignore[no-any-return]
 
 

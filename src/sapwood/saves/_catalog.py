@@ -55,7 +55,7 @@ class Catalog:
         )
         # Now, because a deploy may overwrite the files before the old program has saved.
         ours = [routine.function.__module__ for routine in ROUTINES.values()]
-        for name in {*self._references.modules(), *self._references.code_modules, *ours}:
+        for name in {*self._references.program.modules.listed(), *self._references.code_modules, *ours}:
             if name in sys.modules:
                 remember_source(sys.modules[name])
 
@@ -67,10 +67,10 @@ def contents(catalog: Catalog) -> tuple[References, int]:
 
 
 def sharing(catalog: Catalog, shared: Mapping[str, object]) -> Catalog:
-    """The same catalog, with more shared objects."""
+    """The same catalog for a zone, with more shared objects. Their parts are not named."""
     wider = copy.copy(catalog)
     wider._references = references = copy.copy(catalog._references)
-    references.shared = {**references.shared, **shared}
+    references.shared, references.owns_globals = {**references.shared, **shared}, False
     return wider
 
 

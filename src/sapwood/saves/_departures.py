@@ -55,7 +55,7 @@ class Departure:
             again = Saver(
                 world, agents, references, leaving=True, journey=self._journey, earlier=saver.findings
             )
-            document = heading(world, version, True) | {"cleaned_up": True} | again.write(None)
+            document = heading(world, version, True) | {"cleaned_up": True} | again.write()
         kept = [*filter(nodes.keeps, agents)]
         fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
         if nodes.hands_over:
@@ -79,4 +79,5 @@ class Departure:
             except Unsavable as error:
                 logger.warning("%s was packed as it was before its cleanup, after which %s", agents[0], error)
         discard_generators(nodes.generators.carried())
+        saver.subscribers.settle()
         return self._data

@@ -7,8 +7,6 @@ from functools import partial
 from types import FunctionType, NoneType, TracebackType
 from typing import Any
 
-import attrs
-
 from .._agents.agent import Agent, face_over, state_of
 from .._agents.fields import changed
 from .._agents.mailbox import CHANGE, PUT, Mailbox, signal_of
@@ -26,8 +24,7 @@ from .._trees.position import Graft, Position, root_of
 from .._trees.status import Status
 from ._generators import uncallable_if_expression
 from ._references import cancellation_types
-
-Split = tuple[tuple[Any, ...], tuple[Any, ...]]
+from ._splitting import Split, Splitter
 
 NO_TREE = Sequence(name="a tree that is not in the catalog")  # for an agent that is done
 
@@ -39,21 +36,21 @@ def _unused(*_: Any) -> Any:
     raise Unreadable("this is never in a save")
 
 
-def for_saving(saver: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
+def for_saving(splitter: Splitter, vocabulary: Vocabulary) -> Iterator[Extension]:
     def extension(name: str, kinds: tuple[type, ...], split: Callable[[Any], Split]) -> Extension:
         return Extension(name, kinds, split, _unused, _unused)
 
-    yield extension("agent", (Agent,), saver.before_cleanup(saver.split_agent))
-    yield extension("scheduler", (Scheduler,), saver.split_scheduler)
-    yield extension("position", (Position, Graft), saver.split_position)
-    yield extension("signal", (Signal,), saver.split_signal)
+    yield extension("agent", (Agent,), splitter.before_cleanup(splitter.split_agent))
+    yield extension("scheduler", (Scheduler,), splitter.split_scheduler)
+    yield extension("position", (Position, Graft), splitter.split_position)
+    yield extension("signal", (Signal,), splitter.split_signal)
     yield extension("cancellation", cancellation_types(), lambda error: ((), ()))
     yield extension("traceback", (TracebackType,), lambda traceback: ((), ()))
     yield extension("closure", (FunctionType,), partial(_split_closure, vocabulary))
     yield extension("node", tuple(_node_types()), _refuse_node)
     for name, kind in KINDS.items():
-        split = partial(_split_place if kind in MEETING_PLACES else _split_own, saver)
-        yield extension(name, (kind,), split if name in _OF_THE_GAME else saver.before_cleanup(split))
+        split = splitter.split_place if kind in MEETING_PLACES else splitter.split_own
+        yield extension(name, (kind,), split if name in _OF_THE_GAME else splitter.before_cleanup(split))
 
 
 def for_restoring(loader: Any, vocabulary: Vocabulary) -> Iterator[Extension]:
@@ -120,20 +117,11 @@ def _fill_agent(
         agent.tied().id, agent.tied().error = expect(own_id, str, NoneType), error
 
 
-def _split_own(saver: Any, obj: Any) -> Split:
-    return (), obj._record(saver) if hasattr(obj, "_record") else attrs.astuple(obj, recurse=False)
-
-
 def _fill_own(loader: Any, obj: Any, *values: object) -> None:
     if hasattr(obj, "_restore"):
         obj._restore(loader, *values)
     else:
         obj.__init__(*values)
-
-
-def _split_place(saver: Any, place: object) -> Split:
-    stand_in = saver.stand_in_for(place)
-    return _split_own(saver, place) if stand_in is None else ((stand_in,), ())
 
 
 def _make_place(kind: type, named: object = None) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar, copy_context
@@ -9,9 +10,10 @@ from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeVar, cast
 
+from .._agents import play
 from .._agents.agent import Agent, state_of
 from .._agents.records import VARIABLES, ChildIndex, Json, expect
-from .._agents.signal import Signal
+from .._agents.signal import Signal, Subscription
 from .._agents.state import AgentState, inherited_agent
 from .._agents.world import World
 from .._kernel.agenda import Agenda, job_of, join, take_up
@@ -28,7 +30,10 @@ from ._kinds import NO_TREE, for_restoring
 from ._matching import Matching
 from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
-from ._references import CANCELLATION, GONE_FROM_TREE, References
+from ._program.naming import ATTRIBUTES, CONSTANT, PART
+from ._program.reading import GONE_FROM_TREE, ProgramReader
+from ._program.subscribers import end_those_before, warn_of_left_out
+from ._references import CANCELLATION, References, code_of
 from ._report import Restart
 from ._saved_trees import SavedTrees
 
@@ -59,6 +64,13 @@ class Loader:
         self._arriving = arriving
         self._scale = document["world"]["resolution"] / world.timers.resolution
         self.trees = SavedTrees(document["trees"], references, self._resolve)
+        self.program = ProgramReader(
+            references.program,
+            document.get("program", {}),
+            self._resolve,
+            self.trees.position,
+            references.renamed,
+        )
         self._owned: list[Any] = []  # each has `release`
         self._listening: list[tuple[Any, Any]] = []
         self._later: list[Callable[[], object]] = []
@@ -76,17 +88,30 @@ class Loader:
         """Those that the saver could not know of."""
         return [each for each in self.restarts[len(self.document["lost"]) :] if each not in self.foreseen]
 
+    @property
+    def lost_fields(self) -> list[str]:
+        return [*self.decoder.lost_fields, *self.program.lost]
+
     # The three stages
 
     def read(self) -> Any:
         """Make the objects. Gives the game's state."""
         vocabulary = self._references.vocabulary
         extensions = [*for_restoring(self, vocabulary), *self.nodes.generators.extensions()]
+        program, document = self.program, self.document
+        if document["agents"] or not self._arriving:
+            play.begin(self.world)
+        self.trees.match_all()  # now, as a list that holds a tree is empty while it is being put back
+        program.rewind()
+        table = program.with_spares(document["objects"])
         self.decoder = Decoder(
-            self.document["objects"], vocabulary, extensions, self._resolve, self.document["version"]
+            table, vocabulary, extensions, self._resolve, document["version"], program.homes()
         )
         self.value: Callable[[Json], Any] = self.decoder.value
         self.values = self.decoder.values
+        program.put_back(self.value)
+        if self._references.collected is not None:
+            self._references.collected += self.decoder.objects
         for place, contents in self.document.get("contents", ()):
             self._refill(place, contents)
         return self.value(self.document["state"])
@@ -112,6 +137,8 @@ class Loader:
                 self._build_agent(record)
         finally:
             local.loop, self.world.current = outer
+        own = [self.value(self.document["state"]), *(agent.subject for agent in self.agents)]
+        self.program.check_other_worlds(self.world, own, code_of)
 
     def commit(self) -> None:
         world = self.world
@@ -137,7 +164,19 @@ class Loader:
             come_back()
         for _, _, serve in self._queueing:
             serve()
+        self._settle_subscribers()
         world.host.wake()
+
+    def _settle_subscribers(self) -> None:
+        saved = self.document.get("subscribers", {})
+        for each in saved.get("of the program", ()):
+            with contextlib.suppress(Unreadable):  # its owner is gone from the program
+                expect(self.value(each), Subscription).hand_to_the_program()
+        warn_of_left_out(saved.get("left out", ()))
+        self.program.commit()
+        if not self._arriving and self._references.owns_globals:
+            restored = [each for each, _ in self._listening if type(each) is Subscription]
+            end_those_before(self.world, restored, self.decoder.classes(), self._references.program)
 
     def take_back(self) -> None:
         world = self.world
@@ -158,6 +197,7 @@ class Loader:
         self.undo((0,) * len(self.mark()))
         for take_back in reversed(self._refills):
             take_back()
+        self.program.take_back()
         local.loop, local.dropping = outer
 
     def mark(self) -> tuple[int, ...]:
@@ -452,6 +492,8 @@ class Loader:
     def _resolve(self, name: Json) -> object:
         if name == ["sapwood", CANCELLATION]:
             return self.world.host.cancel_type
+        if name[0] in (PART, CONSTANT, ATTRIBUTES):
+            return self.program.resolve(name)
         return self._references.resolve(name, self.trees.position)
 
     def matching_at(self, position: Position) -> Matching:

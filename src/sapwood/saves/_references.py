@@ -1,14 +1,13 @@
-"""The objects that both programs have, and so are named in a save and not copied.
+"""The names that a catalog gives: to its trees and all that they hold, and to its shared objects.
 
-A name is a list: ["shared", name], ["sapwood", name], ["module", module, *steps], ["catalog", name], or
-["tree", type, *places], where a place is [tree, position, start, *steps]. A step is a key of `members`.
-
-Nodes, functions and meeting places (signals, slots, mailboxes) are always named. Other objects of a tree or
-module are *fallbacks*: they are copied if the game's state holds them, and named if only a coroutine does.
+A name is a list: ["shared", name, *steps], ["sapwood", name], ["module", module, *steps], ["catalog", name],
+or ["tree", type, *places], where a place is [tree, position, start, *steps]. A step is a key of `members`.
+Which other objects are named, and how, is up to `_program`.
 """
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -22,19 +21,24 @@ import attrs
 import trio
 
 from .._agents.agent import Agent
+from .._agents.mailbox import Mailbox
 from .._agents.records import CONSTANTS, KINDS, MEETING_PLACES, Json
 from .._agents.scheduler import Scheduler
 from .._agents.signal import Signal
+from .._agents.slots import Slots
 from .._objects import Unreadable, Vocabulary
 from .._trees.node import Node
 from .._trees.position import Position, running_node
+from ._program.program import Program
+from ._program.reading import GONE_FROM_TREE
+from ._program.shapes import is_meeting_place, is_ours
 
-GONE_FROM_TREE = "the tree no longer has its"
+CONSTANTS.update(Mailbox=Mailbox, Signal=Signal, Slots=Slots)  # as the factory of a defaultdict, say
 
 CANCELLATION = "cancellation"  # names the class of the host that restores
 
 _DEPTH = 8  # steps from a node
-_SEARCH_DEPTH = 4  # steps from the top of a module, or from a fallback of a tree
+_SEARCH_DEPTH = 4  # steps from a zone's state
 _PLACES = 4  # of an object that a tree has in several; any of them may have been edited away
 _VALUES = (type(None), int, float, complex, str, bytes, range, type, ModuleType, Enum)
 
@@ -75,10 +79,6 @@ def cancellation_types() -> tuple[type, ...]:
     return (trio.Cancelled,) if asyncio is None else (trio.Cancelled, asyncio.CancelledError)
 
 
-def is_meeting_place(obj: object) -> bool:
-    return type(obj) in MEETING_PLACES or issubclass(type(obj), Signal)
-
-
 def may_change(obj: object) -> bool:
     """What is hashed by its value does not."""
     return not (_is_value(obj) or callable(obj)) and type(obj).__hash__ in (None, object.__hash__)
@@ -89,9 +89,7 @@ def _has_state(kind: type) -> bool:
 
 
 def _is_ours(kind: type) -> bool:
-    """The demo and scripted leaves are saved as a game's code is."""
-    package, _, rest = kind.__module__.partition(".")
-    return package == "sapwood" and not rest.startswith(("_demo", "testing"))
+    return is_ours(kind.__module__)
 
 
 def _is_derived(kind: type, name: str) -> bool:
@@ -129,19 +127,23 @@ class References:
         self.pieces: dict[Position, Any] = {}  # what has been worked out from them, for every save
         self.rows: dict[Position, list[Json]] = {}
         self.code_modules: set[str] = set()  # of the trees' functions
-        self.of_trees: dict[int, Json] = {}  # all by id; `_objects` keeps them alive
-        self._tree_fallbacks: dict[int, Json] = {}
+        self.collected: list[Any] | None = None
+        self.owns_globals = True  # a zone does not, as other zones may be in its process
+        # All by id; `_objects` keeps them alive.
+        self.of_trees: dict[int, Json] = {}  # nodes and functions
+        self.structure: dict[int, Json] = {}  # the tuples, lists and records of which nodes are made
+        self._of_the_game: dict[int, tuple[object, Json]] = {}  # all else, and the code
         self._objects: dict[int, Any] = {}
         self._labelled: dict[tuple[Position, str], object] = {}  # ours, whose names must outlive our code
         self._by_root: dict[Position, Tree] = {}
-        # Each with the number of modules that there were. They are changed in place, for copies to share.
-        self._modules: list[Any] = [0, []]
+        # With the number of modules that there were. It is changed in place, for copies to share.
         self._strays: list[Any] = [0, {}]
         self._unindexed: deque[Node[Any]] = deque()
         for name, tree in trees.items():
             self.of_trees.setdefault(id(tree), ["catalog", name])
         for tree in trees.values():
             self.tree_of(Position.of(tree))
+        self.program = Program(vocabulary, self._of_the_game, shared)
 
     # Trees
 
@@ -174,25 +176,32 @@ class References:
                     continue
                 if _is_ours(type(member)) and hasattr(member, "saved_as"):
                     self._labelled[positions[place[1]], member.saved_as] = member
-                    self._note(member, [tree_id, place[1], member.saved_as])
+                    self._note(member, [tree_id, place[1], member.saved_as], True)
                     continue
-                if not self._note(member, [*place, step]):
+                if not self._note(member, [*place, step], _is_plumbing(member, owner)):
                     continue
                 if isinstance(member, Node):
                     self._unindexed.append(member)
                 elif len(place) < 3 + _DEPTH and _is_structure(member, owner):
                     queue.append((member, [*place, step]))
 
-    def _note(self, obj: Any, place: list[Any]) -> bool:
+    def _note(self, obj: Any, place: list[Any], is_plumbing: bool = False) -> bool:
         """True if what it holds is to be looked at from this place."""
         is_new, self._objects[id(obj)] = id(obj) not in self._objects, obj
+        is_code = isinstance(obj, Node | FunctionType)
         if type(obj) is FunctionType:
             self.code_modules.add(obj.__globals__.get("__name__", ""))
-            if self._has_a_name(obj):
-                return is_new
-        is_named = isinstance(obj, Node | FunctionType) or is_meeting_place(obj)
-        table = self.of_trees if is_named else self._tree_fallbacks
-        name = table.setdefault(id(obj), ["tree", _type_name(obj)])
+        if is_code and not _is_ours(type(obj)):
+            self._of_the_game.setdefault(id(obj), (obj, None))
+        if type(obj) is FunctionType and self._has_a_name(obj):
+            return is_new
+        name = ["tree", _type_name(obj)]
+        if is_code or (is_plumbing and id(obj) not in self._of_the_game):
+            name = (self.of_trees if is_code else self.structure).setdefault(id(obj), name)
+            if id(obj) in self._of_the_game:
+                self._of_the_game[id(obj)] = obj, name
+        else:
+            name = self._of_the_game.setdefault(id(obj), (obj, self.structure.pop(id(obj), name)))[1]
         has_room = name[0] == "tree" and len(name) < 2 + _PLACES
         if has_room and (len(name) == 2 or name[-1][:2] != place[:2]):
             name.append(place)
@@ -205,68 +214,50 @@ class References:
             found = getattr(found, step, None)
         return found is function and self.vocabulary.allows(function.__module__)
 
-    # Modules
+    # The rest
 
-    def modules(self) -> list[str]:
-        """Those that are listed, and have been imported."""
-        if self._modules[0] != len(sys.modules):
-            self._modules[:] = len(sys.modules), sorted(filter(self.vocabulary.allows, [*sys.modules]))
-        return self._modules[1]  # type: ignore[no-any-return]
-
-    def current(self) -> tuple[dict[int, Json], list[tuple[object, Json]]]:
-        """The names, and the fallbacks, as the modules are now."""
-        names = self.of_trees.copy()
-        fallbacks = [(self._objects[key], name) for key, name in self._tree_fallbacks.items()]
-        for module in reversed(self.modules()):
-            for step, obj in _tops(sys.modules.get(module)):
-                if is_meeting_place(obj) or type(obj) in (ContextVar, object):
-                    names[id(obj)] = ["module", module, step]
-                elif not isinstance(obj, Node):
-                    fallbacks.append((obj, ["module", module, step]))
-        names.update({id(obj): ["sapwood", name] for name, obj in CONSTANTS.items()})
+    def fixed_names(self) -> dict[int, Json]:
+        """Of sapwood's constants and the shared objects, by id."""
+        names: dict[int, Json] = {id(obj): ["sapwood", name] for name, obj in CONSTANTS.items()}
         names.update({id(kind): ["sapwood", CANCELLATION] for kind in cancellation_types()})
-        names.update({id(obj): ["shared", name] for name, obj in self.shared.items()})
-        return names, fallbacks
+        return names | {id(obj): ["shared", name] for name, obj in self.shared.items()}
 
-    def search(self, passes_over: Callable[[int], bool] | None = None) -> dict[int, tuple[object, Json]]:
-        """Meeting places, and objects that may be watched, further inside modules and trees' fallbacks."""
-        queue = deque(
-            [
-                *(
-                    (obj, ["module", module, step], 0)
-                    for module in self.modules()
-                    for step, obj in _tops(sys.modules.get(module))
-                ),
-                *((self._objects[key], name[2], 0) for key, name in self._tree_fallbacks.items()),
-                *((obj, ["shared", name], 0) for name, obj in self.shared.items()),
-            ]
-        )
+    def plain_names(self) -> dict[int, Json]:
+        """All that need no table of paths."""
+        names = {key: name for key, (obj, name) in self._of_the_game.items() if is_meeting_place(obj)}
+        for module in reversed(self.program.modules.listed()):
+            tops = _tops(sys.modules.get(module))
+            names |= {id(o): ["module", module, step] for step, o in tops if _is_marker(o)}
+        return names | self.of_trees | self.fixed_names()
+
+    def search(self, passes_over: Callable[[int], bool]) -> dict[int, tuple[object, Json]]:
+        """Meeting places, and objects that may be watched, inside what a zone has added to the shared."""
+        added = [(obj, name) for name, obj in self.shared.items() if id(obj) not in self.program.shared_roots]
+        queue = deque((obj, ["shared", name], 0) for obj, name in added)
         found: dict[int, tuple[object, Json]] = {}
         while queue:
             owner, path, depth = queue.popleft()
             for step, obj in () if depth == _SEARCH_DEPTH or _is_ours(type(owner)) else members(owner):
-                if not (
-                    _is_value(obj)
-                    or callable(obj)
-                    or id(obj) in found
-                    or (passes_over and passes_over(id(obj)))
-                ):
-                    place = [*path, step]
-                    name = ["tree", _type_name(obj), place] if type(path[1]) is int else place
-                    found[id(obj)] = obj, name
-                    queue.append((obj, place, depth + 1))
+                if not (_is_value(obj) or callable(obj) or id(obj) in found or passes_over(id(obj))):
+                    found[id(obj)] = obj, [*path, step]
+                    queue.append((obj, [*path, step], depth + 1))
         return found
 
     def meeting_places(self) -> list[Any]:
         """Those that every world of this program shares."""
-        tops = (obj for module in self.modules() for _, obj in _tops(sys.modules.get(module)))
-        found = (*self._objects.values(), *tops, *self.shared.values())
-        return [*{id(obj): obj for obj in found if is_meeting_place(obj)}.values()]
+        program = self.program
+        program.refresh({})
+        program.refresh_shared()
+        return [*{id(e.obj): e.obj for e in (*program.places(), *program.shared.places)}.values()]
 
-    def all_meeting_places(self) -> list[Any]:
-        """With those that only a search finds."""
-        found = (*self.meeting_places(), *(obj for obj, _ in self.search().values()))
-        return [*{id(obj): obj for obj in found if is_meeting_place(obj)}.values()]
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[list[Any]]:
+        """Gives a list that gets all the objects which are restored in the block."""
+        self.collected = []
+        try:
+            yield self.collected
+        finally:
+            self.collected = None
 
     def stray_module_of(self, place: object) -> str | None:
         """The module that has this meeting place at its top, though it is not listed."""
@@ -275,6 +266,7 @@ class References:
                 id(obj): name
                 for name, module in [*sys.modules.items()]
                 if type(module) is ModuleType and name.partition(".")[0] not in sys.stdlib_module_names
+                if not self.vocabulary.allows(name)
                 for obj in [*vars(module).values()]
                 if is_meeting_place(obj)
             }
@@ -317,10 +309,35 @@ class References:
         raise Unreadable(f"nothing is known as {str(name)[:80]}")
 
 
+def code_of(world: Any) -> list[Any]:
+    """What a world's trees are made of, with its subjects, their classes, and what they hold directly."""
+    found: list[Any] = [position.node for root in {agent.root for agent in world.agents} for position in root]
+    seen = set(map(id, found))
+    for owner in found:
+        if isinstance(owner, Node | tuple) or _is_ours(type(owner)):
+            found += [each for _, each in members(owner) if id(each) not in seen and not _is_value(each)]
+            seen.update(id(each) for _, each in members(owner))
+    subjects = [agent.subject for agent in world.agents]
+    return [*found, *subjects, *(each for subject in subjects for _, each in members(subject))]
+
+
 def _type_name(obj: object) -> str:
     if _is_ours(type(obj)) and hasattr(obj, "saved_as"):
         return "port"
     return f"function {obj.__name__}" if type(obj) is FunctionType else type(obj).__name__
+
+
+def _is_marker(obj: object) -> bool:
+    return is_meeting_place(obj) or type(obj) in (ContextVar, object)
+
+
+def _is_plumbing(obj: object, owner: object) -> bool:
+    """Whether sapwood made it when it built a node."""
+    if _is_ours(type(obj)):
+        return not is_meeting_place(obj)
+    maker: Any = owner.func if type(owner) is partial else owner
+    module = maker.__globals__.get("__name__", "") if type(maker) is FunctionType else type(maker).__module__
+    return isinstance(obj, tuple | list | dict | set | frozenset) and is_ours(module)
 
 
 def _is_structure(obj: object, owner: object) -> bool:

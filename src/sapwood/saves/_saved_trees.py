@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 from .._agents.records import Json, expect
@@ -13,12 +14,13 @@ from ._shapes import rows_of
 
 
 class SavedTrees:
-    """Each tree is matched when it is first needed. `resolve` finds the object that a name stands for."""
+    """`resolve` finds the object that a name stands for."""
 
     def __init__(self, saved: Json, references: References, resolve: Callable[[Json], object]) -> None:
         self._saved = saved
         self._references = references
         self._resolve = resolve
+        self._sought: set[str] = set()
         self._by_id: dict[str, Matching] = {}
         self.by_root: dict[Position, Matching] = {}
 
@@ -42,10 +44,21 @@ class SavedTrees:
             raise Unreadable("a node that it refers to is gone")
         return position
 
+    def match_all(self) -> None:
+        for tree in self._saved:
+            with contextlib.suppress(Unreadable):  # it is raised again for whatever needs that tree
+                self._matching(tree)
+
     def _matching(self, tree: str) -> Matching:
         if tree not in self._by_id:
             saved, references = self._saved[tree], self._references
-            root = Position.of(self._resolve(saved["root"]))  # type: ignore[arg-type]
+            if tree in self._sought:  # the name of its root has only places in the tree itself left
+                raise Unreadable("a tree that another held is gone")
+            self._sought.add(tree)
+            try:
+                root = Position.of(self._resolve(saved["root"]))  # type: ignore[arg-type]
+            finally:
+                self._sought.remove(tree)
             references.tree_of(root)
             matching = Matching(saved["nodes"], root, rows_of(root, references), references.renamed)
             self._by_id[tree] = self.by_root[root] = matching

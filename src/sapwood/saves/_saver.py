@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import attrs
 
-from .._agents.agent import Agent, face_over, own_random, state_of
+from .._agents.agent import Agent, face_over
 from .._agents.fields import field_of
 from .._agents.records import VARIABLES, Json
-from .._agents.signal import Signal, subscribed_fields, subscriptions_to
-from .._agents.state import UNSTARTED, AgentState, Storage
+from .._agents.signal import Signal
+from .._agents.state import AgentState
 from .._agents.world import World
 from .._checks import brief
 from .._kernel.agenda import read_agenda, read_pause
@@ -19,13 +22,24 @@ from .._kernel.fiber import COMMITTED, FOREVER, READY, Fiber, Park
 from .._kernel.signals import listeners_of
 from .._kernel.watcher import Poll
 from .._objects import Encoder, Unsavable
-from .._trees.position import Position, graft_of, lineage, order_of, running_node
-from ._kinds import Split, for_saving
+from .._trees.position import Position, graft_of, order_of
+from ._kinds import for_saving
 from ._moved import Outside
 from ._node_writer import Cut, NodeWriter
-from ._references import References, Tree
+from ._program.names import Names
+from ._program.naming import PART, Naming
+from ._program.shapes import is_meeting_place
+from ._program.subscribers import SubscriberWriter
+from ._program.writing import ProgramWriter
+from ._references import References
 from ._report import Restart
 from ._shapes import rows_of
+from ._splitting import Split, Splitter, not_in_catalog
+
+_UNSET = object()
+# Those of sapwood, of the event loop, and of OpenTelemetry's open span, which each process has anew.
+_REMADE_VARIABLES = ("sapwood", "current_async_library_cvar", "current_context")
+_UNLISTED_VARIABLE = "keep it in a listed module or in shared=, or set it again in each leaf that needs it"
 
 
 @attrs.frozen
@@ -48,8 +62,7 @@ class Findings:
     cuts: dict[Fiber, Cut] = attrs.Factory(dict)
     unsavable: dict[int, tuple[object, str]] = attrs.Factory(dict)  # of what can be done without, by id
     splits: dict[int, Split] = attrs.Factory(dict)
-    names: dict[int, Json] = attrs.Factory(dict)
-    stand_ins: list[object] = attrs.Factory(list)  # which `names` has by id
+    names: Names | None = None
     graph: Encoder | None = None
     own: int = 0  # so many of its objects are the game's state
     numbers: dict[Any, int] = attrs.Factory(dict)
@@ -66,6 +79,7 @@ class Saver:
         world: World,
         agents: list[AgentState],
         references: References,
+        state: object = None,
         *,
         careful: bool = False,
         leaving: bool = False,
@@ -81,41 +95,57 @@ class Saver:
         self.restarts: list[Restart] = []
         self.mailboxes: list[Any] = []
         self.nodes = NodeWriter(self)
-        self._agents = dict.fromkeys(agents)
+        self.agents = dict.fromkeys(agents)
         self._references = references
-        self._names, self._fallbacks = references.current()
-        self._places = references.meeting_places()
-        self._fallbacks += journey.parts if journey else ()
-        extensions = [*for_saving(self, references.vocabulary), *self.nodes.generators.extensions()]
+        self._state = state
+        self.names = self.findings.names = self.findings.names or self._make_names()
+        self.splitter = Splitter(self, references)
+        self.attached = self.splitter.attached
+        extensions = [*for_saving(self.splitter, references.vocabulary), *self.nodes.generators.extensions()]
         self.encoder = Encoder(
-            references.vocabulary, extensions, self._names, journey.why_it_stays if journey else None
+            references.vocabulary, extensions, self.names.among, journey.why_it_stays if journey else None
         )
+        self.subscribers = SubscriberWriter(self.names, self.encoder, world, leaving=leaving)
+        self.program = ProgramWriter(self.names, self.encoder, partial(self._lose, "the program"))
         self.value = self.encoder.value
         self.block, self.count = self.nodes.block, self.nodes.count
-        self._repeats = earlier is not None
+        self.repeats = earlier is not None
         self._graph = (
             self.encoder if self.findings.graph is None else self.findings.graph
         )  # says what the game's state holds
-        self._in_game_state = True
         self._numbers, self._sources = self.findings.numbers, self.findings.sources
-        self._trees: dict[str, Tree] = {}
         self._lost: list[Restart] = []
         self._searched: dict[int, tuple[object, Json]] | None = None
-        self._variables = {variable: (name, concerns) for name, (variable, concerns) in VARIABLES.items()}
+        self._variables: dict[Any, Any] = {
+            variable: (name, concerns) for name, (variable, concerns) in VARIABLES.items()
+        }
+
+    def _make_names(self) -> Names:
+        references, journey = self._references, self.journey
+        worlds = {id(agent.subject): agent.subject for agent in self.agents}
+        if not self.leaving:
+            worlds[id(self._state)] = self._state
+        owns_globals = references.owns_globals and not self.leaving
+        naming = Naming(references.program, worlds, self._state, owns_globals=owns_globals)
+        fixed = [references.fixed_names(), references.of_trees]
+        if journey is None:
+            return Names(naming, fixed, [references.structure])
+        parts = {id(part): name for part, name in journey.parts}
+        return Names(naming, fixed, [references.structure, parts], journey.why_it_stays, self.search_for)
 
     # The document
 
-    def write(self, state: object) -> Json:
+    def write(self) -> Json:
         """All but the objects, which `finish` reads."""
         document: Json = {
-            "state": self.value(state, "state"),
+            "state": self.value(self._state, "state"),
             **({"travelled": True} if self.journey else {}),
         }
-        roots = [agent for agent in self._agents if agent.fiber and agent.fiber.parent is None]
+        roots = [agent for agent in self.agents if agent.fiber and agent.fiber.parent is None]
         for agent in roots:
             if self._references.tree_of(agent.root) is None:
                 fix = ", or step until its swap is done" if agent.ties and agent.ties.next_tree else ""
-                raise Unsavable(f"{agent}.tree", _not_in_catalog(agent.root) + fix)
+                raise Unsavable(f"{agent}.tree", not_in_catalog(agent.root) + fix)
             self.value(agent.subject, f"{agent}.subject")
             if agent.storage is not None:
                 self.value(agent.storage.lasting, f"{agent}.blackboard")
@@ -123,9 +153,9 @@ class Saver:
         if not self.leaving:
             document["contents"] = [*self._contents()]
         self._end_game_state()
-        records = [self._agent(agent) for agent in self._agents if self.nodes.keeps(agent)]
-        if not self._repeats:
-            self._follow_subscriptions()
+        records = [self._agent(agent) for agent in self.agents if self.nodes.keeps(agent)]
+        if not self.repeats:
+            self.subscribers.follow()
         numbers = self._numbers
         for record, agent in records:
             if agent.pause is not None:
@@ -146,73 +176,51 @@ class Saver:
         }
 
     def finish(self, document: Json) -> Json:
-        if self._repeats:
-            self._follow_subscriptions()
-        objects = self.encoder.table()
-        names = [name for group in objects if group["kind"] == "reference" for name in group["keys"]]
+        if self.repeats:
+            self.subscribers.follow()
+        objects, used = self.encoder.table(), self.splitter.trees
+        subscribers = {
+            "left out": [*self.subscribers.left_out],
+            "of the program": self.encoder.values(self.subscribers.of_the_program),
+        }
+        mailboxes = len(self.mailboxes)
+        program = self.program.finish(len(self.encoder) if self.repeats else self.findings.own)
+        del self.mailboxes[mailboxes:]  # those in spares go on as they are
+        groups = (*objects, *program.get("spares", ()))
+        names = [name for group in groups if group["kind"] == "reference" for name in group["keys"]]
+        names += [route[0] for row in program.get("paths", ()) for route in row[1] if len(route) == 1]
         while names:
             for place in name[2:] if (name := names.pop())[0] == "tree" else ():
-                if place[0] not in self._trees:
-                    self._trees[place[0]] = tree = self._references.trees[place[0]]
+                if place[0] not in used:
+                    used[place[0]] = tree = self._references.trees[place[0]]
                     names.append(tree.name)
         trees = {
             tree.id: {"root": tree.name, "nodes": rows_of(tree.root, self._references)}
-            for tree in self._trees.values()
+            for tree in used.values()
         }
-        return document | {"trees": trees, "objects": objects}
+        document |= {"subscribers": subscribers} if any(subscribers.values()) else {}
+        return document | {"trees": trees, "objects": objects, "program": program}
 
     def _contents(self) -> Iterable[Json]:
         """What is in the mailboxes that are named, and not copied."""
-        for place in self._places:
-            name = self._names[id(place)]
-            if hasattr(place, "_refill") and name[0] != "shared":
-                label = ".".join(name[1:]) if name[0] == "module" else f"a {name[1]} of {name[2][0]!r}"
-                yield [self.value(place), self.encoder.values(place._record(self), f"a message in {label}")]
+        for entry in self._references.program.places():
+            place = entry.obj
+            if hasattr(place, "_refill") and not self.names.naming.is_shared(place):
+                name = self.names.of(place)
+                if name is not None and name[0] == PART:
+                    label = f"a message in {self.program.label(name[1])}"
+                    yield [self.value(place), self.encoder.values(place._record(self), label)]
 
     def _end_game_state(self) -> None:
-        if self._repeats:
-            self._names.update(self.findings.names)
-        else:
-            self._follow_subscriptions()
-            fallbacks = {id(obj): name for obj, name in self._fallbacks if obj not in self.encoder}
-            self._names.update(fallbacks | self._names)
-            self._report_doubles()
-            self.findings.names, self.findings.graph = self._names, self.encoder
-            self.findings.own = len(self.encoder)
-        self._in_game_state = False
+        if not self.repeats:
+            self.program.write_changes()
+            self.subscribers.follow()
+            self.findings.graph, self.findings.own = self.encoder, len(self.encoder)
+        self.names.in_game_state = False
 
-    def _report_doubles(self) -> None:
-        """After a restore, a tree would go on with its own object, and the game with the copy."""
-        for obj, name in self._fallbacks:
-            if (
-                name[0] == "tree"
-                and id(obj) not in self._names
-                and type(obj).__hash__ in (None, object.__hash__)
-            ):
-                reason = (
-                    f"it holds a {name[1]} of which the save has a copy, so there would be two: "
-                    "let leaves reach it from their subject, or name it in shared="
-                )
-                self._lost.append(Restart("the tree", name[2][0], reason))
-                self.restarts.append(self._lost[-1])
-
-    def _follow_subscriptions(self) -> None:
-        """No object of the game's leads to the signal of its field, or to its method's subscription."""
-        self.encoder.flush()
-        waiting: list[tuple[object, object]] = [
-            (field[0], each) for each in [*subscribed_fields.values()] if (field := field_of(each))
-        ]
-        for signal in self._places:
-            for subscription in subscriptions_to(signal) if isinstance(signal, Signal) else ():
-                waiting.append((subscription.owner(), subscription))
-        while reached := [
-            each
-            for owner, each in waiting
-            if owner in self.encoder and id(owner) not in self._names and each not in self.encoder
-        ]:
-            for each in reached:
-                self.value(each, f"a subscriber to {getattr(each, 'name', None) or 'a signal'}")
-            self.encoder.flush()
+    def _lose(self, agent: str, path: str, reason: str) -> None:
+        self._lost.append(Restart(agent, path, reason))
+        self.restarts.append(self._lost[-1])
 
     def _listeners(self) -> Iterable[Json]:
         for source, count in self._sources.items():
@@ -233,7 +241,7 @@ class Saver:
             record["nested"] = True
         if agent.ties is not None and agent.ties.next_tree is not None:
             if self._references.tree_of(root := agent.ties.next_tree[0]) is None:
-                raise Unsavable(f"{agent}.tree", _not_in_catalog(root))
+                raise Unsavable(f"{agent}.tree", not_in_catalog(root))
             record["swap_to"] = self.value(root)
         if agent.ties is not None and isinstance(moved := agent.ties.moved, Outside):
             record["moved"] = self.encoder.values(moved.restarted)
@@ -284,16 +292,25 @@ class Saver:
             elif isinstance(waiting, Park) or waiting is None:  # with None, a task is about to take its turn
                 record["waits"] = "event" if waiting else "its turn"
         for variable, value in fiber.context.items() if fiber.context else ():
-            name, concerns = self._variables.get(variable, (None, None))
-            is_saved = concerns(value, agent.face) if concerns else id(variable) in self._names
-            if is_saved and self._can_keep(agent, root, value, f"the context variable {variable.name}"):
-                record.setdefault("context", []).append([name or self.value(variable), self.value(value)])
+            name, concerns = self._variables.get(variable) or self._judge_variable(variable)
+            if concerns(value, agent.face):
+                what = f"the context variable {variable.name}"
+                if name is None:
+                    self._lose(str(agent), root.path, f"{what} is lost: {_UNLISTED_VARIABLE}")
+                elif self._can_keep(agent, root, value, what):
+                    record.setdefault("context", []).append([name or self.value(variable), self.value(value)])
         return record
+
+    def _judge_variable(self, variable: ContextVar[Any]) -> tuple[str | None, Callable[[Any, Any], bool]]:
+        """Its name is empty if it is the program's, and None if it cannot be saved."""
+        is_named = bool(self.names.among([variable]))
+        verdict = ("", _always) if is_named else (None, partial(_would_be_missed, variable))
+        self._variables[variable] = verdict
+        return verdict
 
     def _can_keep(self, agent: AgentState, position: Position, obj: object, what: str) -> bool:
         if (problem := self.problem_with(obj)) is not None:
-            self._lost.append(Restart(str(agent), position.path, f"{what} is lost: {problem}"))
-            self.restarts.append(self._lost[-1])
+            self._lose(str(agent), position.path, f"{what} is lost: {problem}")
         return problem is None
 
     def problem_with(self, obj: object, *, is_likely: bool = False) -> str | None:
@@ -352,10 +369,21 @@ class Saver:
         return {"signals": self.encoder.values(signals)} if all(map(self._is_known, signals)) else {}
 
     def _is_known(self, signal: Signal[Any]) -> bool:
-        if signal in self._graph or id(signal) in self._names:
-            return True
         field = field_of(signal)
-        return field is not None and (field[0] in self._graph or id(field[0]) in self._names)
+        sources = [signal] if field is None else [field[0], signal]
+        return any(each in self._graph for each in sources) or bool(self.names.among(sources))
+
+    def search_for(self, obj: object) -> None:
+        """What only a traveller's coroutine holds may be a part of the zone's state, which has its like."""
+        journey, names = self.journey, self.names
+        if journey is None or names.in_game_state or self.repeats or hasattr(obj, "_gives_up"):
+            return
+        if self._searched is None:
+            self._searched = self._references.search(journey.is_subject)
+        number = self.encoder.number_of(obj)
+        is_new = number is None or (is_meeting_place(obj) and number >= self.findings.own)
+        if id(obj) in self._searched and is_new and not names.has_met(obj):
+            names.give(obj, self._searched[id(obj)][1])
 
     def is_of_the_game(self, module: str) -> bool:
         return module in self._references.code_modules or self._references.vocabulary.allows(module)
@@ -364,7 +392,7 @@ class Saver:
         if self.journey is None:
             return False
         number = self._graph.number_of(obj)
-        return id(obj) in self._names or number is None or number >= self.findings.own
+        return number is None or number >= self.findings.own or bool(self.names.among([obj]))
 
     def face_of(self, agent: AgentState) -> Agent[Any]:
         face: Agent[Any] = agent.face or face_over(agent)  # one that is done has let go of its own
@@ -373,92 +401,16 @@ class Saver:
     def refusal(self, reason: str) -> Exception:
         return Unsavable("", reason)
 
-    # Our objects among the game's
 
-    def before_cleanup(self, split: Callable[[Any], Split]) -> Callable[[Any], Split]:
-        splits = self.findings.splits
-
-        def remembered(obj: object) -> Split:
-            if id(obj) not in splits or not self._repeats:
-                splits[id(obj)] = split(obj)
-            return splits[id(obj)]
-
-        return remembered if self.leaving else split
-
-    def split_agent(self, face: Agent[Any]) -> Split:
-        agent = state_of(face)
-        goes_too = agent in (self.journey.party if self.journey else self._agents)
-        if not (goes_too or agent.done or agent.number == UNSTARTED):
-            where = "that stays behind" if agent.loop is self.world else "of another scheduler"
-            raise Unsavable("", f"{face!r} is an agent {where}: keep its `id`, or name it in shared=")
-        root = agent.root if self._references.tree_of(agent.root) else None
-        if root is None and not agent.done:
-            raise Unsavable("", _not_in_catalog(agent.root))
-        ties, storage = agent.ties, agent.storage or Storage()
-        started = agent.number != UNSTARTED
-        name, own_id = agent.name, ties and ties.id
-        if started and (self.leaving or agent.loop is not self.world):
-            name, own_id = str(agent), agent.id
-        error = ties and ties.error
-        module = type(error).__module__
-        if error is not None and module != "builtins" and not self._references.vocabulary.allows(module):
-            error = RuntimeError(f"{type(error).__name__}: {error}")
-        identity, outcome = (name, agent.number, own_id), (agent.done, agent.status, error)
-        belongings = (agent.subject, own_random(face), storage.lasting, storage.inbox)
-        return (), (*identity, root, *belongings, *outcome)
-
-    def split_scheduler(self, scheduler: object) -> Split:
-        if scheduler is not self.world.face:
-            raise Unsavable("", "it is another scheduler: name it in shared=")
-        return (), ()
-
-    def split_position(self, position: Position) -> Split:
-        graft = graft_of(position)
-        root = lineage(position)[0] if graft is None else Position.of(graft.node)
-        if (tree := self._references.tree_of(root)) is None:
-            raise Unsavable("", _not_in_catalog(root))
-        if tree.id not in self._trees:
-            self._trees[tree.id] = tree
-            self._names.update(self._references.of_trees | self._names)  # it may have been indexed just now
-        if graft is None:
-            return (tree.id, order_of(position), root.node), ()
-        return (tree.id, order_of(position), root.node, graft.parent), ()
-
-    def attached(self, graft: Position) -> Json:
-        """Its root runs as a copy, for which the node that it is a copy of stands."""
-        self.split_position(graft)
-        self._names[id(running_node(graft))] = self._names[id(running_node(Position.of(graft.node)))]
-        return self.value(graft)
-
-    def split_signal(self, signal: Signal[Any]) -> Split:
-        field = field_of(signal)
-        if field is None and (stand_in := self.stand_in_for(signal)) is not None:
-            return (None, None, stand_in), ()
-        if field is not None and field[0] not in self._graph:
-            self._name_if_found(field[0])
-        subscriptions = () if field is not None and id(field[0]) in self._names else subscriptions_to(signal)
-        return (signal.name and str(signal.name),) if field is None else field, tuple(subscriptions)
-
-    def stand_in_for(self, place: object) -> object:
-        """A meeting place may turn out to have a name when it is too late, so another object takes it."""
-        if self.journey is None or not hasattr(place, "_gives_up"):  # or the other zone would need its like
-            self._name_if_found(place)
-        if id(place) in self._names:
-            self._names[id(stand_in := object())] = self._names[id(place)]
-            self.findings.stand_ins.append(stand_in)
-            return stand_in
-        if module := self._references.stray_module_of(place):
-            raise Unsavable("", f"{place!r} is at the top of {module!r}: add that to modules=")
-        return None
-
-    def _name_if_found(self, obj: object) -> None:
-        """What only a coroutine holds may be a part of something that both programs have."""
-        if not (self._in_game_state or self._repeats):
-            if self._searched is None:
-                self._searched = self._references.search(self.journey.is_subject if self.journey else None)
-            if id(obj) in self._searched:
-                self._names.setdefault(id(obj), self._searched[id(obj)][1])
+def _always(value: object, agent: object) -> bool:
+    return True
 
 
-def _not_in_catalog(root: Position) -> str:
-    return f"the tree {root.node.label!r} is not in the catalog: add that very object to Catalog(trees)"
+def _would_be_missed(variable: ContextVar[Any], value: Any, agent: object) -> bool:
+    """A restored agent has the values of the call of `restore`, for which those of this call stand."""
+    if variable.get(_UNSET) is value or variable.name.startswith(_REMADE_VARIABLES):
+        return False
+    if variable.name == "decimal_context":  # any sum with a Decimal sets it
+        here = variable.get(sys.modules["decimal"].DefaultContext)
+        return bool((value.prec, value.rounding) != (here.prec, here.rounding))
+    return value is not None and value is not ...  # as libraries mark one that they have cleared

@@ -75,8 +75,11 @@ def write(
     references, version = contents(catalog)
 
     def attempt(careful: bool) -> tuple[Saver, Json]:
-        saver = Saver(world, agents, references, careful=careful, leaving=leaving, journey=journey)
-        return saver, saver.finish(heading(world, version, leaving) | saver.write(state))
+        while True:
+            saver = Saver(world, agents, references, state, careful=careful, leaving=leaving, journey=journey)
+            document = heading(world, version, leaving) | saver.write()
+            if not saver.program.uses_more():
+                return saver, saver.finish(document)
 
     with contextlib.suppress(Unsavable):
         return attempt(careful=False)
@@ -101,6 +104,7 @@ def write_world(world: World, catalog: Catalog, state: object, strict: bool) -> 
         refuse_lost_fields(saver.encoder.lost_fields)
     saver.nodes.cleanups.handover.generators.update(saver.nodes.generators.carried())
     note_save(world, saver.nodes.cleanups.handover)
+    saver.subscribers.settle()
     return document, saver
 
 
@@ -128,7 +132,7 @@ def read_world(world: World, document: Json, catalog: Catalog, strict: bool, ela
         world.set_pace(before["paused"], world.speed)
         raise
     world.set_pace(bool(document["world"].get("paused")), world.speed)
-    return Report(state, tuple(loader.restarts), tuple(loader.decoder.lost_fields))
+    return Report(state, tuple(loader.restarts), tuple(loader.lost_fields))
 
 
 def put_in(world: World, document: Json, catalog: Catalog, strict: bool, elapsed: float = 0) -> Loader:
@@ -168,7 +172,7 @@ def _load(
                 raise Damaged("it holds no agent")
             if strict:
                 refuse_restarts(loader.restarts)
-                refuse_lost_fields(loader.decoder.lost_fields)
+                refuse_lost_fields(loader.lost_fields)
             if arriving:
                 loader.restarts += give_up_taken_ids(world, loader.agents)
             loader.commit()

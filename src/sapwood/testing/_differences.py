@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import datetime
+import itertools
 import random
 import reprlib
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum
 from numbers import Number
+from pathlib import PurePath
 from types import ModuleType
 from typing import Any
+from uuid import UUID
 
 from .._agents.mailbox import Mailbox, messages_in
 from .._agents.rng import Random
@@ -18,21 +22,35 @@ from .._checks import as_text
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 200
 _VALUES = (Number, str, bytes, bytearray, range, Enum, type(None))
+_TOLD_BY_REPR = (itertools.count, datetime.date, datetime.time, datetime.timedelta, PurePath, UUID)
 
 
 def first_difference(unbroken: list[tuple[str, Any]], restored: list[tuple[str, Any]]) -> str | None:
     """Each is a list of objects with their paths."""
-    seen: dict[int, object] = {}  # holds them, so that no id is used again
+    seen: dict[int, tuple[object, object, str]] = {}  # holds them, so that no id is used again
+    twins: dict[int, tuple[object, str]] = {}  # the same, by the id of the restored one
     for (root, first), (_, second) in zip(unbroken, restored, strict=False):
         queue = deque([(root, first, second)])
         while queue:
             path, one, other = queue.popleft()
-            if one is other or id(one) in seen:
+            if one is other:
+                continue
+            hash_function: object = type(one).__hash__
+            if hash_function in (None, object.__hash__) and not (callable(one) or isinstance(one, _VALUES)):
+                if id(one) in seen and seen[id(one)][1] is not other:
+                    return as_text(
+                        f"{path} is a copy of {seen[id(one)][2]}, but that very object in the unbroken run"
+                    )
+                if id(other) in twins and twins[id(other)][0] is not one:
+                    return as_text(
+                        f"{path} is {twins[id(other)][1]} itself, but another object in the unbroken run"
+                    )
+            if id(one) in seen:
                 continue
             if type(one) is not type(other) or _outline(one) != _outline(other):
                 return as_text(f"{path} is {_SHORT.repr(other)}, but {_SHORT.repr(one)} in the unbroken run")
             if not isinstance(one, _VALUES):
-                seen[id(one)] = one
+                seen[id(one)], twins[id(other)] = (one, other, path), (one, path)
                 pairs = zip(_parts(one), _parts(other), strict=False)
                 queue += [(path + step, part, its) for (step, part), (_, its) in pairs]
     return None
@@ -40,7 +58,7 @@ def first_difference(unbroken: list[tuple[str, Any]], restored: list[tuple[str, 
 
 def _outline(obj: Any) -> object:
     """What can be compared without looking at the parts."""
-    if isinstance(obj, _VALUES):
+    if isinstance(obj, (*_VALUES, *_TOLD_BY_REPR)):
         return repr(obj)  # as NaN is not equal to itself
     if isinstance(obj, set | frozenset):  # which keep no order
         return len(obj), {item for item in obj if isinstance(item, _VALUES)}
@@ -60,7 +78,7 @@ def _parts(obj: Any) -> Iterator[tuple[str, Any]]:
             yield from ((f"{step} (the key)", key), (step, value))
     elif isinstance(obj, list | tuple | deque):
         yield from ((f"[{place}]", item) for place, item in enumerate(obj))
-    elif not (callable(obj) or isinstance(obj, ModuleType) or _is_sapwoods(kind)):
+    elif not (callable(obj) or isinstance(obj, (ModuleType, *_TOLD_BY_REPR)) or _is_sapwoods(kind)):
         try:
             state: Any = object.__getstate__(obj)
         except TypeError:  # it keeps its state in C

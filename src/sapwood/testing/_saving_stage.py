@@ -1,17 +1,19 @@
 from __future__ import annotations
 
 import io
+import itertools
+import os
 from bisect import insort
 from collections.abc import Callable
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from .._agents.agent import Agent, own_random
 from .._agents.events import Event
-from .._agents.places import Apart
 from .._agents.scheduler import Scheduler, world_of
 from .._checks import check_amount, check_plain_function
 from ._differences import first_difference
+from ._set_order import disorder_sets
 from ._stage import LONGEST_RUN, Entry, Stage, record_leaf
 
 if TYPE_CHECKING:
@@ -33,8 +35,24 @@ class SavingStage(Stage):
         super().__init__(world, trace=trace)
         self.state = state
         self._catalog = catalog
-        self._places = contents(catalog)[0].all_meeting_places()
+        self._references = contents(catalog)[0]
+        self._turns = itertools.count()
         self._calls: list[tuple[int, Callable[[], object]]] = []  # by tick
+
+    def restore(self, file: str | os.PathLike[str] | IO[bytes]) -> Report:
+        """Go on from a save, such as one that an earlier version of the game made, with today's code.
+
+        A restart or a lost field is an AssertionError. The stage takes the save's `state` and agents.
+        """
+        from ..saves import restore
+
+        with self._logging():
+            report = restore(self.world, file, self._catalog)
+        self._check(report, "this save")
+        self.state = report.state
+        for agent in self.world.agents:
+            self._add(agent)
+        return report
 
     def at(self, time: float, fn: Callable[[], object]) -> None:
         """Call `fn()` at that game time, between two steps. The copy is then made afresh."""
@@ -69,13 +87,17 @@ class SavingStage(Stage):
         self._check(save(world, file, self._catalog, state=state, final=world is not self.world))
         return file.getvalue()
 
-    def _check(self, report: Report) -> None:
+    def _check(self, report: Report, what: str = "") -> None:
+        what = what or f"a save at {self.world.now:g} s"
         if report.restarts:
-            raise AssertionError(f"a save at {self.world.now:g} s would restart {report.restarts[0]}")
+            raise AssertionError(f"{what} would restart {report.restarts[0]}")
+        if report.lost_fields:
+            raise AssertionError(f"{what} would lose {report.lost_fields[0]}")
 
     def _play(self, seconds: float, saved: bytes) -> bytes:
         """Gives the copy's save after that time."""
         from ..saves import restore
+        from ..saves._program.apart import Interlude
 
         began, logged, agents = self.world.now, len(self.entries), self.world.agents
         traced = {agent.id for agent in self._agents} if self._trace else set()
@@ -86,15 +108,22 @@ class SavingStage(Stage):
                 record_leaf(event)
 
         # Its errors show as differences: this world has handled its own, or else the test has ended.
-        with Apart(self._places), Stage(Scheduler(on_error=lambda *_: None)) as copy:
+        program = self._references.program
+        interlude = Interlude(program, self._references.meeting_places())
+        with interlude.entered(), Stage(Scheduler(on_error=lambda *_: None)) as copy:
             if traced:
                 copy.world.observe(trace)
-            self._check(report := restore(copy.world, io.BytesIO(saved), self._catalog))
+            with self._references.collecting() as objects:
+                self._check(report := restore(copy.world, io.BytesIO(saved), self._catalog))
+            disorder_sets([*objects, *(entry.obj for entry in program.usage.entries)], next(self._turns))
             copy.entries.clear()  # the starts that an observer is told of
             copies = copy.world.agents
             copy.world.advance(seconds)
             ours = _view(self.world, agents, self.state, self.entries[logged:])
             theirs = _view(copy.world, copies, report.state, copy.entries)
+            for path, then, now in interlude.globals_then_and_now():
+                ours.append((path, then))
+                theirs.append((path, now))
             if difference := first_difference(ours, theirs):
                 raise AssertionError(f"after a save at {began:g} s, {difference}")
             return self._save(copy.world, report.state)

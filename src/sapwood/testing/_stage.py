@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import attrs
@@ -91,15 +92,24 @@ class Stage:
     def spawn(
         self, tree: Node[Any], subject: Any = None, *, name: str | None = None, delay: float = 0
     ) -> Agent[Any]:
+        with self._logging():
+            agent = self.world.spawn(tree, subject, name=name, delay=delay)
+        self._add(agent)
+        return agent
+
+    @contextlib.contextmanager
+    def _logging(self) -> Iterator[None]:
+        """The agents that are made in this block are logged here."""
         token = _log.set(_Log(self.entries))
         try:
-            agent = self.world.spawn(tree, subject, name=name, delay=delay)
+            yield
         finally:
             _log.reset(token)
+
+    def _add(self, agent: Agent[Any]) -> None:
         if self._trace:
             agent.observe(record_leaf)
         self._agents[agent] = None
-        return agent
 
     def at(self, time: float, fn: Callable[[], object]) -> None:
         """Call `fn()` at that game time, as the rest of the game would."""

@@ -66,7 +66,7 @@ class Copier:
         self.codecs = references.vocabulary.codecs
         # Only the first place counts: the other side may not know yet of a tree that is a part of another.
         self._names = {
-            key: name[:3] if name[0] == "tree" else name for key, name in references.current()[0].items()
+            key: name[:3] if name[0] == "tree" else name for key, name in references.plain_names().items()
         }
         self._positions: dict[str, list[Any]] = {}
         self._pickles_exactly: dict[tuple[type, bool], bool] = {}

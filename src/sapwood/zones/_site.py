@@ -42,7 +42,7 @@ class Site:
         self._catalog = sharing(catalog, {ZONE: self.zone, _OUTBOX: Zone.outbox})
         self._copier = copier
         # Zones of one process must not meet at a tree's slots or a module's signal, as others could not.
-        places = contents(catalog)[0].all_meeting_places()
+        places = contents(catalog)[0].meeting_places()
         self._places = Apart(places, with_subscribers=True)
         self._signals = [place for place in places if isinstance(place, Signal)]
         self._programs_own = set(self._subscriptions())

@@ -1,0 +1,1 @@
+"""Which objects belong to the program, what they held at start-up, and how a save finds them again."""

@@ -1,0 +1,213 @@
+"""The objects that can be reached from some roots, with what each held when it was first seen."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterable, Iterator
+from operator import is_
+from types import FunctionType
+from typing import Any
+
+from ..._agents.signal import Subscription
+from ..._objects.layout import dict_of
+from .facets import ATTRIBUTES, MISSING, Facet, Flat, Keys, Probe, Variable, are_same
+from .shapes import VALUE, VARIABLE, Role, Shape, Shapes
+
+Edge = tuple["Entry", Facet, int]  # a holder, and the index at which that facet of it had the member
+
+_BATCH = 512
+
+
+class Entry:
+    """One object of the program's. The first of its holders is the one that defined it."""
+
+    __slots__ = ("batch", "contents", "holders", "is_late", "known", "obj", "shape")
+
+    def __init__(self, obj: Any, shape: Shape, is_late: bool) -> None:
+        self.obj = obj
+        self.shape = shape
+        self.is_late = is_late  # it was first seen after start-up, so it may have changed before that
+        self.contents = shape.read(obj)
+        self.holders: list[Edge] = []
+        self.batch: Batch | None = None
+        self.known: dict[Any, Any] | None = None  # what has been worked out from its contents
+
+    def remembered(self, key: object, work_out: Callable[[], Any]) -> Any:
+        if self.known is None:
+            self.known = {}
+        if key not in self.known:
+            self.known[key] = work_out()
+        return self.known[key]
+
+    def flat(self, facet: Facet) -> Flat:
+        return self.contents[self.shape.facets.index(facet)]
+
+    def members(self) -> Iterator[Any]:
+        for facet, flat in zip(self.shape.facets, self.contents, strict=True):
+            if facet.keys is not Keys.NONE:
+                yield from flat[1::2] if facet.keys is Keys.NAMES else flat
+
+    def has_changed(self) -> bool:
+        """Of the object itself, and not of what it holds."""
+        return self.batch is not None and not all(map(are_same, self.shape.read(self.obj), self.contents))
+
+    def is_held_by(self, edge: Edge) -> bool:
+        """Whether that holder has it still."""
+        holder, facet, index = edge
+        if holder.batch is None:
+            return True
+        key = index if facet.keys is Keys.PLACES else holder.flat(facet)[index - 1]
+        return facet.holds(holder.obj, key, self.obj)
+
+
+class Batch:
+    """Entries of one shape. Finding that none has changed runs no Python code for any of them."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        self._objects = [entry.obj for entry in entries]
+        self._facets = entries[0].shape.facets
+        self._last = self._probe()
+        self._changed: list[Entry] = []
+        for entry in entries:
+            entry.batch = self
+
+    def _probe(self) -> list[Probe]:
+        return [facet.probe_all(self._objects) for facet in self._facets]
+
+    def changed(self) -> list[Entry]:
+        probes = self._probe()
+        if not all(map(_are_alike, probes, self._last)):
+            self._last, self._changed = probes, [*filter(Entry.has_changed, self._entries)]
+        return self._changed
+
+    def forget(self) -> None:
+        """What an entry held at first has been corrected."""
+        self._last = [([], [None])] * len(self._facets)
+
+    def accept(self) -> None:
+        """The entries that had changed have been read again."""
+        self._changed = []
+
+
+def _are_alike(one: Probe, other: Probe) -> bool:
+    return len(one[0]) == len(other[0]) and all(map(is_, one[0], other[0])) and one[1] == other[1]
+
+
+class Baseline:
+    """Objects that `outer` has already are left to it."""
+
+    def __init__(self, shapes: Shapes, outer: Container[int] = ()) -> None:
+        self.shapes = shapes
+        self.entries: dict[int, Entry] = {}  # by id, which stays theirs, as the entries keep them alive
+        self.owners: dict[int, object] = {}  # instances, by the id of their `__dict__`
+        self._dicts: list[object] = []  # so that those ids stay theirs
+        self.batches: list[Batch] = []
+        self.places: list[Entry] = []
+        self.subscriptions: list[Entry] = []
+        self.code: list[Entry] = []  # functions, classes and modules
+        self._outer = outer
+        self._unbatched: defaultdict[Shape, list[Entry]] = defaultdict(list)
+
+    def add(self, roots: Iterable[object], is_late: bool) -> None:
+        """Each root is followed to its end before the next, so the first that leads to an object names it."""
+        for root in roots:
+            if id(root) not in self.entries and id(root) not in self._outer:
+                self._walk(self._enter(root, is_late), is_late, ())
+        self._batch()
+
+    def add_variables(
+        self, owner: Entry, names: Iterable[str], is_late: bool, passes_over: Container[int] = ()
+    ) -> None:
+        for name in names:
+            self._walk(self._declare(owner, name, is_late), is_late, passes_over)
+        self._batch()
+
+    def add_born_in_play(self, owner: Entry, names: Iterable[str]) -> None:
+        """These variables did not exist at start-up."""
+        born = [self._declare(owner, name, False) for name in names]
+        for entry in born:
+            entry.contents = (["", MISSING],)
+        self._batch()
+        for batch in {entry.batch for entry in born if entry.batch}:
+            batch.forget()
+
+    def catch_up(self) -> None:
+        """Takes the present contents for those of start-up, where they have changed."""
+        for batch in [*self.batches]:
+            for entry in batch.changed():
+                self._read_again(entry)
+            batch.accept()
+        self._batch()
+
+    def read_again(self, entry: Entry) -> None:
+        self._read_again(entry)
+        self._batch()
+        if entry.batch is not None:
+            entry.batch.forget()
+
+    def _read_again(self, entry: Entry) -> None:
+        for key in self.entries.keys() & map(id, entry.members()):
+            member = self.entries[key]
+            member.holders = [edge for edge in member.holders if edge[0] is not entry]
+        entry.contents, entry.known = entry.shape.read(entry.obj), None
+        self._walk(entry, entry.is_late, ())
+
+    def _declare(self, owner: Entry, name: str, is_late: bool) -> Entry:
+        entry = self._enter(Variable(owner.obj, name), is_late)
+        assert entry is not None
+        entry.holders.append((owner, VARIABLE.facets[0], 0))
+        variables_of(owner)[name] = entry
+        return entry
+
+    def _enter(self, obj: object, is_late: bool) -> Entry | None:
+        if (shape := self.shapes.of(obj)) is VALUE or (type(obj) is tuple and not obj):
+            return None
+        entry = self.entries[id(obj)] = Entry(obj, shape, is_late)
+        if shape.role is Role.PLACE:
+            self.places.append(entry)
+        elif type(obj) is Subscription:
+            self.subscriptions.append(entry)
+        elif shape.role is Role.NAMESPACE or type(obj) is FunctionType:
+            self.code.append(entry)
+        elif shape.role is not Role.FIXED and shape.facets:
+            self._unbatched[shape].append(entry)
+        return entry
+
+    def _walk(self, root: Entry | None, is_late: bool, passes_over: Container[int]) -> None:
+        entries, outer, known_shape = self.entries, self._outer, self.shapes.by_type.get
+        queue = deque([root] if root else [])
+        while queue:
+            holder = queue.popleft()
+            if holder.shape.role is Role.NAMESPACE and isinstance(holder.obj, type):
+                queue += [self._declare(holder, name, is_late) for name in _names_in_class(holder.obj)]
+            for facet, flat in zip(holder.shape.facets, holder.contents, strict=True):
+                for index, obj in enumerate(() if facet.keys is Keys.NONE else flat):
+                    if known_shape(type(obj)) is VALUE:
+                        continue
+                    if (entry := entries.get(key := id(obj))) is None:
+                        if key in outer or key in passes_over or (entry := self._enter(obj, is_late)) is None:
+                            continue
+                        queue.append(entry)
+                    entry.holders.append((holder, facet, index))
+
+    def _batch(self) -> None:
+        for shape, alike in self._unbatched.items():
+            if ATTRIBUTES in shape.facets:
+                objects = [entry.obj for entry in alike]
+                self._dicts += (dicts := [*map(dict_of, objects)])
+                self.owners.update(zip(map(id, dicts), objects, strict=True))
+            self.batches += [Batch(alike[start : start + _BATCH]) for start in range(0, len(alike), _BATCH)]
+        self._unbatched.clear()
+
+
+def variables_of(namespace: Entry) -> dict[str, Entry]:
+    return namespace.remembered("variables", dict)  # type: ignore[no-any-return]
+
+
+def _names_in_class(kind: type) -> list[str]:
+    return [
+        name
+        for name, value in [*vars(kind).items()]
+        if isinstance(name, str) and (not name.startswith("__") or type(value) is FunctionType)
+    ]

@@ -1,0 +1,242 @@
+"""The places in which an object keeps its contents. Reading or writing one runs no method of its class."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import random
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable
+from enum import Enum
+from itertools import chain, repeat
+from operator import is_
+from types import CellType, ModuleType
+from typing import Any
+
+import attrs
+
+from ..._objects.layout import dict_of
+from ..._objects.table import SCALARS
+
+Flat = list[Any]
+# What a batch of objects holds: a list that is compared by identity, and one that is compared with `==`.
+Probe = tuple[list[Any], list[Any]]
+
+MISSING: Any = Enum("Missing", "MISSING").MISSING  # type: ignore[attr-defined]
+
+
+class Keys(Enum):
+    """How the members of a facet are told apart."""
+
+    NONE = "it holds bytes or numbers, and no members"
+    PLACES = "it is a list of members"
+    NAMES = "it is a list of attributes' names, each followed by the value"
+    KEYS = "it is a list of keys, each followed by the value"
+
+
+@attrs.frozen(eq=False)
+class Facet:
+    keys: Keys
+    read: Callable[[Any], Flat]
+    write: Callable[[Any, Flat], object] | None = None
+    probe: Callable[[list[Any]], Probe] | None = None  # reads many objects at once, in C
+    get: Callable[[Any, Any], Any] | None = None  # one member, by its key or place
+
+    def probe_all(self, objects: list[Any]) -> Probe:
+        if self.probe is not None:
+            with contextlib.suppress(AttributeError):  # a slot is unset
+                return self.probe(objects)
+        rows = [*map(self.read, objects)]
+        return ([], rows) if self.keys is Keys.NONE else ([*chain.from_iterable(rows)], [*map(len, rows)])
+
+    def holds(self, obj: object, key: object, member: object) -> bool:
+        if self.get is not None and type(key) in SCALARS:
+            with contextlib.suppress(LookupError):
+                if self.get(obj, key) is member:
+                    return True
+        return any(map(is_, self.read(obj), repeat(member)))
+
+
+def are_same(one: Flat, other: Flat) -> bool:
+    """Numbers and text count by their value, and all else by its identity."""
+    return len(one) == len(other) and all(
+        a is b or (type(a) is type(b) and type(a) in _BY_VALUE and a == b)
+        for a, b in zip(one, other, strict=True)
+    )
+
+
+_BY_VALUE = SCALARS | {bytes}
+
+
+def flatten(pairs: Iterable[tuple[Any, Any]]) -> Flat:
+    return [*chain.from_iterable(pairs)]
+
+
+def pairs_of(flat: Flat) -> Iterable[tuple[Any, Any]]:
+    return zip(flat[::2], flat[1::2], strict=True)
+
+
+# Containers
+
+
+def _items(base: Any, extend: Any) -> Facet:
+    def write(obj: Any, flat: Flat) -> None:
+        base.clear(obj)
+        extend(obj, flat)
+
+    def probe(objects: list[Any]) -> Probe:
+        return gc.get_referents(*objects), [*map(base.__len__, objects)]
+
+    get = list.__getitem__ if base is list else None
+    return Facet(Keys.PLACES, lambda obj: [*base.__iter__(obj)], write, probe, get)
+
+
+def _pairs(base: Any) -> Facet:
+    def write(obj: Any, flat: Flat) -> None:
+        base.clear(obj)
+        for key, value in pairs_of(flat):
+            base.__setitem__(obj, key, value)
+
+    def probe(objects: list[Any]) -> Probe:
+        members = chain.from_iterable(chain(map(base.keys, objects), map(dict.values, objects)))
+        return [*members], [*map(dict.__len__, objects)]
+
+    return Facet(Keys.KEYS, lambda obj: flatten(base.items(obj)), write, probe, dict.get)
+
+
+def _refill(obj: Any, contents: Any) -> None:
+    obj.clear()
+    obj.update(contents)
+
+
+CONTAINERS: dict[type, Facet] = {
+    list: _items(list, list.extend),
+    set: _items(set, set.update),
+    deque: _items(deque, deque.extend),
+    dict: _pairs(dict),
+    OrderedDict: _pairs(OrderedDict),
+    tuple: Facet(Keys.PLACES, lambda obj: [*tuple.__iter__(obj)]),
+    frozenset: Facet(Keys.PLACES, lambda obj: [*frozenset.__iter__(obj)]),
+}
+WEAK_SET = Facet(Keys.PLACES, list, _refill)
+WEAK_DICT = Facet(Keys.KEYS, lambda obj: flatten(obj.items()), lambda obj, flat: _refill(obj, pairs_of(flat)))
+
+
+# Attributes
+
+
+def _probe_attributes(objects: list[Any]) -> Probe:
+    dicts = [*map(object.__getattribute__, objects, repeat("__dict__"))]
+    return [*chain.from_iterable(map(dict.values, dicts))], [*map(tuple, dicts)]
+
+
+ATTRIBUTES = Facet(
+    Keys.NAMES,
+    lambda obj: flatten(dict.items(dict_of(obj))),
+    lambda obj, flat: _refill(dict_of(obj), pairs_of(flat)),
+    _probe_attributes,
+    lambda obj, name: dict_of(obj)[name],
+)
+
+
+def slots_facet(slots: dict[str, Any]) -> Facet:
+    def read(obj: object) -> Flat:
+        flat: Flat = []
+        for name, slot in slots.items():
+            try:
+                flat += name, slot.__get__(obj)
+            except AttributeError:
+                continue
+        return flat
+
+    def write(obj: object, flat: Flat) -> None:
+        values = dict(pairs_of(flat))
+        for name, slot in slots.items():
+            if name in values:
+                slot.__set__(obj, values[name])
+            else:
+                with contextlib.suppress(AttributeError):
+                    slot.__delete__(obj)
+
+    def probe(objects: list[Any]) -> Probe:
+        return [*chain.from_iterable(map(slot.__get__, objects) for slot in slots.values())], []
+
+    return Facet(Keys.NAMES, read, write, probe)
+
+
+# Variables
+
+
+class Variable:
+    """A global, an attribute of a class, or the defaults of a function. It can be given another value."""
+
+    __slots__ = ("name", "owner")
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self.owner = owner  # a module, a class, a function, or the globals of generated code
+        self.name = name
+
+    def _names(self) -> Any:
+        owner = self.owner
+        return owner if type(owner) is dict else vars(owner) if isinstance(owner, ModuleType) else None
+
+    def get(self) -> Any:
+        if (names := self._names()) is not None:
+            return names.get(self.name, MISSING)
+        if isinstance(self.owner, type):
+            return vars(self.owner).get(self.name, MISSING)
+        return getattr(self.owner, self.name)
+
+    def set(self, value: object) -> None:
+        names, kind = self._names(), type if isinstance(self.owner, type) else object
+        if value is not MISSING and names is not None:
+            names[self.name] = value
+        elif value is not MISSING:
+            kind.__setattr__(self.owner, self.name, value)
+        elif names is not None:
+            names.pop(self.name, None)
+        elif self.get() is not MISSING:
+            kind.__delattr__(self.owner, self.name)
+
+
+def _read_cell(cell: CellType) -> Flat:
+    try:
+        return ["", cell.cell_contents]
+    except ValueError:
+        return ["", MISSING]
+
+
+def _write_cell(cell: CellType, flat: Flat) -> None:
+    cell.cell_contents = flat[1]
+    if flat[1] is MISSING:
+        del cell.cell_contents
+
+
+VARIABLE = Facet(
+    Keys.NAMES, lambda variable: ["", variable.get()], lambda variable, flat: variable.set(flat[1])
+)
+CELL = Facet(Keys.NAMES, _read_cell, _write_cell)
+
+
+# Objects that are made of bytes
+
+TWISTER: Any = random.Random.__base__
+
+
+def _write_buffer(obj: Any, flat: Flat) -> None:
+    if isinstance(obj, bytearray):
+        bytearray.__init__(obj, flat[0])
+    else:
+        del obj[:]
+        obj.frombytes(flat[0])
+
+
+def _write_array(array: Any, flat: Flat) -> None:
+    array[...] = type(array)(array.shape, array.dtype, flat[1])
+
+
+GENERATOR_STATE = Facet(
+    Keys.NONE, lambda obj: [*TWISTER.getstate(obj)], lambda obj, flat: TWISTER.setstate(obj, tuple(flat))
+)
+BUFFER = Facet(Keys.NONE, lambda obj: [bytes(obj)], _write_buffer)
+NUMPY_ARRAY = Facet(Keys.NONE, lambda array: [f"{array.shape} {array.dtype}", array.tobytes()], _write_array)

@@ -1,0 +1,242 @@
+"""The table of paths by which a save finds the program's objects.
+
+A row is [type, routes, note]. A route is [an earlier row, a step], or [a name] for a root: a module, an
+object of a tree, or a shared one. The first route that still leads to an object of that type counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ..._agents.records import Json, expect
+from ..._objects import Damaged, Unreadable
+from ..._objects.errors import require
+from ..._objects.vocabulary import module_in_file
+from .baseline import Edge, Entry, variables_of
+from .facets import MISSING, Variable
+from .program import Program
+from .shapes import Role
+from .steps import Find, as_text, digests, follow, step_to
+
+_OTHER_ROUTES = 2
+_HOLDERS_TRIED = 8
+_ROOT: Any = "root"
+VARIABLE = "variable"  # in place of a type
+
+
+def type_name(obj: object) -> str:
+    return VARIABLE if type(obj) is Variable else "class" if isinstance(obj, type) else type(obj).__name__
+
+
+class Routes:
+    """Finds ways from the roots to entries, over the holders and edges that `allows` lets it use."""
+
+    def __init__(self, program: Program, allows: Callable[[Edge, Entry], bool], *, of_shared: bool = False):
+        self.allows = allows
+        self.roots = program.shared_roots if of_shared else program.tree_roots
+        self.find: Find = (lambda obj: program.shared.entries.get(id(obj))) if of_shared else program.find
+        self._of_shared = of_shared
+        self._edges: dict[Entry, Edge | None] = {}
+
+    def name_of_root(self, entry: Entry) -> Json:
+        if isinstance(entry.obj, ModuleType):
+            return ["module", module_in_file(entry.obj.__name__)]
+        return self.roots.get(id(entry.obj), (None, None))[1]
+
+    def _is_start(self, entry: Entry) -> bool:
+        return id(entry.obj) in self.roots if self._of_shared else isinstance(entry.obj, ModuleType)
+
+    def edge_to(self, entry: Entry) -> Any:
+        """None if there is no way. Holders are tried in the order in which they were defined."""
+        edges = self._edges
+        if entry not in edges:
+            seen, trail = {entry}, [(entry, iter(entry.holders), _ROOT)]
+            while trail and not self._is_start(trail[-1][0]) and edges.get(trail[-1][0]) is None:
+                member, holders, _ = trail[-1]
+                for edge in holders:
+                    if edge[0] not in seen and edges.get(edge[0], True) and self.allows(edge, member):
+                        seen.add(edge[0])
+                        trail.append((edge[0], iter(edge[0].holders), edge))
+                        break
+                else:
+                    if (
+                        self.name_of_root(member) is not None
+                    ):  # a patch may give the tree another, so it is last
+                        break
+                    trail.pop()
+            if not trail:
+                edges.update(dict.fromkeys(seen))
+            else:
+                edges.setdefault(trail[-1][0], _ROOT)
+                edges.update((lower[0], upper[2]) for lower, upper in pairwise(trail))
+        return edges[entry]
+
+
+class PathWriter:
+    def __init__(self, program: Program) -> None:
+        self.rows: list[Json] = []
+        self._numbers: dict[Entry, int] = {}
+        self._program = program
+
+    def row(self, entry: Entry, routes: Routes) -> int | None:
+        if routes.edge_to(entry) is None:
+            return None
+        unwritten = [entry]
+        while unwritten[-1] not in self._numbers and (edge := routes.edge_to(unwritten[-1])) is not _ROOT:
+            unwritten.append(edge[0])
+        for each in reversed(unwritten):
+            if each not in self._numbers:
+                self._write(each, routes)
+        return self._numbers[entry]
+
+    def _write(self, entry: Entry, routes: Routes) -> None:
+        first = routes.edge_to(entry)
+        found = [[routes.name_of_root(entry)] if first is _ROOT else self._route(first, entry, routes)]
+        if len(entry.holders) > (first is not _ROOT) and entry.shape.role is not Role.NAMESPACE:
+            # A global that has it too may outlive the first way to it.
+            others = [
+                edge for edge in entry.holders[:_HOLDERS_TRIED] if edge is not first and _is_global(edge[0])
+            ]
+            for edge in [each for each in others if routes.allows(each, entry)][:_OTHER_ROUTES]:
+                if self.row(edge[0], routes) is not None:
+                    # What was first seen late may have been moved since start-up, but less so from a global.
+                    is_better = entry.is_late and not self._program.modules.is_in_doubt(edge[0])
+                    found.insert(0 if is_better else len(found), self._route(edge, entry, routes))
+        if first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
+            found.append([root])
+        self._numbers[entry] = len(self.rows)
+        self.rows.append([type_name(entry.obj), found, self._note(entry)])
+
+    def _route(self, edge: Edge, entry: Entry, routes: Routes) -> Json:
+        step = entry.remembered(edge, lambda: step_to(edge, entry, routes.find))
+        return [self._numbers[edge[0]], step]
+
+    def _note(self, entry: Entry) -> Json:
+        """None if it was first seen after start-up. For a variable, it is a digest of its first value."""
+        if entry.is_late or type(entry.obj) is not Variable:
+            return None if entry.is_late else 0
+        return None if entry.contents[0][1] is MISSING else _digest_of_variable(entry, self._program.find)
+
+
+def _is_global(entry: Entry) -> bool:
+    return type(entry.obj) is Variable and isinstance(entry.obj.owner, ModuleType)
+
+
+def _digest_of_variable(entry: Entry, find: Find) -> int:
+    value = entry.contents[0][1]  # a text may be a secret, of which not even a digest is stored
+    return entry.remembered("digest", lambda: 0 if type(value) is str else digests(value, find)[0])  # type: ignore[no-any-return]
+
+
+class PathReader:
+    """`entries` has what each row leads to in this program, or None."""
+
+    def __init__(
+        self, program: Program, rows: Json, resolve: Callable[[Json], object], renamed: Mapping[str, str]
+    ) -> None:
+        self.rows = expect(rows, list)
+        self.entries: list[Entry | None] = []
+        self._finds: list[Find] = []
+        self._program, self._resolve, self._renamed = program, resolve, renamed
+        self._in_shared: Find = lambda obj: program.shared.entries.get(id(obj))
+        for row in rows:
+            entry, find = self._read(*row)
+            self.entries.append(entry)
+            self._finds.append(find)
+
+    def _read(self, kind: str, routes: Json, note: Json) -> tuple[Entry | None, Find]:
+        for holder, *step in routes:
+            if step and not 0 <= expect(holder, int) < len(self.entries):
+                raise Damaged("a path leads through one that comes after it")
+            find = self._finds[holder] if step else self._find_for(holder)
+            entry = self._follow(self.entries[holder], step[0], find) if step else self._root(holder, find)
+            if entry is not None and type_name(entry.obj) in (kind, self._renamed.get(kind)):
+                return entry, find
+        is_global = kind == VARIABLE and self.rows[routes[0][0]][0] == "module"
+        return self._moved(routes[0][1], note) if is_global else None, self._program.find
+
+    def _find_for(self, name: Json) -> Find:
+        return self._in_shared if name[0] == "shared" else self._program.find
+
+    def _root(self, name: Json, find: Find) -> Entry | None:
+        program = self._program
+        try:
+            if name[0] != "module":
+                require(name[0] in ("tree", "shared", "catalog"), "a path starts nowhere")
+                return find(self._resolve(name))
+            if program.vocabulary.allows(name[1]) and name[1] not in program.modules.by_name:
+                program.vocabulary.module(name[1])
+                program.modules.take_in({})
+        except Unreadable:
+            return None
+        by_name = program.modules.by_name
+        return by_name.get(name[1]) or (by_name.get("__mp_main__") if name[1] == "__main__" else None)
+
+    def _follow(self, holder: Entry | None, step: Json, find: Find) -> Entry | None:
+        if holder is None or holder.shape.role is not Role.NAMESPACE:
+            return holder and follow(holder, step, find)
+        entry = variables_of(holder).get(expect(step, str)[1:])
+        return entry if entry and (self._program.is_listed(entry) or self._is_used_at_all(entry)) else None
+
+    def _is_used_at_all(self, entry: Entry) -> bool:
+        """Of a module that is not listed, a file may reach only what listed code does."""
+        program = self._program
+        return entry in program.usage.entries or entry in program.used_by_listed_code.entries
+
+    def _moved(self, step: str, digest: Json) -> Entry | None:
+        """A global that is gone may be in another module now, or be the only new one with its value."""
+        program, known = self._program, {row[1][0][1] for row in self.rows if row[0] == VARIABLE}
+        modules = [
+            entry for name, entry in program.modules.by_name.items() if program.vocabulary.allows(name)
+        ]
+        if namesakes := [*filter(None, (variables_of(each).get(step[1:]) for each in modules))]:
+            return namesakes[0] if len({id(each.contents[0][1]) for each in namesakes}) == 1 else None
+        alike = [
+            each
+            for each in program.usage.variables
+            if _is_global(each) and f".{each.obj.name}" not in known
+            if program.find(value := each.contents[0][1]) is not None and not callable(value)
+            if _digest_of_variable(each, program.find) == digest
+        ]
+        return alike[0] if len(alike) == 1 else None
+
+    def holder_of(self, row: int) -> int | None:
+        holder, *step = self.rows[row][1][0]
+        return holder if step else None
+
+    def root_of(self, row: int) -> Json:
+        while (holder := self.holder_of(row)) is not None:
+            row = holder
+        return self.rows[row][1][0][0]
+
+    def label(self, row: int) -> str:
+        return label_of(self.rows, row)
+
+
+def label_of(rows: list[Json], row: int) -> str:
+    """Such as `game.STOCK['ore']`."""
+    steps = []
+    while len(route := rows[row][1][0]) > 1:
+        row = route[0]
+        steps.append(as_text(route[1]))
+    name = route[0]
+    root = f"a {name[1]} of the tree {name[2][0]!r}" if name[0] == "tree" else str(name[1])
+    return root + "".join(reversed(steps))
+
+
+def may_be_named(entry: Entry, program: Program) -> bool:
+    """A file must not get hold of a function that the catalog does not allow, wherever the program has it."""
+    obj, kind = entry.obj, type(entry.obj)
+    if entry.shape.role is Role.NAMESPACE or kind is Variable:
+        return False
+    if not callable(obj) or id(obj) in program.tree_roots:
+        return True
+    return program.vocabulary.defines(obj if kind is FunctionType else kind)
+
+
+def label_in(program: Program, entry: Entry) -> str:
+    paths = PathWriter(program)
+    row = paths.row(entry, Routes(program, lambda edge, member: True))
+    return f"a {type(entry.obj).__name__}" if row is None else label_of(paths.rows, row)

@@ -1,0 +1,162 @@
+"""All that belongs to the program, as one catalog sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ..._agents import play
+from ..._agents.records import Json
+from ..._objects import Vocabulary
+from .baseline import Baseline, Entry
+from .facets import Variable
+from .modules import modules_of
+from .shapes import Role, Shapes
+from .usage import Usage
+
+_SMALL = 500  # objects
+
+
+class Program:
+    """`of_trees` has what the trees hold of the game's, by id, each with its name. It may grow."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        of_trees: Mapping[int, tuple[object, Json]],
+        shared: Mapping[str, object],
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.modules = modules_of(vocabulary)
+        self.trees = Baseline(self.modules.shapes, self.modules.entries)
+        self.tree_roots = of_trees
+        self.shared_roots = {id(obj): (obj, ["shared", name]) for name, obj in shared.items()}
+        self.usage = self.new_usage()
+        self.find = self.usage.find
+        self.has_no_spare: set[Entry] = set()
+        self._roots_seen = 0
+        self._shared_shapes = Shapes(vocabulary, enters_libraries=True)
+        self._walk_shared()
+        self._take_in_trees(is_start_up=True)
+
+    def new_usage(self) -> Usage:
+        return Usage(self.modules, self.trees, self.shared_roots)
+
+    @cached_property
+    def used_by_listed_code(self) -> Usage:
+        usage, defines = self.new_usage(), self.vocabulary.defines
+        usage.add(entry.obj for entry in [*self.modules.code] if defines(entry.obj))
+        return usage
+
+    def _take_in_trees(self, *, is_start_up: bool) -> None:
+        roots = [obj for obj, _ in [*self.tree_roots.values()][self._roots_seen :]]
+        self._roots_seen = len(self.tree_roots)
+        names = {obj.__globals__.get("__name__") for obj in roots if type(obj) is FunctionType}
+        self.modules.follow_code(_code_in(roots))
+        modules = [entry.obj for name, entry in self.modules.by_name.items() if name in names or not names]
+        is_late = not is_start_up or any(map(play.has_run_since_import, modules))
+        met = len(self.trees.code)
+        self.trees.add(roots, is_late)
+        self.modules.follow_code([entry.obj for entry in self.trees.code[met:]])
+        if is_late:
+            self.modules.note_callers()
+        self.usage.add(roots)
+
+    def _walk_shared(self) -> None:
+        self.shared = Baseline(self._shared_shapes)
+        self.shared.add([obj for obj, _ in self.shared_roots.values()], False)
+        self._shared_size = len(self.shared.entries)
+
+    def refresh(self, worlds: Mapping[int, object]) -> None:
+        """Before a save or a restore. `worlds` has its subjects and its state, by id."""
+        self.modules.take_in(worlds)
+        if self._roots_seen < len(self.tree_roots):
+            self._take_in_trees(is_start_up=False)
+        self.usage.look_again()
+        self.usage.add({*map(type, worlds.values())})
+
+    def refresh_shared(self) -> None:
+        """Their parts are those that they have now. Any that they have dropped are let go of in time."""
+        if self._shared_size > _SMALL and len(self.shared.entries) < 2 * self._shared_size:
+            self.shared.catch_up()
+        elif self._shared_size > _SMALL or any(batch.changed() for batch in self.shared.batches):
+            self._walk_shared()
+
+    @property
+    def has_played(self) -> bool:
+        return self.modules.set_up is not None
+
+    def places(self) -> list[Entry]:
+        return [*self.modules.places, *self.trees.places]
+
+    def changed(self) -> list[Entry]:
+        """Those that the code uses, and that are seen to differ from what they were at first."""
+        usage = self.usage
+        found = (entry for batch in usage.batches for entry in batch.changed())
+        return [entry for entry in found if entry in usage.entries and holds_state(entry)]
+
+    def is_listed(self, entry: Entry) -> bool:
+        """False for a variable of a module that the code uses, but that the catalog does not list."""
+        owner = entry.obj.owner if type(entry.obj) is Variable else None
+        return not isinstance(owner, ModuleType) or self.vocabulary.allows(owner.__name__)
+
+    def changed_among(
+        self, start: Entry, verdicts: dict[Entry, bool], is_changed: Callable[[Entry], bool | None]
+    ) -> bool:
+        """Whether it has changed at any depth. `is_changed` gives None for an entry that does not count."""
+        if start not in verdicts:
+            verdicts[start], reached, changed = False, [start], []
+            inside = {start}
+            for entry in reached:
+                if verdict := is_changed(entry):
+                    changed.append(entry)
+                for member in () if verdict is None or verdict else self.members_of(entry):
+                    if verdicts.get(member) and member not in inside:
+                        changed.append(entry)
+                    elif member not in verdicts:
+                        verdicts[member] = False
+                        inside.add(member)
+                        reached.append(member)
+            self._spread(changed, inside, verdicts, is_changed)
+        return verdicts[start]
+
+    def _spread(
+        self,
+        changed: list[Entry],
+        inside: set[Entry],
+        verdicts: dict[Entry, bool],
+        is_changed: Callable[[Entry], bool | None],
+    ) -> None:
+        for entry in changed:
+            if not verdicts[entry]:
+                verdicts[entry] = True
+                holders = (edge[0] for edge in entry.holders)
+                changed += [each for each in holders if each in inside and is_changed(each) is not None]
+
+    def members_of(self, entry: Entry) -> list[Entry]:
+        return [*filter(None, map(self.find, entry.members()))]
+
+
+def holds_state(entry: Entry) -> bool:
+    """False for a variable that `def`, `class` or `import` has made, or that a watched field has taken."""
+    if type(variable := entry.obj) is not Variable:
+        return True
+    first = entry.contents[0][1]
+    if issubclass(type(first), ModuleType) or any(map(_is_descriptor, (first, variable.get()))):
+        return False
+    return not (issubclass(type(first), type | FunctionType) and first.__name__ == variable.name)
+
+
+def _is_descriptor(value: object) -> bool:
+    return type(value) is not FunctionType and hasattr(type(value), "__get__")
+
+
+def is_resource(entry: Entry, shapes: Shapes) -> bool:
+    """A variable that holds an object of a library, such as a connection, which each program makes anew."""
+    return type(entry.obj) is Variable and shapes.of(entry.obj.get()).role in (Role.FOREIGN, Role.VALUE)
+
+
+def _code_in(objects: Iterable[Any]) -> list[Any]:
+    return [obj if type(obj) is FunctionType else type(obj) for obj in objects]

@@ -1,0 +1,176 @@
+"""The step from a holder to one of its members, in a form that outlasts an edit of the program.
+
+An attribute or a plain key is a step by itself. An item of a list or a set has nothing but its place, which
+a patch may move, so its step also has digests of what it holds.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from enum import Enum
+from types import FunctionType
+from typing import Any
+
+from ..._agents.records import Json
+from ..._agents.signal import Subscription
+from ..._objects.table import SCALARS
+from .baseline import Edge, Entry
+from .facets import Facet, Flat, Keys, Variable
+
+Find = Callable[[object], Entry | None]
+
+_DEPTH = 3  # of a digest
+_WIDTH = 64  # members of each object that count
+_MOST_COMPARED = 1000  # members of a list whose order is tested
+
+
+def step_to(edge: Edge, member: Entry, find: Find) -> Json:
+    holder, facet, index = edge
+    if type(member.obj) is Variable:
+        return f".{member.obj.name}"
+    flat = holder.flat(facet)
+    if (text := _text_at(facet, flat, index)) is not None:
+        return text
+    return [index, len(flat), *_digests_at(facet, flat, index, find), _digest_of_all(holder, facet, find)]
+
+
+def follow(holder: Entry, step: Json, find: Find) -> Entry | None:
+    if type(step) is str:
+        return find(named_members(holder).get(step))
+    facet = next((each for each in holder.shape.facets if each.keys in (Keys.PLACES, Keys.KEYS)), None)
+    index = None if facet is None else _match(holder, facet, step, find)
+    return None if facet is None or index is None else find(holder.flat(facet)[index])
+
+
+def named_members(holder: Entry) -> dict[str, Any]:
+    def work_out() -> dict[str, Any]:
+        return {
+            text: flat[index]
+            for facet, flat in zip(holder.shape.facets, holder.contents, strict=True)
+            if facet.keys in (Keys.NAMES, Keys.KEYS)
+            for index in range(1, len(flat), 2)
+            if type(flat[index]) not in SCALARS and (text := _text_at(facet, flat, index)) is not None
+        }
+
+    return holder.remembered("members", work_out)  # type: ignore[no-any-return]
+
+
+def prepare(entries: Iterable[Entry]) -> None:
+    """Large tables are indexed at start-up, and not in the first restore."""
+    for entry in entries:
+        if entry.contents and len(entry.contents[0]) > _MOST_COMPARED:
+            named_members(entry)
+
+
+def as_text(step: Json) -> str:
+    return step if type(step) is str else f"[{step[0]}]"
+
+
+def _text_at(facet: Facet, flat: Flat, index: int) -> str | None:
+    if facet.keys is Keys.NAMES:
+        return f".{flat[index - 1]}" if flat[index - 1] else ""
+    text = _key_text(flat[index - 1]) if facet.keys is Keys.KEYS and index % 2 else None
+    return None if text is None else f"[{text}]"
+
+
+def _key_text(key: Any) -> str | None:
+    kind = type(key)
+    if kind in SCALARS or kind is bytes:
+        return hex(key) if kind is int and key.bit_length() > 64 else repr(key)
+    if issubclass(kind, Enum):
+        return f"{kind.__name__}.{key._name_}"
+    if issubclass(kind, type):
+        return str(key.__name__)
+    parts = [*map(_key_text, tuple.__iter__(key))] if issubclass(kind, tuple) else [None]
+    return None if None in parts else f"({', '.join(map(str, parts))})"
+
+
+def _match(holder: Entry, facet: Facet, step: Json, find: Find) -> int | None:
+    """Its text tells an item better than its numbers do, as those are what a balance patch changes."""
+    index, length, of_all, of_text, of_siblings = step
+    flat = holder.flat(facet)
+    there: tuple[Any, Any] = _digests_at(facet, flat, index, find) if 0 <= index < len(flat) else (None, None)
+    if there[0] == of_all:
+        return int(index)
+    by_all, by_text = holder.remembered("digests", lambda: _index_digests(facet, flat, find))
+    is_in_place = length == len(flat) and there[1] == of_text
+    is_shuffled = of_siblings == _digest_of_all(holder, facet, find)
+    if len(by_all.get(of_all, ())) == 1 and (is_shuffled or not is_in_place):
+        return by_all[of_all][0]  # type: ignore[no-any-return]
+    if is_in_place:
+        return int(index)
+    alike = by_text.get(of_text, []) if of_text % 2 else []
+    return alike[0] if len(alike) == 1 else None
+
+
+def _index_digests(facet: Facet, flat: Flat, find: Find) -> list[dict[int, list[int]]]:
+    tables: list[dict[int, list[int]]] = [defaultdict(list), defaultdict(list)]
+    for index, member in enumerate(flat):
+        if find(member) is not None:
+            for table, each in zip(tables, _digests_at(facet, flat, index, find), strict=True):
+                table[each].append(index)
+    return tables
+
+
+def _digest_of_all(holder: Entry, facet: Facet, find: Find) -> int | None:
+    """It does not depend on their order."""
+
+    def work_out() -> int | None:
+        flat = holder.flat(facet)
+        return (
+            None if len(flat) > _MOST_COMPARED else sum(digests(each, find)[0] for each in flat) % (1 << 32)
+        )
+
+    return holder.remembered("digest of all", work_out)  # type: ignore[no-any-return]
+
+
+def _digests_at(facet: Facet, flat: Flat, index: int, find: Find) -> tuple[int, int]:
+    """The value under a key goes by that key."""
+    if facet.keys is Keys.KEYS and index % 2:
+        of_all, of_text = digests(flat[index - 1], find)
+        return of_all ^ 2, of_text ^ 2
+    return digests(flat[index], find)
+
+
+def digests(obj: object, find: Find) -> tuple[int, int]:
+    """Of all that it held at start-up, and of its text alone. The second is odd if there was any."""
+    texts: list[str] = []
+    others: list[str] = []
+    _describe(obj, find, _DEPTH, texts, others)
+    of_text = _checksum(sorted(texts)) << 1 | bool(texts)
+    return zlib.crc32(_encoded(sorted(others)), of_text >> 1), of_text
+
+
+def _describe(obj: Any, find: Find, depth: int, texts: list[str], others: list[str], label: str = "") -> None:
+    kind = type(obj)
+    if kind is Subscription:
+        obj = obj.function
+        obj = getattr(obj, "__func__", None) or getattr(obj, "func", obj)
+        kind = type(obj)
+    if kind is str or kind is FunctionType:
+        texts.append(obj if kind is str else obj.__qualname__)
+    elif issubclass(kind, Enum | type):
+        texts.append(str(_key_text(obj)))
+    elif kind in SCALARS:
+        others.append(f"{label}={_key_text(obj)}")
+    elif depth and (entry := find(obj)) is not None:
+        others.append(f"{label}:{kind.__name__}")
+        for facet, flat in zip(entry.shape.facets, entry.contents, strict=True):
+            is_unordered = issubclass(kind, set | frozenset)
+            if facet.keys is Keys.NONE or (is_unordered and len(flat) > _WIDTH):
+                continue
+            for index in range(
+                facet.keys is Keys.NAMES, min(len(flat), _WIDTH), 1 + (facet.keys is Keys.NAMES)
+            ):
+                step = flat[index - 1] if facet.keys is Keys.NAMES else "" if is_unordered else index
+                _describe(flat[index], find, depth - 1, texts, others, f"{label}.{step}")
+
+
+def _encoded(parts: list[str]) -> bytes:
+    return "\0".join(parts).encode(errors="replace")
+
+
+def _checksum(parts: list[str]) -> int:
+    return zlib.crc32(_encoded(parts))

@@ -1,0 +1,158 @@
+"""Which of the program's objects some code can reach.
+
+Globals are found in the bytecode. An attribute of a class or a module counts once any of the code mentions
+its name, since nothing tells of which object it is asked. So this errs towards too many.
+"""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from collections.abc import Container, Iterable
+from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
+from typing import Any
+
+from .baseline import Baseline, Batch, Entry, variables_of
+from .code import globals_used, modules_imported, with_nested
+from .facets import Variable
+from .modules import Modules
+from .shapes import VALUE, Role
+
+_REFLECTION = frozenset(["getattr", "setattr", "vars", "attrgetter", "methodcaller"])
+
+
+class Usage:
+    """Objects whose ids are in `passes_over` are not entered."""
+
+    def __init__(self, modules: Modules, trees: Baseline, passes_over: Container[int]) -> None:
+        self.entries: dict[Entry, None] = {}
+        self.variables: list[Entry] = []
+        self.batches: dict[Batch, None] = {}
+        self.unreadable: list[Entry] = []  # those that may have changed though they look the same
+        self._modules, self._trees = modules, trees
+        self._shapes = modules.shapes
+        self._missing: dict[
+            tuple[Any, str], None
+        ] = {}  # globals that the code uses, and that do not exist yet
+        self._size = 0, 0
+        self._passes_over = passes_over
+        self._mentioned: set[str] = set()
+        self._is_reflective = False
+        self._namespaces: dict[int, Any] = {}
+        self._code: dict[int, CodeType] = {}
+        self._pending: list[Any] = []
+        self._is_settled = True
+
+    def find(self, obj: object) -> Entry | None:
+        return self._trees.entries.get(id(obj)) or self._modules.entries.get(id(obj))
+
+    def add(self, objects: Iterable[Any]) -> list[Entry]:
+        """Gives the entries that were not in use before."""
+        count = len(self.entries)
+        self._pending += objects
+        while self._pending or not self._is_settled:
+            while self._pending:
+                self._visit(self._pending.pop())
+            if not self._is_settled:
+                self._is_settled = True
+                for namespace in [*self._namespaces.values()]:
+                    self._look_into(namespace)
+        return [*self.entries][count:] if len(self.entries) > count else []
+
+    def look_again(self) -> None:
+        """A module or a class may have gained a variable."""
+        size = sum(map(len, map(vars, self._namespaces.values()))), len(self._modules.entries)
+        if size != self._size:
+            missing, self._missing, self._size, self._is_settled = self._missing, {}, size, False
+            for module, name in missing:
+                self._add_variable(module, name)
+
+    def _visit(self, obj: Any) -> None:
+        kind = type(obj)
+        if self._shapes.by_type.get(kind) is VALUE and not self._shapes.is_own(kind.__module__):
+            return
+        if id(obj) in self._passes_over or (entry := self.find(obj)) in self.entries:
+            return
+        if entry is not None:
+            self._use(entry)
+        elif kind is CellType or (callable(obj) and self._shapes.of(obj).role is Role.FIXED):
+            held = (each for flat in self._shapes.of(obj).read(obj) for each in flat[1::2])
+            self._pending += [each for each in held if self.find(each) or type(each) is CellType]
+        if kind is FunctionType:
+            self._read(obj.__code__, obj.__globals__)
+        elif kind is GeneratorType and obj.gi_frame is not None:
+            self._read(obj.gi_code, obj.gi_frame.f_globals)
+        elif kind is MethodType:
+            self._pending.append(obj.__func__)
+        elif issubclass(kind, type | ModuleType):
+            self._add_namespace(obj)
+        elif id(kind) not in self._namespaces:
+            self._add_namespace(kind)
+
+    def _use(self, entry: Entry) -> None:
+        self.entries[entry] = None
+        if type(entry.obj) is Variable:
+            self.variables.append(entry)
+        if entry.batch is not None:
+            self.batches[entry.batch] = None
+        if (
+            entry.is_late or entry.shape.always_changes or type(entry.obj) is Variable
+        ):  # which may become late
+            self.unreadable.append(entry)
+        if entry.shape.role is not Role.PLACE:  # the program's subscribers are not the trees' code
+            known_shape = self._shapes.by_type.get
+            self._pending += [each for each in entry.members() if known_shape(type(each)) is not VALUE]
+
+    def _read(self, outermost: CodeType, names: dict[str, Any]) -> None:
+        if id(outermost) in self._code or not self._shapes.is_own(names.get("__name__")):
+            return
+        module = sys.modules.get(names["__name__"])
+        for code in with_nested(outermost):
+            self._code[id(code)] = code
+            used = globals_used(code)
+            self._mentioned.update(code.co_names, (each for each in code.co_consts if type(each) is str))
+            self._is_reflective |= not _REFLECTION.isdisjoint(code.co_names)
+            if getattr(module, "__dict__", None) is names:
+                for name in [*sorted(used), *(names if "globals" in used else ())]:
+                    self._add_variable(module, name)
+            # It may import a module itself.
+            imported = (sys.modules.get(name) for name in modules_imported(code, names.get("__package__")))
+            self._pending += filter(None, imported)
+        self._is_settled = False
+
+    def _add_namespace(self, namespace: Any) -> None:
+        for each in namespace.__mro__ if isinstance(namespace, type) else [namespace]:
+            if id(each) not in self._namespaces:
+                self._namespaces[id(each)] = each
+                self._is_settled = False
+
+    def _look_into(self, namespace: Any) -> None:
+        if self._shapes.of(namespace) is VALUE:
+            return
+        owner, is_class = self.find(namespace), isinstance(namespace, type)
+        # A library calls special methods, and those that override its own.
+        bases = (
+            [vars(base) for base in namespace.__mro__ if self._shapes.of(base) is VALUE] if is_class else []
+        )
+        for name, value in {**(variables_of(owner) if owner else {}), **vars(namespace)}.items():
+            is_method = is_class and type(value) is FunctionType
+            if name in self._mentioned or (self._is_reflective and (is_method or name[:1] != "_")):
+                self._add_variable(namespace, name)
+            elif is_method and (name.startswith("__") or any(name in base for base in bases)):
+                self._pending.append(value)
+        for field in vars(namespace).get("__pydantic_fields__", {}).values():
+            self._pending.append(field.default_factory)
+
+    def _add_variable(self, namespace: Any, name: str) -> None:
+        owner, value = self.find(namespace), vars(namespace).get(name)
+        if owner is None or name.startswith("__"):
+            if callable(value) or isinstance(value, staticmethod | classmethod | property):
+                self._pending.append(value)
+            return
+        if name not in variables_of(owner) and isinstance(namespace, type):
+            baseline = self._trees if id(namespace) in self._trees.entries else self._modules
+            baseline.add_born_in_play(owner, [name])
+        if name in variables_of(owner):
+            self._pending.append(variables_of(owner)[name].obj)
+        elif not hasattr(builtins, name):
+            self._missing[namespace, name] = None

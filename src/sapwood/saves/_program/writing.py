@@ -1,0 +1,182 @@
+"""Writes what a save holds of the program: the globals that have changed, and spares of what it names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from types import FunctionType
+from typing import Any
+
+from ..._agents.records import Json
+from ..._kernel.signals import listeners_of
+from ..._objects import Encoder, Unsavable
+from ..._objects.table import SCALARS
+from .baseline import Entry
+from .facets import MISSING, Variable
+from .names import Names
+from .naming import is_replaced
+from .paths import label_of
+from .program import holds_state, is_resource
+from .shapes import Role
+
+_SMALL = 256  # values, in an object that only a leaf's variable holds and that has a spare
+_FIX = "if each program makes its own, make it before the first agent, or name it in shared="
+
+
+class ProgramWriter:
+    """`lose(path, reason)` is told of each part of the program that has changed and cannot be saved."""
+
+    def __init__(self, names: Names, encoder: Encoder, lose: Callable[[str, str], None]) -> None:
+        self._names, self._naming, self._program = names, names.naming, names.naming.program
+        self._encoder = encoder
+        self._lose = lose
+        self._section: dict[str, list[Json]] = {"objects": [], "variables": [], "left": []}
+
+    def label(self, row: int) -> str:
+        return label_of(self._naming.paths.rows, row)
+
+    def write_changes(self) -> None:
+        naming = self._naming
+        rows = {entry: row for entry in naming.changed if (row := naming.row_of(entry)) is not None}
+        stored = [entry for entry in rows if not is_replaced(entry) and not naming.is_only_in_doubt(entry)]
+        for entry in [*stored]:
+            if entry.shape.role is Role.FOREIGN:
+                stored.remove(entry)
+                self._leave(entry, rows[entry], f"a {type(entry.obj).__name__} cannot be saved")
+        for entry in filter(is_replaced, rows):
+            if (
+                id(entry.obj) in self._program.tree_roots
+                and not entry.is_late
+                and entry.shape.role is Role.FIXED
+            ):
+                self._lose(self.label(rows[entry]), "it holds an iterator, which cannot be given to it anew")
+        if self._try(lambda: [self._encoder.value(_value_of(entry)) for entry in stored]) is not None:
+            stored = self._those_that_can_be_saved(stored, rows)
+        for entry in stored:
+            value = (
+                []
+                if _value_of(entry) is None and _is_unset(entry)
+                else [self._encoder.value(_value_of(entry))]
+            )
+            self._section["variables" if type(entry.obj) is Variable else "objects"].append(
+                [rows[entry], *value]
+            )
+
+    def _those_that_can_be_saved(self, entries: list[Entry], rows: dict[Entry, int]) -> list[Entry]:
+        """One that cannot is named instead, so the innermost come first."""
+        kept = []
+        for entry in sorted(entries, key=rows.__getitem__, reverse=True):
+            label = self.label(rows[entry])
+            if (problem := self._try(lambda: self._encoder.value(_value_of(entry), label))) is None:  # noqa: B023
+                kept.append(entry)
+            else:
+                self._leave(entry, rows[entry], problem)
+        return kept[::-1]
+
+    def _leave(self, entry: Entry, row: int, problem: str) -> None:
+        modules = self._program.modules
+        self._section["left"].append(row)
+        self._names.leave_alone(entry.obj)
+        if not (modules.is_as_set_up(entry) or is_resource(entry, modules.shapes)):
+            self._lose(
+                self.label(row),
+                f"the trees use it and it has changed, but it is not saved ({problem}); {_FIX}",
+            )
+
+    def _try(self, write: Callable[[], object]) -> str | None:
+        encoder = self._encoder
+        encoder.flush()
+        mark = encoder.mark()
+        try:
+            write()
+            encoder.flush()
+        except Unsavable as error:
+            encoder.rollback(mark)
+            return str(error)
+        return None
+
+    def uses_more(self) -> bool:
+        """Whether the classes and functions in the save use a global, so that it has to be written again."""
+        naming = self._naming
+        self._encoder.flush()
+        named = [entry.obj for key, entry in naming.named.items() if not naming.is_shared(entry.obj)]
+        code = [*self._encoder.code(), *naming.unused_code, *(o if callable(o) else type(o) for o in named)]
+        new = self._program.usage.add({id(each): each for each in code}.values())
+        if any(self._names.has_met(entry.obj) and not callable(entry.obj) for entry in new):
+            return True
+        in_doubt = self._program.modules.is_in_doubt
+        return naming.owns_globals and any(
+            holds_state(e) and (e.shape.always_changes or e.has_changed() or in_doubt(e)) for e in new
+        )
+
+    def finish(self, in_game_state: int) -> Json:
+        """After the encoder's table. More than a leaf holds the objects below `in_game_state`."""
+        naming, section = self._naming, dict(self._section)
+        if naming.owns_globals:
+            variables = filter(holds_state, self._program.usage.variables)
+            section["uses"] = [row for row in map(naming.row_of, variables) if row is not None]
+            ended = map(naming.row_of, self._ended_subscriptions())
+            section["unsubscribed"] = [row for row in ended if row is not None]
+        section["spares"] = self._spares(in_game_state)
+        section["paths"] = naming.paths.rows
+        return {key: value for key, value in section.items() if value or key == "uses"}
+
+    def _ended_subscriptions(self) -> list[Entry]:
+        """Those of start-up that have ended since, or that the save has for itself."""
+        return [
+            entry
+            for entry in (*self._program.modules.subscriptions, *self._program.trees.subscriptions)
+            if entry.obj in self._encoder or entry.obj not in listeners_of(entry.obj.signal)
+        ]
+
+    def _spares(self, in_game_state: int) -> Json:
+        encoder, program, named = self._encoder, self._program, self._naming.named
+        start, tried = encoder.mark(), set[int]()
+        self._names.only_globals = True
+        while new := [entry for key, entry in [*named.items()] if key not in tried]:
+            tried.update(named)
+            wanted = [
+                entry
+                for entry in new
+                if entry not in program.has_no_spare and (number := encoder.number_of(entry.obj)) is not None
+                if self._has_spare(entry) and (number < in_game_state or self._is_small(entry))
+            ]
+            self._add_spares(wanted)
+        spares = encoder.table(since=start)
+        self._names.only_globals = False
+        return spares
+
+    def _add_spares(self, entries: list[Entry]) -> None:
+        if entries and self._try(lambda: self._encoder.read_named([entry.obj for entry in entries])):
+            if len(entries) == 1:
+                self._program.has_no_spare.add(entries[0])
+            else:
+                self._add_spares(entries[: len(entries) // 2])
+                self._add_spares(entries[len(entries) // 2 :])
+
+    def _has_spare(self, entry: Entry) -> bool:
+        """A copy of a signal that has been renamed would never fire, so that has to be told instead."""
+        if entry.shape.role is not Role.PLACE:
+            return type(entry.obj) is not ContextVar and id(entry.obj) not in self._program.tree_roots
+        holder = entry.holders[0][0] if entry.holders else None
+        is_made_in_play = holder is not None and self._program.modules.is_in_doubt(holder)
+        return is_made_in_play or self._naming.is_shared(entry.obj)
+
+    def _is_small(self, entry: Entry) -> bool:
+        reached, size, shapes = [entry.obj], 0, self._program.modules.shapes
+        for obj in reached:
+            known = self._program.find(obj) or self._program.shared.entries.get(id(obj))
+            contents = known.contents if known and shapes.of(obj).role is not Role.NAMESPACE else ()
+            if (size := size + 1 + sum(map(len, contents))) > _SMALL:
+                return False
+            if type(obj) is not FunctionType or obj is entry.obj:
+                reached += [each for flat in contents for each in flat if type(each) not in SCALARS]
+        return True
+
+
+def _is_unset(entry: Entry) -> bool:
+    return type(entry.obj) is Variable and entry.obj.get() is MISSING
+
+
+def _value_of(entry: Entry) -> Any:
+    return entry.obj if type(entry.obj) is not Variable else None if _is_unset(entry) else entry.obj.get()

@@ -1,0 +1,386 @@
+"""The rule for what belongs to the program: constants, globals, shared objects and meeting places."""
+
+import pytest
+
+from .games import imported, play, play_on
+
+GAMES = {
+    "a marker in the subject": """
+        class Tile: pass
+        WALL, FLOOR = Tile(), Tile()
+        def make_hero(): return {"log": [], "path": [FLOOR, WALL]}
+        TREE = each_second(lambda hero: note(hero, [tile is WALL for tile in hero["path"]]))""",
+    "a marker that only the rest of the game knows": """
+        class Tile: pass
+        WALL = Tile()
+        def make_hero(): return {"ahead": WALL}
+        def view(hero): return hero["ahead"] is WALL
+        TREE = Wait(5)""",
+    "keys of a table, deep in another": """
+        @dataclass(eq=False)
+        class Item: name: str
+        SHOPS = {"smith": [{Item("sword"): 10, Item("axe"): 7}], ("inn", 2): {frozenset([Item("ale")])}}
+        async def haggle(hero):
+            for item in [*SHOPS["smith"][0], *next(iter(SHOPS["inn", 2]))]:
+                await sleep(2)
+                note(hero, (SHOPS["smith"][0].get(item), any(item in each for each in SHOPS["inn", 2])))
+        TREE = Action(haggle)""",
+    "a sentinel of a class, and a default": """
+        class Orc: NOBODY = object()
+        def aim(hero, nothing=object()): note(hero, hero.setdefault("aim", nothing) is nothing)
+        def make_hero(): return {"log": [], "target": Orc.NOBODY}
+        TREE = Parallel(each_second(aim), each_second(lambda h: note(h, h["target"] is Orc.NOBODY)))""",
+    "the value of an enum's member": """
+        @dataclass(eq=False)
+        class Stats: damage: int
+        class Weapon(enum.Enum): AXE = Stats(3)
+        def make_hero(): return {"log": [], "stats": Weapon.AXE.value}
+        TREE = each_second(lambda hero: note(hero, hero["stats"] is Weapon.AXE.value))""",
+    "a lambda from a table": """
+        EFFECTS = {"burn": lambda hp: hp - 3, "heal": lambda hp: hp + 1}
+        def make_hero(): return {"log": [], "effect": EFFECTS["burn"]}
+        TREE = each_second(lambda h: note(h, (h["effect"](9), h["effect"] is EFFECTS["burn"])))""",
+    "a library's object in a table": """
+        LOCKS = {"gate": [threading.Lock()]}
+        def make_hero(): return {"log": [], "lock": LOCKS["gate"][0]}
+        TREE = each_second(lambda hero: note(hero, hero["lock"] is LOCKS["gate"][0]))""",
+    "a number": """
+        orders = 0
+        def order(hero):
+            global orders
+            orders += 1
+            note(hero, orders)
+        TREE = each_second(order)""",
+    "a global that a leaf makes": """
+        def order(hero):
+            global last
+            note(hero, globals().get("last"))
+            last = [now()]
+        TREE = each_second(order)""",
+    "a counter, behind a helper": """
+        NUMBERS = itertools.count(1)
+        def number(): return next(NUMBERS)
+        TREE = each_second(lambda hero: note(hero, number()))""",
+    "a counter in a tuple, a default and a bound method": """
+        PAIR = (itertools.count(), "ids")
+        next_id = itertools.count(10).__next__
+        def tick(hero, ticks=itertools.count(20)): note(hero, (next(PAIR[0]), next_id(), next(ticks)))
+        TREE = each_second(tick)""",
+    "the factories of fields": """
+        IDS = itertools.count()
+        @dataclass
+        class Order:
+            id: int = field(default_factory=lambda: next(IDS))
+            other: int = field(default_factory=itertools.count(5).__next__)
+        @attrs.define
+        class Bill: id: int = attrs.field(factory=itertools.count(9).__next__)
+        TREE = each_second(lambda hero: note(hero, (Order(), Bill())))""",
+    "attributes of classes": """
+        class Unit:
+            made, all = 0, []
+            def __init__(self):
+                type(self).made += 1
+                self.all.append(self)
+        class Orc(Unit): pass
+        TREE = each_second(lambda hero: note(hero, (Orc().made, Unit.made, len(Unit.all))))""",
+    "a global that only a method of the subject uses": """
+        KILLS = collections.Counter()
+        class Hero:
+            def __init__(self): self.log = []
+            @property
+            def score(self): return KILLS["rat"]
+            def slay(self): KILLS["rat"] += 1
+        make_hero, view = Hero, lambda hero: hero.log
+        TREE = each_second(lambda hero: do(hero.slay(), hero.log.append(hero.score)))""",
+    "a global that only a callback of the subject uses": """
+        SEEN = set()
+        def remember(what):
+            SEEN.add(what)
+            return len(SEEN)
+        def make_hero(): return {"log": [], "parts": [{"on_sight": remember}]}
+        TREE = each_second(lambda hero: note(hero, hero["parts"][0]["on_sight"](now())))""",
+    "a method that is found by its name": """
+        DONE = []
+        class Hero:
+            log = None
+            def do_dig(self): DONE.append(len(DONE))
+        make_hero, view = Hero, lambda hero: DONE
+        TREE = each_second(lambda hero: getattr(hero, "do_" + "dig".lower())())""",
+    "a global that the subject holds too": """
+        STOCK = {"ore": [0]}
+        def make_hero(): return {"stock": STOCK, "ore": STOCK["ore"]}
+        def dig(hero): STOCK["ore"][0] += 1
+        def view(hero): return hero["stock"] is STOCK, hero["ore"] is STOCK["ore"], STOCK
+        TREE = each_second(dig)""",
+    "a global that holds the subject": """
+        PARTY = weakref.WeakSet()
+        class Hero:
+            def __init__(self): self.log = []; PARTY.add(self)
+        make_hero, view = Hero, lambda hero: hero.log
+        TREE = each_second(lambda hero: hero.log.append([*PARTY] == [hero]))""",
+    "cards that move between tables": """
+        @dataclass(eq=False)
+        class Card: rank: int
+        DECK, PILE = [Card(rank) for rank in range(5)], []
+        TOP = DECK[-1]
+        def draw(hero):
+            PILE.append(DECK.pop())
+            PILE[-1].rank *= 10
+            note(hero, (PILE[0] is TOP, [card.rank for card in DECK + PILE]))
+        TREE = each_second(draw)""",
+    "a closure's variables": """
+        def counting(step):
+            count, seen = 0, []
+            def leaf(hero):
+                nonlocal count
+                count += step
+                seen.append(count)
+                note(hero, [*seen])
+            return leaf
+        TREE = Parallel(each_second(counting(1)), each_second(counting(5)))""",
+    "a bound method, a callable and a partial": """
+        class Nest:
+            __slots__ = ("eggs",)
+            def hatch(self, hero):
+                self.eggs = getattr(self, "eggs", 0) + 1
+                note(hero, self.eggs)
+            __call__ = hatch
+        def add(items, hero): items.append(1); note(hero, len(items))
+        TREE = Parallel(*map(each_second, [Nest().hatch, Nest(), functools.partial(add, [])]))""",
+    "a function's attribute, and a decorator's state": """
+        def counted(fn):
+            @functools.wraps(fn)
+            def wrapper(hero):
+                wrapper.calls += 1
+                return fn(hero)
+            wrapper.calls = 0
+            return wrapper
+        @counted
+        def work(hero): note(hero, work.calls)
+        TREE = each_second(work)""",
+    "a generator of random numbers with no seed": """
+        DICE = random.Random()
+        def make_hero():
+            twin = random.Random()
+            twin.setstate(DICE.getstate())
+            return {"log": [], "twin": twin}
+        TREE = Sequence(Wait(2), each_second(lambda h: note(h, DICE.random() == h["twin"].random())))""",
+    "arrays and buffers": """
+        import array, numpy
+        HEAT, BYTES, WORDS = numpy.zeros((2, 2)), bytearray(2), array.array("i", [0])
+        def make_hero(): return {"log": [], "heat": HEAT}
+        def warm(hero):
+            hero["heat"][0, 1] += 1
+            BYTES.append(1)
+            WORDS[0] += 2
+            note(hero, (HEAT.tolist(), len(BYTES), WORDS[0]))
+        TREE = each_second(warm)""",
+    "other containers": """
+        RECENT, LAST = collections.deque(maxlen=2), collections.OrderedDict(a=1, b=2)
+        BY_TIME = collections.defaultdict(list)
+        def touch(hero):
+            RECENT.append(now())
+            LAST.move_to_end(next(iter(LAST)))
+            BY_TIME[now() % 2].append(1)
+            note(hero, ([*RECENT], [*LAST], repr(BY_TIME)))
+        TREE = each_second(touch)""",
+    "a pydantic model": """
+        import pydantic
+        class Ledger(pydantic.BaseModel):
+            total: int = 0
+            lines: list[int] = []
+        LEDGER = Ledger()
+        def book(hero):
+            LEDGER.total += 1
+            LEDGER.lines.append(1)
+            note(hero, (LEDGER.model_dump(), LEDGER.model_fields_set))
+        TREE = each_second(book)""",
+    "a watched global": """
+        @attrs.define
+        class Alarm: level: int = watched(0)
+        ALARM = Alarm()
+        def rise(hero): ALARM.level += 1
+        panic = WaitUntil(lambda hero: ALARM.level == 3, watch=lambda hero: changed(ALARM, "level"))
+        TREE = Parallel(each_second(rise), Sequence(panic, Action(lambda hero: note(hero, now()))))""",
+    "the attributes of a global, as a dict": """
+        class Rules: pass
+        RULES = Rules()
+        RULES.limit = 1
+        async def amend(hero):
+            fields = vars(RULES)
+            await sleep(2)
+            fields["limit"] = 5
+            note(hero, RULES.limit)
+        TREE = Action(amend)""",
+    "a changed object that only the world holds": """
+        @dataclass
+        class Camp: stock: list
+        CAMP = Camp([])
+        def make_hero(): return {"camp": CAMP}
+        def view(hero): return hero["camp"]
+        TREE = each_second(lambda hero: hero["camp"].stock.append(now()))""",
+    "a mailbox, slots and a signal in a table": """
+        MINE = {"jobs": Mailbox(), "lift": [Slots(1)], "bell": (Signal(),)}
+        def make_hero(): return {"log": [], "bell": MINE["bell"][0]}
+        async def work(hero):
+            for job in range(3): MINE["jobs"].put(job)
+            for _ in range(3):
+                async with MINE["lift"][0]:
+                    await sleep(1)
+                    MINE["bell"][0].fire(await MINE["jobs"].get())
+        async def listen(hero):
+            while True: note(hero, (await hero["bell"].wait(), now()))
+        TREE = Race(Action(listen), Parallel(Action(work), Action(work)))""",
+    "a mailbox that is made after the catalog": """
+        JOBS = None
+        def make_hero():
+            global JOBS
+            JOBS = Mailbox()
+            for job in range(4): JOBS.put(job)
+            return {"log": [], "jobs": JOBS}
+        async def work(hero): note(hero, (await JOBS.get(), hero["jobs"] is JOBS))
+        TREE = each_second(work)""",
+    "mailboxes that are made in play": """
+        BOARDS = collections.defaultdict(Mailbox)
+        async def work(hero):
+            for job in range(3): BOARDS["mine"].put(job)
+            while True:
+                await sleep(1)
+                note(hero, await BOARDS["mine"].get())
+        TREE = Action(work)""",
+    "subscribers of every kind": """
+        BELL = Signal()
+        class Echo:
+            def __init__(self, hero): self.hero, self.heard = hero, 0
+            def hear(self, stroke):
+                self.heard += 1
+                note(self.hero, self.heard)
+        def make_hero():
+            hero = {"log": []}
+            BELL.subscribe(functools.partial(note, hero))
+            BELL.subscribe(Echo(hero).hear)
+            return hero
+        async def ring(hero):
+            BELL.subscribe(lambda stroke: note(hero, -stroke))
+            for stroke in range(4):
+                await sleep(1)
+                BELL.fire(stroke)
+        TREE = Action(ring)""",
+    "a subscriber of start-up that has ended": """
+        BELL, RUNG = Signal(), []
+        def once(_):
+            RUNG.append(now())
+            stop()
+        stop = BELL.subscribe(once)
+        TREE = each_second(lambda hero: do(BELL.fire(), note(hero, [*RUNG])))""",
+    "a context variable in a class": """
+        class Request: USER = contextvars.ContextVar("user", default=None)
+        TREE = Sequence(
+            Action(lambda _: bool(Request.USER.set("ann"))),
+            each_second(lambda h: note(h, Request.USER.get()))
+        )""",
+}
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["", "late catalog"])
+@pytest.mark.parametrize("name", GAMES)
+def test_the_same_future_in_a_new_program_and_after_a_quick_load(tmp_path, name, is_late):
+    with imported(tmp_path, GAMES[name], is_late=is_late) as game:
+        early, _ = play(game, 0.5, strict=True) if not is_late else (None, None)
+    with imported(tmp_path, GAMES[name], is_late=is_late) as game:
+        data, unbroken = play(game, strict=True)
+        assert [play_on(game, data, strict=True) for _ in range(2)] == [unbroken] * 2
+        if early is not None:  # from before any change, so that the globals have to go back to start-up
+            assert play_on(game, early, strict=True) == unbroken
+    with imported(tmp_path, GAMES[name], is_late=is_late) as game:
+        assert play_on(game, data, strict=True) == unbroken
+
+
+ARMED = """
+    @dataclass(eq=False)
+    class Weapon:
+        name: str
+        damage: int
+    RACK = [Weapon("sword", 10), Weapon("axe", 7)]
+    SPEED = 3
+    def make_hero(): return {"log": [], "weapon": RACK[1]}
+    def look(hero): note(hero, (hero["weapon"].name, hero["weapon"].damage, hero["weapon"] in RACK, SPEED))
+    TREE = Sequence(Wait(2), Action(look))"""
+
+
+@pytest.mark.parametrize(
+    ("edits", "seen"),
+    [
+        ([("7)", "8)"), ("SPEED = 3", "SPEED = 4")], ("axe", 8, True, 4)),
+        ([("RACK = [", 'RACK = [Weapon("dagger", 2), ')], ("axe", 7, True, 3)),
+        ([("RACK = [", 'RACK = [Weapon("dagger", 2), '), ("7)", "8)")], ("axe", 8, True, 3)),
+        (
+            [('Weapon("sword", 10), Weapon("axe", 7)', 'Weapon("axe", 9), Weapon("sword", 10)')],
+            ("axe", 9, True, 3),
+        ),
+        ([('Weapon("axe", 7)', 'Weapon("club", 7)')], ("axe", 7, False, 3)),
+        ([(', Weapon("axe", 7)', "")], ("axe", 7, False, 3)),
+        ([("RACK", "ARMOURY")], ("axe", 7, True, 3)),
+    ],
+    ids=["numbers", "added", "added and changed", "moved", "replaced", "removed", "renamed"],
+)
+def test_a_patch_reaches_constants_and_swaps_none(tmp_path, caplog, edits, seen):
+    with imported(tmp_path, ARMED) as game:
+        data, _ = play(game)
+    with imported(tmp_path, ARMED, *edits) as game:
+        assert play_on(game, data, strict=True) == repr([seen])
+    assert ("game.RACK[1] is gone" in caplog.text) == (not seen[2])
+
+
+@pytest.mark.parametrize(
+    ("table", "damage"),
+    [
+        ("[Weapon(12), Weapon(14)]", 14),
+        ("[Weapon(12), Weapon(10)]", 12),
+        ("[Weapon(1), Weapon(10), Weapon(12)]", 12),
+    ],
+    ids=["raised", "shuffled", "added"],
+)
+def test_an_item_with_no_text_is_found_too(tmp_path, table, damage):
+    source = """
+        @dataclass(eq=False)
+        class Weapon: damage: int
+        RACK = [Weapon(10), Weapon(12)]
+        def make_hero(): return RACK[1:]
+        def view(hero): return hero[0].damage, hero[0] in RACK
+        TREE = Wait(5)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, ("[Weapon(10), Weapon(12)]", table)) as game:
+        assert play_on(game, data, strict=True) == repr((damage, True))
+
+
+def test_a_patch_reaches_settings_and_frozen_constants_of_a_late_catalog(tmp_path):
+    source = ARMED.replace("eq=False", "frozen=True").replace("RACK = [", "RACK = (").replace("7)]", "7))")
+    with imported(tmp_path, source, is_late=True) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, ("7)", "8)"), ("SPEED = 3", "SPEED = 4"), is_late=True) as game:
+        assert play_on(game, data, strict=True) == repr([("axe", 8, True, 4)])
+
+
+def test_a_part_of_a_shared_object_is_itself_and_is_left_alone(tmp_path):
+    source = """
+        @dataclass
+        class Account: gold: int = 0
+        BANK = {"smith": Account()}
+        SHARED = {"bank": BANK}
+        def make_hero(): return {"smith": BANK["smith"], "own": BANK.setdefault("own", Account())}
+        async def earn(hero):
+            account = BANK["own"]
+            for each in hero.values(): each.gold += 1
+            await sleep(2)
+            for each in (account, *hero.values()): each.gold += 100
+        def view(hero): return {name: account.gold for name, account in BANK.items()}, hero["own"].gold
+        TREE = Action(earn)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game, strict=True)
+    with imported(tmp_path, source) as game:
+        game.BANK["own"] = game.Account(7)
+        assert play_on(game, data, strict=True) == repr(({"smith": 100, "own": 207}, 207))
+    with imported(tmp_path, source) as game:  # the bank has no such account, so the world gets a copy
+        assert play_on(game, data, strict=True) == repr(({"smith": 100}, 201))
