@@ -15,7 +15,7 @@ import pytest
 import trio
 
 import sapwood as sw
-from sapwood.saves import pack, restore, save, unpack
+from sapwood.saves import SaveError, pack, restore, save, unpack
 from tests.hosts import LIVE_HOSTS, run_on
 
 from .support import carried_over, catalog_of, compiled, restored, saved
@@ -254,6 +254,32 @@ def test_a_leaf_that_is_gone_from_the_tree_cleans_up_and_an_ensure_that_is_gone_
     old = sw.Sequence(sw.Wait(0.5), sw.Ensure(sw.Action(exact), sw.Action(tidy)))
     notes, restarts = through_a_save(old, into=sw.Sequence(sw.Wait(0.5)))
     assert notes == ONCE and "a cleanup was skipped: an Ensure" in restarts[-1].reason
+
+
+@attrs.frozen
+class Tidying(sw.Node):
+    child: sw.Node
+
+    async def run(self, ctx):
+        try:
+            return await ctx.run(self.child)
+        finally:
+            tidy(ctx.subject)
+
+
+def test_a_node_that_is_taken_from_round_a_leaf_cleans_up():
+    old, new = (sw.Sequence(sw.Wait(0.5), each) for each in (Tidying(INNER), INNER))
+    notes, [restart] = through_a_save(old, into=new)
+    assert notes == [*ONCE, "tidy", *ONCE] and "skipped" not in restart.reason
+
+
+def test_a_pack_says_that_the_end_of_a_cleanup_that_waits_stays_behind():
+    tree = sw.Action(elaborate)
+    with sw.Scheduler() as world:
+        agent = world.spawn(tree, [])
+        world.step(1)
+        with pytest.raises(SaveError, match="a cleanup was skipped: if one waits"):
+            pack(agent, catalog_of(tree), strict=True)
 
 
 SEATS = sw.Slots(1)

@@ -47,7 +47,7 @@ def test_a_queue_keeps_its_order_and_is_the_one_that_newcomers_join(slots):
 def test_a_holder_that_restarts_gives_up_its_slot():
     async def hold(_):
         async with BED:
-            unsavable = (each for each in "ab")
+            unsavable = memoryview(b"ab")
             await sw.sleep(5)
             return bool(unsavable)
 
@@ -92,7 +92,7 @@ def test_a_mailbox_of_a_module_gets_its_saved_messages_unless_the_restore_fails(
 def test_an_unsavable_message_is_an_error_with_its_place():
     tree = sw.Wait(9)
     with sw.Scheduler() as world, pytest.raises(SaveError, match=r"ann\.inbox"):
-        world.spawn(tree, name="ann").inbox.put(each for each in "ab")
+        world.spawn(tree, name="ann").inbox.put(memoryview(b"ab"))
         saved(world, catalog_of(tree))
 
 

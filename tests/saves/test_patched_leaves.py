@@ -239,3 +239,37 @@ def test_a_closure_survives_a_small_edit(tmp_path, edits, log):
 def test_a_closure_with_no_clear_counterpart_is_refused(tmp_path, edits):
     with pytest.raises(SaveError, match="has changed since the save"):
         patched(tmp_path, CLOSURES, *edits)
+
+
+BODY = "log.append('a'); await sleep(2); log.append('b')"
+KINDS_OF_LEAF = {
+    "decorated": f"""
+        import functools
+        def traced(function):
+            @functools.wraps(function)
+            async def wrapper(log):
+                return await function(log)
+            return wrapper
+        @traced
+        async def leaf(log): {BODY}""",
+    "a method": f"""
+        class Base:
+            def end(self): pass
+        class Brain(Base):
+            async def think(self, log): {BODY}; super().end()
+        leaf = Brain().think""",
+    "made by a function": f"""
+        def make(seconds):
+            async def inner(log): {BODY}; await sleep(seconds)
+            return inner
+        leaf = make(1)""",
+    "a nested helper": f"""
+        async def leaf(log):
+            async def helper(): {BODY}
+            await helper()""",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_LEAF)
+def test_any_kind_of_function_goes_on(tmp_path, kind):
+    assert patched(tmp_path, KINDS_OF_LEAF[kind], ("'b'", "'c'")) == (["a", "c"], [])

@@ -40,13 +40,13 @@ class CleanupReader:
         self._owed, self._skipped = [], []
         if "sketches" not in self._loader.document:  # in format 1, the old process has run those of leaves
             return [], []
-        while (
-            nodes[1:]
-            and "attached" not in nodes[0][1]
-            and matching.survivor(nodes[0][0]).depth < position.depth
-        ):
-            nodes = nodes[1:]
-        stack, found = [(nodes, matching)], []
+        first = 0  # after the last node that goes on, so that one which is gone counts as beneath
+        for count, (number, record) in enumerate(nodes, 1):
+            if "attached" in record:
+                break
+            if (above := matching.position(number)) is not None and above.depth < position.depth:
+                first = count
+        stack, found = [(nodes[first:], matching)], []
         seen: set[int] = set()
         while stack:
             nodes, matching = stack.pop()
