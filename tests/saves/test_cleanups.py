@@ -393,3 +393,23 @@ def test_a_final_save_copes_with_a_tracer_a_profiler_and_a_high_recursion_limit(
         sys.settrace(tracer)
         sys.setrecursionlimit(limit)
     assert notes == ["+with"] * 200
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="it has no sys.monitoring")
+def test_a_final_save_copes_with_a_debugger():
+    monitoring, tree, world = sys.monitoring, sw.Action(exact), sw.Scheduler()
+    world.spawn(tree, notes := [])
+    world.step(1)
+    catalog, tool = catalog_of(tree), monitoring.DEBUGGER_ID
+    saved(world, catalog)
+    monitoring.use_tool_id(tool, "debugger")
+    monitoring.register_callback(tool, monitoring.events.PY_START, lambda *_: None)
+    monitoring.set_events(tool, monitoring.events.PY_START)
+    try:
+        saved(world, catalog, final=True)
+        assert monitoring.get_events(tool) == monitoring.events.PY_START
+    finally:
+        monitoring.set_events(tool, 0)
+        monitoring.free_tool_id(tool)
+    gc.collect()
+    assert notes == ["+with"]

@@ -26,19 +26,29 @@ def discard(suspended: Sequence[Any]) -> list[object]:
     next(decoy := _decoy(entered := list[bool]()))
     sends = [each.send for each in (decoy, *suspended)]
     with _lock, contextlib.ExitStack() as stack:
-        # Whatever would need a frame of its own is put off: the collector, a debugger, a profiler.
-        if gc.isenabled():
-            gc.disable()
-            stack.callback(gc.enable)
-        hooks: Any = (sys.gettrace(), sys.settrace), (sys.getprofile(), sys.setprofile)
-        for hook, set_hook in hooks:
-            if callable(hook):
-                set_hook(None)
-                stack.callback(set_hook, hook)
+        _suspend_hooks(stack)
         stack.callback(sys.setrecursionlimit, limit := sys.getrecursionlimit())
         sys.setrecursionlimit(min(limit, _depth() + _ROOM))
         _at_the_limit(sends, decoy, entered)
     return held
+
+
+def _suspend_hooks(stack: contextlib.ExitStack) -> None:
+    """The collector, a debugger and a profiler would each need frames of their own."""
+    if gc.isenabled():
+        gc.disable()
+        stack.callback(gc.enable)
+    hooks: Any = (sys.gettrace(), sys.settrace), (sys.getprofile(), sys.setprofile)
+    for hook, set_hook in hooks:
+        if callable(hook):
+            set_hook(None)
+            stack.callback(set_hook, hook)
+    if sys.version_info >= (3, 12):
+        monitoring, code = sys.monitoring, _at_the_limit.__code__
+        for tool in filter(monitoring.get_tool, range(monitoring.OPTIMIZER_ID + 1)):
+            stack.callback(monitoring.set_events, tool, monitoring.get_events(tool))
+            monitoring.set_events(tool, 0)
+            monitoring.set_local_events(tool, code, 0)
 
 
 def _decoy(entered: list[bool]) -> Generator[None, None, None]:
