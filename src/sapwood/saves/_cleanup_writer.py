@@ -35,7 +35,6 @@ from ._handover import Handover, is_ours
 from ._imports import with_imports
 from ._stacks import Part, StackReader
 
-_CONCURRENCY = frozenset({"_thread", "anyio", "asyncio", "threading", "trio"})
 _BEGUN = "was under way, and is cut short"
 
 
@@ -117,7 +116,9 @@ class CleanupWriter:
         for place, cleanup in cleanups.items():
             if cleanup is None:
                 self._skipped.append(f"one {where} {_BEGUN}")
-            elif isinstance(cleanup, ManagerExit) and (is_ours(cleanup) or _is_of_the_host(cleanup.manager)):
+            elif isinstance(cleanup, ManagerExit) and (
+                is_ours(cleanup) or is_of_the_process(cleanup.manager)
+            ):
                 continue
             elif problem := self._carry(cleanup):
                 kind = "`with`" if isinstance(cleanup, ManagerExit) else "`try`"
@@ -138,7 +139,7 @@ class CleanupWriter:
             needs = {"its tree": cleanup.position}
         else:
             for name, used in cleanup.named():
-                if _is_of_the_host(used):
+                if is_of_the_process(used):
                     return f"needs `{name}`, which belongs to the old process"
             had = {name: cleanup.cells[name] for name in cleanup.needs if name in cleanup.cells}
             imports = with_imports(cleanup.function, had, partial(saver.problem_with, is_likely=True))
@@ -149,7 +150,7 @@ class CleanupWriter:
                 f"`{name}`": cleanup.cells[name] for name in sorted(cleanup.needs) if name in cleanup.cells
             }
         for what, needed in needs.items():
-            if is_of_the_process(needed) or saver.problem_with(needed, is_likely=True):
+            if saver.problem_with(needed, is_likely=True):
                 return f"needs {what}, which cannot be saved"
         self._records.append(self._record(cleanup))
         return None
@@ -194,8 +195,3 @@ def _is_a_library(module: str, filename: str) -> bool:
     package = module.partition(".")[0]
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(PurePath(filename).parts)
     return is_installed or package == "sapwood" or package in sys.stdlib_module_names
-
-
-def _is_of_the_host(obj: object) -> bool:
-    """Such as a lock or a cancel scope. Even if the new process has its like, nobody has acquired that."""
-    return not isinstance(obj, type) and type(obj).__module__.partition(".")[0] in _CONCURRENCY

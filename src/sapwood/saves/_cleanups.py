@@ -16,6 +16,8 @@ from .._kernel.fiber import FOREVER
 from .._nodes.states import State
 from .._trees.position import Position, running_node
 
+_CONCURRENCY = frozenset({"_thread", "anyio", "asyncio", "multiprocessing", "threading", "trio"})
+
 
 @attrs.frozen(eq=False)
 class NodeCleanup:
@@ -28,10 +30,9 @@ class NodeCleanup:
 Owed: TypeAlias = ManagerExit | TryCleanup | NodeCleanup
 
 
-def is_of_the_process(manager: object) -> bool:
-    """A lock or a cancel scope, say. Even if the next process has its like, nobody has entered that."""
-    package = str(type(manager).__module__).partition(".")[0]
-    return package in ("_thread", "anyio", "asyncio", "multiprocessing", "threading", "trio")
+def is_of_the_process(obj: object) -> bool:
+    """Such as a lock or a cancel scope. Even if the new process has its like, nobody has acquired that."""
+    return not isinstance(obj, type) and str(type(obj).__module__).partition(".")[0] in _CONCURRENCY
 
 
 def with_skipped(reason: str, skipped: Sequence[str]) -> str:

@@ -54,7 +54,8 @@ class SavedCalls:
         self, row: int, function: Any, variables: dict[str, Any], held: list[Any]
     ) -> tuple[Any, AwaitPoint, dict[str, Any], list[Any]]:
         """The same, from values that have been read already."""
-        function = self._undecorated(row, function)
+        if getattr(function, "__dict__", None):
+            function = self._undecorated(row, function)
         place = self._place(row, function)
         point = place if isinstance(place, AwaitPoint) else place.point
         if Imported in map(type, variables.values()):
