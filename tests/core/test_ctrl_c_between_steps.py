@@ -158,7 +158,8 @@ def test_ctrl_c_leaves_a_call_undone_or_done(call):
         elif call == "pack" and future != undone:  # in the last lines, as it might be in the caller's next
             assert number > points - 100
         else:
-            assert future in (undone, done), number
+            may_be_undone = call != "close" or number <= 2  # these are ahead of its first line
+            assert future == done or (future == undone and may_be_undone), number
 
 
 def test_ctrl_c_as_the_block_ends_runs_every_cleanup():

@@ -6,6 +6,7 @@ import dataclasses
 import gc
 import io
 import pickle
+import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -241,6 +242,13 @@ def test_a_copy_of_a_mailbox_or_of_slots_has_nothing_to_do_with_the_agents_of_th
         world.step(1)
         assert (npc.notes, other.notes) == (["first"], ["first", "second"])
         assert (guest.status, npc.bed.holders) == (sw.Status.SUCCESS, (holder,))
+
+
+def test_a_copy_of_a_mailbox_has_its_limit():
+    mail = copy.copy(sw.Mailbox(1))
+    mail.put("first")
+    with pytest.raises(queue.Full):
+        mail.put("second")
 
 
 def test_now_in_the_game_loop_points_to_the_worlds_clock():

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
 from .._kernel.fiber import Fiber, Park
-from .._kernel.loop import RunLoop, local
+from .._kernel.loop import local
 
 T = TypeVar("T")
 
@@ -70,10 +70,6 @@ def call_as(fiber: Fiber, fn: Callable[..., T], *args: object) -> T:
         return fiber.context.copy().run(fn, *args)
     finally:
         local.loop, loop.current = outer
-
-
-def loop_of(waker: Waker) -> RunLoop | None:
-    return waker.fiber.process.loop if type(waker) is Park else None
 
 
 def make_waker(reason: str) -> Waker:

@@ -12,7 +12,7 @@ from .._checks import check_count
 from .._kernel.fiber import take_turn
 from .._kernel.loop import local
 from .._kernel.signals import call_whole_for, listeners_of
-from .library import Waker, current_library, loop_of, make_waker, running_fiber
+from .library import Waker, current_library, make_waker, running_fiber
 from .records import Loader, Saver, expect, routine, savable
 from .signal import Signal
 
@@ -31,7 +31,8 @@ class _Receiver:
     __slots__ = ("loop", "serial", "waker")
 
     def __init__(self, waker: Waker, serial: int) -> None:
-        self.waker, self.loop = waker, loop_of(waker)
+        self.waker = waker
+        self.loop = local.loop  # None for a task
         self.serial = serial
 
 
@@ -67,8 +68,9 @@ class Mailbox(Generic[T]):
 
     def __getstate__(self) -> object:
         """A copy has the messages. Those who wait or watch stay with the original."""
-        own = {"_limit": self._limit, "_messages": self._messages.copy(), "_serial": 0}
-        return None, self._as_new() | own | {"_signals": {}}
+        twin: Mailbox[T] = Mailbox(self._limit if self._closure is None else self._closure.limit)
+        twin._messages += self._messages
+        return object.__getstate__(twin)
 
     def __len__(self) -> int:
         return len(self._messages)
@@ -208,6 +210,7 @@ def _record_get(variables: dict[str, Any], saver: Saver) -> dict[str, Any]:
 def _restore_get(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
     mailbox = expect(fields["mailbox"], Mailbox)
     receiver = _Receiver(loader.park(_REASON), expect(fields["serial"], int))
+    receiver.loop = loader.world
     if fields["woken"] and len(mailbox._woken) + loader.count(mailbox) >= len(mailbox):
         raise loader.refusal("the message that it was woken for is not in this Mailbox")
 

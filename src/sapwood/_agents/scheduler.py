@@ -69,8 +69,7 @@ class Scheduler:
         try:
             self.close()
         except KeyboardInterrupt:
-            if not self._world.closing:  # it came before it could be deferred
-                self.close()
+            self._close_after_ctrl_c()
             raise
 
     def __getstate__(self) -> NoReturn:
@@ -185,7 +184,15 @@ class Scheduler:
 
     def close(self) -> None:
         """Cancel all agents. A stepped scheduler also runs their cleanup, and lets time pass for it."""
-        self._world.close()
+        try:
+            self._world.close()
+        except KeyboardInterrupt:
+            self._close_after_ctrl_c()
+            raise
+
+    def _close_after_ctrl_c(self) -> None:
+        if not self._world.closing:  # it came before it could be deferred
+            self._world.close()
 
 
 def world_of(scheduler: Scheduler) -> World:

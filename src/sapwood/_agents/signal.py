@@ -7,8 +7,9 @@ from types import BuiltinFunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
+from .._kernel.loop import local
 from .._kernel.signals import BareSignal, listen, listeners_of, stop_listening
-from .library import Waker, loop_of, make_waker, running_fiber
+from .library import Waker, make_waker, running_fiber
 from .records import Loader, Saver, routine, savable
 from .unbound import as_given, without_hold_on
 
@@ -65,7 +66,8 @@ class _Waiter:
     __slots__ = ("loop", "payload", "waker")
 
     def __init__(self, waker: Waker) -> None:
-        self.waker, self.loop = waker, loop_of(waker)
+        self.waker = waker
+        self.loop = local.loop  # None for a task
 
     def notify(self, signal: BareSignal[Any], payload: Any) -> None:
         self.waker.wake()
@@ -76,6 +78,7 @@ class _Waiter:
 def _restore_wait(fields: dict[str, Any], loader: Loader, held: object) -> dict[str, Any]:
     signal = fields["signal"]
     waiter = _Waiter(loader.park(_reason(signal)))
+    waiter.loop = loader.world
     if "payload" in fields:
         waiter.payload = fields["payload"]
     else:

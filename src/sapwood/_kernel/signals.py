@@ -13,7 +13,7 @@ from .loop import RunLoop, local
 T = TypeVar("T")
 
 _RANK = attrgetter("process.number", "rank", "place")
-_CROWD = 32  # watchers; with more, a firing sets aside those to whom it makes no difference
+_FEW = (None,) * 32  # so many watchers; with more, a firing sets aside those to whom it makes no difference
 
 
 class OfLoop(Protocol):
@@ -88,27 +88,43 @@ class BareSignal(Generic[T]):
         link = self._watchers
         if link is None:
             return
-        if link.after is None:
+        first = others = None  # it is rare that more than one hears
+        for _ in _FEW:
             watcher = link.watcher
             if watcher.level < watcher.scope.level:
-                watcher.notify(self, payload)
+                if first is None:
+                    first = watcher
+                else:
+                    others = others or [first]
+                    others.append(watcher)
+            link = link.after
+            if link is None:
+                break
+        else:
+            self._tell_crowd(payload)
             return
-        hearers, deaf = [], 0
+        if others is not None:
+            # By rank, so that it does not matter since when each has been watching.
+            for watcher in sorted(others, key=_RANK):
+                watcher.notify(self, payload)
+        elif first is not None:
+            first.notify(self, payload)
+
+    def _tell_crowd(self, payload: T) -> None:
+        link, hearers, deaf = self._watchers, [], 0
         while link is not None:
-            watcher, link = link.watcher, link.after
+            watcher = link.watcher
+            link = link.after
             if watcher.level < watcher.scope.level:
                 hearers.append(watcher)
             else:
                 deaf += 1
-        if len(hearers) > 1:
-            # By rank, so that it does not matter since when each has been watching.
-            hearers.sort(key=_RANK)
-        is_crowded = deaf > _CROWD
-        if len(hearers) > _CROWD and not is_crowded:  # a sample is enough, as one firing queues them all
-            is_crowded = any(map(is_waiting_for_check, hearers[:: len(hearers) // 4 + 1]))
+        hearers.sort(key=_RANK)
+        sample = hearers[:: len(hearers) // 4 + 1]  # which is enough, as one firing queues them all
+        has_idle = deaf > len(hearers) or any(map(is_waiting_for_check, sample))
         for hearer in hearers:
             hearer.notify(self, payload)
-        if is_crowded:
+        if has_idle:
             loop = (hearers[-1] if hearers else watcher).process.loop
             if hearers or loop.open_to is local.loop:  # either shows that this is the right thread
                 loop.call_whole(set_aside, self, loop)

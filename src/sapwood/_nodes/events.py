@@ -26,13 +26,14 @@ class Events:
     """
 
     __slots__ = (
-        *("agent", "chart", "delivery", "has_mail", "heard", "queue", "review_at", "triggers", "used"),
-        "watcher",
+        *("agent", "chart", "delivery", "has_mail", "heard", "loop", "queue", "review_at", "triggers"),
+        *("used", "watcher"),
     )
 
     def __init__(self, chart: Chart, agent: AgentState) -> None:
         self.chart = chart
         self.agent = agent
+        self.loop = agent.loop
         self.queue: deque[Run] | None = None
         self.review_at = FIRST_REVIEW  # a length of the queue
         self.triggers: dict[Way, Signals] = {}
@@ -75,13 +76,10 @@ class Events:
         assert self.watcher is not None
         self.watcher.listen_to(self.heard)
 
-    @property
-    def loop(self) -> Any:
-        return self.agent.loop
-
     def notify(self, signal: Any, payload: object) -> None:
         if self.queue is None:
             self.queue = deque()
+        if not self.queue:
             self.queue.append((signal, payload if self.chart.keeps_payloads else None, 1))
             return
         # A message is taken from its mailbox, and not from here.
@@ -94,7 +92,7 @@ class Events:
         """Bound the queue of a machine that has to wait. No event that could count is lost unreported."""
         assert self.watcher is not None
         agent, scope, machine = self.agent, self.watcher.scope, cast(Any, self.watcher.condition)
-        if not (agent.pause or agent.loop.paused or scope.interrupted) or agent.loop.current.process is agent:
+        if not (agent.pause or self.loop.paused or scope.interrupted) or self.loop.current.process is agent:
             return
         if not self.chart.following:  # or there is no telling what it will listen to
             self.queue = queue = useful(queue, self.chart, self.triggers, machine.present_states)
