@@ -82,6 +82,7 @@ def test_paths_and_error_notes_go_on_into_a_dynamic_tree():
     assert "work > job > oops" in caught.value.__notes__[0]
 
 
+@pytest.mark.usefixtures("cheap_collections")
 @pytest.mark.parametrize("leads_back", [False, True])
 def test_trees_that_are_made_for_one_job_are_let_go(leads_back):
     alive = weakref.WeakSet()

@@ -146,24 +146,30 @@ def test_a_tree_of_many_pieces_runs_as_a_small_one(tree):
         assert agent.where()[0].position.node.label == "Hit"
 
 
+def branch(width):
+    return Timeout(Selector(*[NO] * width, Guard(Sequence(), when=callable)), 1)
+
+
+def bytes_kept_and_freed(branches):
+    tree = Sequence(*[branch(number % 40) for number in range(branches)], Wait(1))
+    tracemalloc.start()
+    try:
+        with Scheduler() as world:
+            world.spawn(Repeater(Sequence(tree)), id)
+            world.step(5)
+            kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    return kept, peak - kept
+
+
 def test_compiling_a_large_tree_takes_little_memory_for_each_node():
-    def branch(width):
-        return Timeout(Selector(*[NO] * width, Guard(Sequence(), when=callable)), 1)
-
-    def bytes_kept_and_freed(branches):
-        tree = Sequence(*[branch(number % 40) for number in range(branches)], Wait(1))
-        tracemalloc.start()
-        try:
-            with Scheduler() as world:
-                world.spawn(Repeater(Sequence(tree)), id)
-                world.step(5)
-                kept, peak = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
-        return kept, peak - kept
-
     kept, freed = bytes_kept_and_freed(500)
     assert kept / 12_000 < 1400
     assert freed < (16e6 if sys.version_info < (3, 12) else 20e6)  # Python's compiler, on one piece
-    _, freed_by_double = bytes_kept_and_freed(1000)
+
+
+@pytest.mark.long
+def test_twice_the_tree_takes_hardly_more_passing_memory_to_compile():
+    (_, freed), (_, freed_by_double) = map(bytes_kept_and_freed, (500, 1000))
     assert freed_by_double < 1.3 * freed

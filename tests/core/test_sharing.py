@@ -22,7 +22,8 @@ from tests.core.recipes import (
     reactive_nodes,
     receive,
 )
-from tests.hosts import HOSTS, LIVE_HOSTS, Npc, everywhere, on, run_on
+from tests.hosts import LIVE_HOSTS, Npc, everywhere, on, run_on
+from tests.sizes import long
 
 
 @everywhere
@@ -176,7 +177,7 @@ trees = st.recursive(leaves, any_nodes, max_leaves=6)
 
 
 @pytest.mark.usefixtures("quick_livelocks")
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", ["stepped", "traced", "hand-off", long("task-per-fiber"), long("asyncio")])
 @given(trees, trees, happenings)
 def test_nothing_is_lost_or_doubled_in_random_trees_that_do_io(host, recipe, other_recipe, happenings):
     async def play(stage):
