@@ -25,6 +25,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)  # pytest and xdist read the marks in this same hook
 def pytest_collection_modifyitems(items):
     for item in items:
+        if " at 0x" in item.name:
+            raise pytest.UsageError(f"{item.nodeid} has an address in its id, which differs in each worker")
         if {"browser", "cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.long)
         if "cluster" in item.fixturenames:

@@ -62,6 +62,7 @@ def test_a_comparison_with_a_revision_prints_ratios():
     assert re.search(r"reactive.*CPU s", run.stdout)
 
 
+@pytest.mark.long
 def test_a_comparison_stays_out_of_the_docs():
     run = bench("--against", "HEAD", "--docs")
     assert run.returncode == 2

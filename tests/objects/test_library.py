@@ -113,7 +113,6 @@ def test_titles_and_alignment_of_a_dtype():
         ),
         *(logging.getLogger("game.orcs"), logging.getLogger()),
     ],
-    ids=str,
 )
 def test_what_has_a_name_is_the_same_object(named):
     assert copied(named) is named
@@ -127,7 +126,6 @@ def test_methods_of_classes_and_loggers():
 @pytest.mark.parametrize(
     "refused",
     [os, operator, os.getcwd, getattr, np.load, str.format, logging.root.addHandler, logging.Logger("loose")],
-    ids=str,
 )
 def test_what_could_do_harm_is_not_saved(refused):
     with pytest.raises(Unsavable):
