@@ -1,4 +1,4 @@
-"""What a release has saved opens whole, on every Python. Format 1 was written by Python 3.11."""
+"""What a release has saved opens whole, on every Python. Each folder is a format, written by Python 3.11."""
 
 import json
 from pathlib import Path
@@ -11,12 +11,14 @@ from sapwood._agents.records import CONSTANTS, KINDS, ROUTINES, VARIABLES
 from sapwood.saves import restore, unpack
 from sapwood.zones import Zones
 
-from .released import ferry, game
+from .released import camp, ferry, game
 
 FOLDER = Path(game.__file__).parent
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/world*.sav")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/world*.sav")), ids=lambda path: f"{path.parent.name}: {path.stem}"
+)
 def test_a_world_goes_on_as_it_did(path):
     with Scheduler() as world:
         report = restore(world, path, game.CATALOG, strict=True)
@@ -40,6 +42,18 @@ def test_zones_go_on_as_they_did(path):
         assert ferry.rest_of_story(zones) == json.loads(path.with_suffix(".json").read_text())
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/camp.sav")), ids=lambda path: path.parent.name)
+def test_globals_constants_and_generators_go_on_as_they_did(path):
+    with Scheduler() as world:
+        report = restore(world, path, camp.CATALOG)
+        world.step(camp.END)
+        assert report.state.diary == json.loads(path.with_suffix(".json").read_text())
+        assert ([each.path for each in report.restarts], report.lost_fields) == (
+            ["Parallel > keep_watch"],
+            (),
+        )
+
+
 def test_every_kind_of_node_is_in_them():
     kinds = {type(position.node) for tree in game.TREES.values() for position in Position.of(tree)}
     public = [each for each in map(vars(sapwood).get, sapwood.__all__) if isinstance(each, type)]
@@ -47,5 +61,5 @@ def test_every_kind_of_node_is_in_them():
 
 
 def test_all_that_is_stored_by_name_is_documented():
-    page = (FOLDER.parents[2] / "docs" / "save-format.md").read_text("utf-8")
+    page = "".join(path.read_text("utf-8") for path in (FOLDER.parents[2] / "docs").glob("save-format*.md"))
     assert [name for name in (*KINDS, *CONSTANTS, *VARIABLES, *ROUTINES) if f"`{name}`" not in page] == []

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any
 
@@ -32,7 +32,8 @@ class _Pickler(pickle.Pickler):
     names: dict[int, Any]
     own: dict[int, str]
     kinds: set[type]  # of what has been copied, apart from scalars
-    has_compound_keys = has_cause = False
+    find: Callable[[object], object]  # gives something for an object of the program's
+    has_compound_keys = has_cause = has_constant = False
 
     def persistent_id(self, obj: Any) -> Any:
         if (kind := type(obj)) in SCALARS:
@@ -42,6 +43,9 @@ class _Pickler(pickle.Pickler):
         if name := self.own.get(id(obj)) or self.names.get(id(obj)):
             return name
         self.kinds.add(kind)
+        self.has_constant |= (
+            not callable(obj) and self.find(obj) is not None and not isinstance(obj, enum.Enum)
+        )
         if issubclass(kind, (dict, set, frozenset)):
             self.has_compound_keys |= not SCALARS.issuperset(map(type, obj))
         elif issubclass(kind, BaseException):
@@ -108,11 +112,11 @@ class Copier:
         """Also tells whether that is the copy which a save would make."""
         pickler = _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
         pickler.names, pickler.own = self._names, {id(each): name for name, each in own.items()}
-        pickler.kinds = set()
+        pickler.kinds, pickler.find = set(), self._references.program.find
         pickler.dump(obj)
         data = file.getvalue()
         if pickler.kinds <= _CONTAINERS:
-            return data, True
+            return data, not pickler.has_constant
         try:
             self.loads(data, own)
         except Exception as error:
@@ -123,7 +127,7 @@ class Copier:
                 is_exact = known[kind, may_be_key] = self._is_pickled_exactly(kind, may_be_key)
             if not is_exact:
                 return data, False
-        return data, not pickler.has_cause
+        return data, not (pickler.has_cause or pickler.has_constant)
 
     def _is_pickled_exactly(self, kind: type, may_be_key: bool) -> bool:
         """Pickle knows no codec, calls constructors again, and in a cycle hashes unfinished keys."""

@@ -22,6 +22,7 @@ from ..saves._references import may_change
 from ..saves._worlds import end_world, put_in, well_formed, without_collector
 from ._copier import Copier
 from ._errors import PackedError
+from ._globals import GlobalsWatch
 from ._journeys import depart
 from ._plan import STATE, TICKS_PER_SECOND, ZONE, Letter, Order, Outcome, Plan
 from ._residents import Residents
@@ -46,6 +47,7 @@ class Site:
         self._places = Apart(places, with_subscribers=True)
         self._signals = [place for place in places if isinstance(place, Signal)]
         self._programs_own = set(self._subscriptions())
+        self._globals = GlobalsWatch(contents(catalog)[0].program, self._world)
         self._letters: list[Letter] = []  # to go out at the next exchange
         self._residents = Residents(self._world)
         self._outcome = Outcome()
@@ -59,6 +61,8 @@ class Site:
                 outcome.is_lost = order.verb not in _MAY_FAIL
                 outcome.value = getattr(self, order.verb)(*order.arguments)
                 outcome.is_lost = False
+                if order.verb in ("advance", "save", "close"):
+                    outcome.warnings += self._globals.warnings(is_urgent=order.verb != "advance")
         except (Exception, SystemExit) as error:
             outcome.failure = PackedError.of(error, self._copier)
         outcome.agents = len(self._world.agents)

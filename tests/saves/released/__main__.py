@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 from sapwood import Scheduler
-from sapwood.saves import pack, save
+from sapwood.saves import pack, restore, save
 from sapwood.zones import Zones
 
-from . import ferry, game
+from . import camp, ferry, game
 
 
 def write(folder):
@@ -22,6 +22,14 @@ def write(folder):
         agent = world.spawn(game.TREES["loops"], game.Actor("traveller"), name="traveller")
         game.play_to(world, 1)
         (folder / "agent.sav").write_bytes(pack(agent, game.CATALOG, strict=True))
+    with Scheduler(seed=1) as world:
+        world.spawn(camp.TREE, scout := camp.Scout(camp.RACK[1]))
+        world.step(camp.SAVED_AT)
+        save(world, folder / "camp.sav", camp.CATALOG, state=scout, final=True)
+    with Scheduler() as world:
+        scout = restore(world, folder / "camp.sav", camp.CATALOG).state
+        world.step(camp.END)
+        (folder / "camp.json").write_text(json.dumps(scout.diary, indent=1) + "\n")
     with Zones(ferry.BANKS, ferry.populate, ferry.catalog, seed=1) as zones:
         zones.step(ferry.SAVED_AT)
         zones.save(folder / "zones.sav", strict=True)

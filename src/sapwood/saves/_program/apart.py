@@ -17,7 +17,7 @@ from .program import Program
 Contents = dict[Entry, tuple[Flat, ...]]
 
 
-def _changes(program: Program) -> Contents:
+def changes_of(program: Program) -> Contents:
     return {entry: entry.shape.read(entry.obj) for entry in program.changed()}
 
 
@@ -26,7 +26,7 @@ class Interlude:
 
     def __init__(self, program: Program, places: list[Any]) -> None:
         self._program, self._places = program, places
-        self._before = _changes(program)
+        self._before = changes_of(program)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -43,7 +43,7 @@ class Interlude:
 
     def globals_then_and_now(self) -> Iterator[tuple[str, Any, Any]]:
         """For each that has changed, before the block or in it: its path, and what it held and holds."""
-        now = _changes(self._program)
+        now = changes_of(self._program)
         for entry in self._before | now:
             then, at_present = (each.get(entry, entry.contents) for each in (self._before, now))
             yield label_in(self._program, entry), entry.shape.view(then), entry.shape.view(at_present)

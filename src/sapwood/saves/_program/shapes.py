@@ -7,6 +7,7 @@ import datetime
 import decimal
 import fractions
 import functools
+import itertools
 import pathlib
 import queue
 import re
@@ -158,6 +159,7 @@ class Shapes:
             CellType: Shape(Role.MUTABLE, (facets.CELL,)),
             Subscription: Shape(Role.FIXED),
             ContextVar: _FOREIGN,
+            itertools.count: attrs.evolve(_ITERATOR, facets=(Facet(Keys.NONE, lambda count: [repr(count)]),)),
         }
         self._function = Shape(Role.FIXED, (Facet(Keys.NAMES, lambda fn: flatten(self._of_function(fn))),))
 
