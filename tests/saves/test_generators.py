@@ -11,7 +11,7 @@ import trio
 from sapwood import Action, Parallel, Scheduler, Slots, Timeout, now, open_scheduler, shield, sleep
 from sapwood.saves import SaveError, pack, restore, save_async, unpack
 
-from .patches import patched
+from .patches import Version, patched
 from .support import carried_over, catalog_of, compiled, restored, saved
 
 
@@ -261,6 +261,21 @@ async def with_a_generator_that_holds_itself(log):
     next(generator)
 
 
+async def with_a_generator_that_loops_over_its_holder(log):
+    holder = []
+    holder.append(1 for _ in holder)
+    await sleep(5)
+    next(holder[0])
+
+
+async def with_a_started_one(log):
+    holder = [0]
+    holder.append(1 for _ in enumerate(holder))
+    next(holder[1])
+    await sleep(5)
+    next(holder[1])
+
+
 @pytest.mark.parametrize(
     ("leaf", "reason"),
     [
@@ -268,6 +283,8 @@ async def with_a_generator_that_holds_itself(log):
         (with_a_block_in_a_generator, "generator shielding .* is in a scope, group, shield or slot"),
         (with_a_foreign_generator, "'ast'"),
         (with_a_generator_that_holds_itself, "holds itself"),
+        (with_a_generator_that_loops_over_its_holder, "loops over its holder"),
+        (with_a_started_one, "loops over its holder"),
     ],
 )
 def test_what_cannot_be_exact_is_a_listed_restart(leaf, reason):
@@ -343,3 +360,34 @@ async def test_an_asynchronous_generator_under_trio(tmp_path, autojump_clock, at
         await trio.sleep(10)
     assert [each[0] for each in log] == [0, 1, 2, "s"]
     assert "silent" not in old
+
+
+SUPPLY = """
+def numbers():
+    try:
+        yield from range(100)
+    finally:
+        pass
+NUMBERS = numbers()
+TABLE = {'more': (number for number in numbers())}
+next(NUMBERS), next(TABLE['more'])
+async def leaf(log):
+    supply, table = NUMBERS, TABLE
+    for _ in range(2):
+        await sleep(1)
+        log.append(next(supply) + next(table['more']))
+"""
+
+
+@pytest.mark.parametrize(("at", "packs"), [(0.5, False), (1.5, False), (0.5, True), (1.5, True)])
+def test_a_generator_of_the_program_outlives_the_agent_that_held_it(tmp_path, at, packs):
+    game, stage = Version(tmp_path, SUPPLY), compiled()
+    agent = stage.world.spawn(game.tree, log := [])
+    stage.world.step(at)
+    if packs:
+        log = unpack(stage.world, pack(agent, game.catalog), game.catalog).subject
+    else:
+        stage, report = carried_over(stage, game.catalog, state=log)
+        log = report.state
+    stage.world.step(5)
+    assert [*log, next(game.module.NUMBERS)] == [2, 4, 3]

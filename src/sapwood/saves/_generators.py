@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from gc import get_referents
 from types import AsyncGeneratorType, CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -108,7 +109,7 @@ class GeneratorWriter:
             Any, Reading
         ] = {}  # read with their leaves, which may be unwound before the objects
         self._with_cleanups: list[Any] = []
-        self._holds: dict[Any, list[Any]] = {}  # the generators that each holds directly
+        self._needs: dict[int, list[Any]] = {}  # by the id of a generator or a container: see `_needed_by`
 
     def extensions(self) -> Iterator[Extension]:
         yield Extension("generator", GENERATOR_TYPES, self._split, _unused, _unused)
@@ -123,7 +124,7 @@ class GeneratorWriter:
         return [*dict.fromkeys(each for each, _, _ in _generators_within([manager]))]
 
     def carried(self) -> list[Any]:
-        """Those in the save that are at a yield, and would run a cleanup if they were forgotten."""
+        """Those that are copied at a yield, and would run a cleanup if they were forgotten."""
         return [each for each in self._with_cleanups if each in self._saver.encoder]
 
     def _split(self, generator: Any) -> Parts:
@@ -135,12 +136,15 @@ class GeneratorWriter:
             return (_ENDED, type(generator) is AsyncGeneratorType), ()
         if isinstance(state, Call):
             pairs = [each for pair in state.keywords.items() for each in pair]
+            self._refuse_cycle(generator, [*state.positional, *pairs])
             return (_NEW, state.function, len(state.positional), *state.positional, *pairs), ()
         point, function, variables, held = state
         is_claimed = generator in self.claims
         if problem := _holds_a_lock(state) or (not is_claimed and _needs_claim(state)):
             raise Unsavable("", f"the generator {point.qualname} ({point.file}:{point.line}) {problem}")
         if point.yields and is_in_a_block(generator):
+            if self._saver.names.only_globals:
+                raise Unsavable("", "a spare cannot hold a generator whose cleanup would then run twice")
             self._with_cleanups.append(generator)
         live = live_at(point)
         variables = with_imports(function, variables, _is_a_module)
@@ -151,15 +155,38 @@ class GeneratorWriter:
 
     def _is_free(self, value: object) -> bool:
         """Whether to keep a variable that will not be read. A closure may share its cell."""
+        if type(value) in GENERATOR_TYPES:
+            return False
         return type(value) in SCALARS or type(value) is CellType or value in self._saver.encoder
 
     def _refuse_cycle(self, generator: Any, values: Iterable[object]) -> None:
         """A twin is made from its values, so none of them can wait for the twin."""
-        reached = self._holds[generator] = [each for each in values if type(each) in GENERATOR_TYPES]
-        for each in (reached := reached.copy()):
+        self._needs[id(generator)] = needs = [each for value in values for each in self._needed_by(value)]
+        reached = dict.fromkeys(needs)
+        for each in (pending := [*reached]):
             if each is generator:
-                raise Unsavable("", f"the generator {each.__qualname__} holds itself: keep it in a list")
-            reached += [inner for inner in self._holds.get(each, ()) if inner not in reached]
+                raise Unsavable(
+                    "", f"the generator {each.__qualname__} holds itself, or loops over its holder"
+                )
+            pending += (more := [inner for inner in self._needs.get(id(each), ()) if inner not in reached])
+            reached |= dict.fromkeys(more)
+
+    def _needed_by(self, value: object) -> list[Any]:
+        """The generators that must exist before it. An iterator needs all the items of its container."""
+        if type(value) in GENERATOR_TYPES:
+            return [value]
+        if type(value).__module__ != "builtins" or not hasattr(type(value), "__next__"):
+            return []
+        needs = []
+        for part in get_referents(value):
+            if type(part) in (list, tuple, dict, set) and id(part) not in self._needs:
+                self._needs[id(part)] = [
+                    each for each in get_referents(part) if type(each) in GENERATOR_TYPES
+                ]
+            needs += (
+                self._needs[id(part)] if type(part) in (list, tuple, dict, set) else self._needed_by(part)
+            )
+        return needs
 
 
 def _holds_a_lock(reading: Reading) -> str | None:
