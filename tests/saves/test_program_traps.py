@@ -199,6 +199,36 @@ def test_a_global_that_has_changed_and_cannot_be_saved_is_reported(tmp_path, cha
     assert (restart.agent, restart.path) == ("the program", f"game.{path}")
 
 
+CONFIGURED = """
+    @dataclass
+    class Settings:
+        password: str = ""
+        retries: int = 3
+    BASE, SETTINGS, settings, PLAYER = None, Settings(), None, None
+    def configure(port, password, player):
+        global BASE, settings, PLAYER
+        BASE, SETTINGS.password, settings = f"http://127.0.0.1:{port}", password, Settings(password)
+        PLAYER = player
+    def make_hero(): return {"log": [], "settings": SETTINGS}
+    def call(hero): note(hero, (BASE[-2:], hero["settings"] is SETTINGS, settings.password, PLAYER))
+    TREE = Sequence(Wait(2), Action(call))"""
+
+
+def test_configuration_is_the_new_programs_and_stays_out_of_the_file(tmp_path):
+    with imported(tmp_path, CONFIGURED) as game:
+        game.configure(81, "swordfish", "Ann")
+        data, _ = play(game, strict=True)
+    assert "swordfish" not in str(unseal(data))
+    with imported(tmp_path, CONFIGURED) as game:
+        game.configure(82, "rotated", "a new player")
+        assert play_on(game, data, strict=True) == repr([("82", True, "rotated", "Ann")])
+    with (
+        imported(tmp_path, CONFIGURED) as game,
+        pytest.raises(SaveError, match=r"BASE \(it is configuration"),
+    ):
+        play_on(game, data, strict=True)
+
+
 def test_looking_at_the_program_runs_none_of_its_code(tmp_path):
     source = """
         CALLS = []

@@ -14,7 +14,8 @@ from ..._agents import play
 from ..._objects import Vocabulary
 from .baseline import Baseline, Entry, variables_of
 from .code import names_assigned, with_nested
-from .facets import MISSING, Flat, Variable, are_same
+from .configuration import Settings, configuration_in
+from .facets import MISSING, Flat, Variable, are_same, flatten
 from .shapes import Role, Shapes, is_meeting_place, is_script
 from .steps import prepare
 
@@ -33,6 +34,7 @@ class Modules(Baseline):
         self.literals: set[int] = set()  # the ids of tuples that are written out in functions
         # What had changed, and to what, when the first agent came. None until then.
         self.set_up: dict[Entry, tuple[Flat, ...]] | None = None
+        self._configuration: dict[Entry, Settings | None] = {}
         self._specs: dict[str, object] = {}
         self._sizes: dict[str, int] = {}
         self._top_level: dict[str, set[str]] = {}  # the names in the code of those that were still running
@@ -164,10 +166,18 @@ class Modules(Baseline):
         if self.set_up is None:
             near = filter(Entry.has_changed, self._near_the_top())
             self.set_up = {entry: entry.shape.read(entry.obj) for entry in near}
+            self._configuration = {entry: configuration_in(entry, self.shapes) for entry in self.set_up}
 
     def is_as_set_up(self, entry: Entry) -> bool:
         contents = (self.set_up or {}).get(entry)
         return contents is not None and all(map(are_same, contents, entry.shape.read(entry.obj)))
+
+    def is_configuration(self, entry: Entry) -> bool:
+        """It was given an address or a secret before the first agent, and has not changed since."""
+        if (first := self._configuration.get(entry)) is None:
+            return False
+        now = configuration_in(entry, self.shapes) or []
+        return are_same(flatten(first), flatten(now))
 
     def _near_the_top(self) -> Iterator[Entry]:
         """Large tables are passed over, as this is done inside a call of `spawn`."""

@@ -185,7 +185,9 @@ class Naming:
         elif entry is None:
             pass
         elif entry in self._used:
-            is_copied = entry in self.changed if self.owns_globals else id(obj) in self._worlds
+            is_copied = id(obj) in self._worlds
+            if self.owns_globals and not is_copied:
+                is_copied = entry in self.changed and not program.modules.is_configuration(entry)
             row = None if is_copied and entry.shape.role is not Role.FOREIGN else self.row_of(entry)
         elif entry.shape.role is Role.PLACE or type(obj) in (ContextVar, object):
             row = self.paths.row(entry, self._listed)

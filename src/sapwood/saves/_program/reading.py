@@ -144,7 +144,14 @@ class ProgramReader:
             return
         program, known = self._program, {*self._entries("uses")}
         program.usage.add(entry.obj for entry in known)
-        kept = {*self._entries("left"), *filter(None, map(self._paths.entries.__getitem__, self._stored))}
+        for row in map(self._row, self._section.get("configured", ())):
+            if (own := self._paths.entries[row]) is not None and not (own.is_late or own.has_changed()):
+                self._lose(row, "it is configuration, which this program has to set before it restores")
+        kept = {
+            *self._entries("left"),
+            *self._entries("configured"),
+            *filter(None, map(self._paths.entries.__getitem__, self._stored)),
+        }
         for entry in program.changed() if self._has_played else ():
             if entry in kept or entry.is_late or id(entry.obj) in program.shared.entries:
                 continue

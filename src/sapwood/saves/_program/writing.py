@@ -30,7 +30,7 @@ class ProgramWriter:
         self._names, self._naming, self._program = names, names.naming, names.naming.program
         self._encoder = encoder
         self._lose = lose
-        self._section: dict[str, list[Json]] = {"objects": [], "variables": [], "left": []}
+        self._section: dict[str, list[Json]] = {"objects": [], "variables": [], "left": [], "configured": []}
 
     def label(self, row: int) -> str:
         return label_of(self._naming.paths.rows, row)
@@ -40,7 +40,11 @@ class ProgramWriter:
         rows = {entry: row for entry in naming.changed if (row := naming.row_of(entry)) is not None}
         stored = [entry for entry in rows if not is_replaced(entry) and not naming.is_only_in_doubt(entry)]
         for entry in [*stored]:
-            if entry.shape.role is Role.FOREIGN:
+            if self._program.modules.is_configuration(entry) and not self._is_held(entry):
+                stored.remove(entry)
+                self._section["configured"].append(rows[entry])
+                self._names.leave_alone(entry.obj)
+            elif entry.shape.role is Role.FOREIGN:
                 stored.remove(entry)
                 self._leave(entry, rows[entry], f"a {type(entry.obj).__name__} cannot be saved")
         for entry in filter(is_replaced, rows):
@@ -61,6 +65,11 @@ class ProgramWriter:
             self._section["variables" if type(entry.obj) is Variable else "objects"].append(
                 [rows[entry], *value]
             )
+
+    def _is_held(self, entry: Entry) -> bool:
+        """Whether the save has a copy of it anyway."""
+        self._encoder.flush()
+        return _value_of(entry) in self._encoder and self._names.decided.get(id(_value_of(entry))) is None
 
     def _those_that_can_be_saved(self, entries: list[Entry], rows: dict[Entry, int]) -> list[Entry]:
         """One that cannot is named instead, so the innermost come first."""
@@ -157,6 +166,8 @@ class ProgramWriter:
     def _has_spare(self, entry: Entry) -> bool:
         """A copy of a signal that has been renamed would never fire, so that has to be told instead."""
         if entry.shape.role is not Role.PLACE:
+            if self._program.modules.is_configuration(entry):
+                return False
             return type(entry.obj) is not ContextVar and id(entry.obj) not in self._program.tree_roots
         holder = entry.holders[0][0] if entry.holders else None
         is_made_in_play = holder is not None and self._program.modules.is_in_doubt(holder)
