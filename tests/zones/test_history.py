@@ -66,7 +66,7 @@ def test_zones_that_move_between_three_workers():
         assert [each.worker for each in zones.statistics().values()] == [1, 2, 0, 1]
 
 
-@pytest.mark.parametrize("first_half_here", [True, False])
+@pytest.mark.parametrize("first_half_here", [True, long(False)])
 def test_a_save_goes_on_with_another_number_of_workers(two_workers, first_half_here):
     first, second = ({}, two_workers) if first_half_here else (two_workers, {"workers": 3})
     file = io.BytesIO()

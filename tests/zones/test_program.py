@@ -42,16 +42,16 @@ def raise_local(_):
     raise type("Local", (Awkward,), {})(1, 2)
 
 
-async def hold_a_generator(_):
-    letters = (each for each in "ab")
+async def hold_a_lock(_):
+    lock = threading.Lock()
     await sw.sleep(9)
-    return bool(letters)
+    return lock.locked()
 
 
 TREES = {
     "divide": sw.Sequence(sw.Wait(0.25), sw.Action(divide)),
     "awkward": sw.Action(raise_awkward),
-    "inexact": sw.Action(hold_a_generator),
+    "inexact": sw.Action(hold_a_lock),
     "exit": sw.Sequence(sw.Wait(0.25), sw.Action(lambda _: os._exit(3))),
     "echo": sw.Repeater(sw.Receive(receive=lambda _, message: current_zone().outbox.put(message))),
     "homesick": sw.Ensure(sw.Wait(99), sw.Action(lambda _: travel("east"))),
@@ -129,7 +129,7 @@ def test_a_leaf_that_always_kills_its_worker_ends_the_zones():
 def test_a_checkpoint_must_be_exact_but_a_save_need_not():
     with empty(checkpoint=1) as zones:
         zones.call("east", spawn, "inexact")
-        with pytest.raises(SaveError, match="letters cannot be saved"):
+        with pytest.raises(SaveError, match="lock cannot be saved"):
             zones.step(2)
         assert [restart.agent for restart in zones.save(io.BytesIO()).restarts] == ["inexact in east"]
 
