@@ -137,6 +137,11 @@ def _attributes(*names: str) -> Shape:
     return Shape(Role.FIXED, (Facet(Keys.NAMES, read),))
 
 
+def _portable(variable: str) -> str:
+    """The `__init__` of a dataclass keeps each default under a name that Python 3.12 has changed."""
+    return re.sub(r"^__dataclass(_dflt_.*)__$", r"\1", variable)
+
+
 def _public_attributes(obj: object) -> Flat:
     fields = facets.pairs_of(facets.ATTRIBUTES.read(obj))
     return flatten(pair for pair in fields if not pair[0].startswith("_"))
@@ -238,7 +243,8 @@ class Shapes:
             held = [*((name, facets.CELL.read(cell)[1]) for name, cell in cells), *vars(function).items()]
             yield from (pair for pair in held if type(pair[1]) in (FunctionType, MethodType))
             return
-        yield from cells
+        # From Python 3.14 a class's annotations are a function that holds the whole namespace of the class.
+        yield from ((_portable(name), cell) for name, cell in cells if name != "__classdict__")
         yield "__dict__", vars(function)
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
