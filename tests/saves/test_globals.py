@@ -106,17 +106,19 @@ async def import_late(_):
 
 
 async def ticks():
-    await sw.sleep(5)
-    yield
+    try:
+        yield
+    finally:
+        await sw.sleep(5)
 
 
 async def iterate(_):
-    async for _ in ticks():
-        pass
+    await anext(generator := ticks())
+    await generator.aclose()
 
 
 @pytest.mark.parametrize(
-    ("leaf", "reason"), [(import_late, "list it in modules="), (iterate, "or an async generator")]
+    ("leaf", "reason"), [(import_late, "list it in modules="), (iterate, "aclose.. of a generator")]
 )
 def test_the_reason_for_a_restart_shows_the_fix(leaf, reason):
     tree = sw.Action(leaf)

@@ -97,7 +97,7 @@ class StackReader:
                     own.links = own.links or {}
                     if (coroutine := follow(coroutine, own.calls, own.links)) is None:  # type: ignore[arg-type]
                         own.waits_on = (
-                            "I/O or an async generator" if "async_generator" in kind.__name__ else "I/O"
+                            "the aclose() of a generator" if "async_generator" in kind.__name__ else "I/O"
                         )
                     continue
                 own.calls.append(coroutine)  # type: ignore[union-attr]
