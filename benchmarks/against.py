@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 import subprocess
 import tempfile
 import zipfile
@@ -14,10 +15,18 @@ from . import crowds, demo, overhead, reactive, skirmish
 from .measure import best_of, in_fresh_process, take_turns
 
 
+def _git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=Path(__file__).parent.parent, capture_output=True)
+
+
+def has_revision(revision):
+    """A download of the source has no history, and a shallow clone has little."""
+    return bool(shutil.which("git")) and not _git("cat-file", "-e", f"{revision}:src").returncode
+
+
 @contextlib.contextmanager
 def source_of(revision):
-    command = ["git", "archive", "--format=zip", "--end-of-options", revision, "src"]
-    git = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True)
+    git = _git("archive", "--format=zip", "--end-of-options", revision, "src")
     if git.returncode:
         raise click.BadParameter(git.stderr.decode().strip(), param_hint="--against")
     with tempfile.TemporaryDirectory() as folder:
@@ -25,7 +34,7 @@ def source_of(revision):
         yield Path(folder, "src")
 
 
-def _sides(source, fn, *args):
+def then_and_now(source, fn, *args):
     run = partial(in_fresh_process, fn, *args)
     return {"then": partial(run, source=source), "now": run}
 
@@ -35,13 +44,13 @@ def _row(title, unit, figures, key):
 
 
 def _workload(title, workload, source, sizes, status):
-    sides = _sides(source, workload.play, "sapwood", sizes.agents, sizes.game_seconds)
+    sides = then_and_now(source, workload.play, "sapwood", sizes.agents, sizes.game_seconds)
     return [_row(title, "CPU s", best_of(sides, sizes.rounds, status), "cpu_seconds")]
 
 
 def _demo(source, sizes, status):
     """Its history turns on every tie, so a revision that mends an order has another checksum."""
-    runs = take_turns(_sides(source, demo.play, sizes.agents, sizes.demo_seconds), sizes.rounds, status)
+    runs = take_turns(then_and_now(source, demo.play, sizes.agents, sizes.demo_seconds), sizes.rounds, status)
     best = {side: min(own, key=lambda run: run["cpu_seconds"]) for side, own in runs.items()}
     demo_name = "demo" if best["then"]["checksum"] == best["now"]["checksum"] else "demo (another history)"
     return [
@@ -53,17 +62,17 @@ def _demo(source, sizes, status):
 def _crowds(source, sizes, status):
     rows = []
     for name in ("sapwood_stepped", "sapwood_trio"):
-        sides = _sides(source, crowds.play, name, sizes.agents, sizes.game_seconds)
+        sides = then_and_now(source, crowds.play, name, sizes.agents, sizes.game_seconds)
         rows.append(_row(f"lockstep, `{name}`", "CPU s", best_of(sides, sizes.rounds, status), "cpu_seconds"))
-        weights = [weigh() for weigh in _sides(source, crowds.weigh, name, sizes.agents).values()]
+        weights = [weigh() for weigh in then_and_now(source, crowds.weigh, name, sizes.agents).values()]
         rows.append((f"lockstep, `{name}`", "bytes an agent", *weights))
     return rows
 
 
 def _overhead(source, sizes, status):
     names = [name for name in overhead.CASES if name.startswith("sapwood")]
-    times = take_turns(_sides(source, overhead.time_cases, names, sizes.repeats), sizes.rounds, status)
-    counters = _sides(source, overhead.count_cases, names, sizes.repeats)
+    times = take_turns(then_and_now(source, overhead.time_cases, names, sizes.repeats), sizes.rounds, status)
+    counters = then_and_now(source, overhead.count_cases, names, sizes.repeats)
     cases = {side: overhead.summarise(times[side], count()) for side, count in counters.items()}
     return [
         _row(name, unit, {side: rows[name] for side, rows in cases.items()}, key)

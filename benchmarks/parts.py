@@ -40,6 +40,7 @@ class Sizes:
     zoned_agents: int = 100_000
     zoned_seconds: int = 10
     exchanges: int = 5
+    items: int = 100_000  # at the top of a module
 
 
 FULL = Sizes()
@@ -58,6 +59,7 @@ QUICK = Sizes(
     zoned_agents=200,
     zoned_seconds=2,
     exchanges=1,
+    items=1000,
 )
 
 
@@ -101,6 +103,7 @@ PARTS = {  # each takes the sizes, and a way to report its status
     "irregular": lambda s, status: irregular.measure(s.agents, s.game_seconds, s.rounds, status),
     "io": _io,
     "saves": lambda s, status: saving.measure(s.agents, s.demo_seconds, s.rounds, status),
+    "saves-release": lambda s, status: saving.beside_release(s.agents, s.items, s.rounds, status),
     "zones": _zones,
     "colony": lambda s, status: colony.measure(s.agents, 4 * s.rounds, status),
     "crowds": lambda s, status: [crowds.measure(agents, s.rounds, status) for agents in s.crowds],

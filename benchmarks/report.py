@@ -164,6 +164,29 @@ def after_saves(result):
     )
 
 
+def beside_release(result, columns):
+    """`columns` has a title for each key of the costs."""
+    if not result["games"]:
+        return f"Not measured, as there is no git history with the revision {result['release']}."
+    rows = [
+        [game, *(f"{ratio(now[key], then[key])} ({figure(now[key] * 1000)} ms)" for key in columns)]
+        for game, sides in result["games"].items()
+        for then, now in [(sides["then"], sides["now"])]
+    ]
+    return table([f"CPU, to that of {result['release']}", *columns.values()], rows)
+
+
+def crowds_beside_release(result):
+    crowd = f"{result['agents']:,} agents"
+    columns = {"save": f"Save {crowd}", "restore": "Restore them", "pack": "`pack`", "unpack": "`unpack`"}
+    return beside_release(result, columns)
+
+
+def few_beside_release(result):
+    columns = {"small_save": f"Save {result['few']} agents", "small_restore": "Restore them"}
+    return beside_release(result, columns | {"catalog": "Make the Catalog"})
+
+
 def zones(result):
     runs = result["engines"]
     rows = [
@@ -277,6 +300,8 @@ SECTIONS = {  # marker in the docs: the part of the results, its title, and its 
     "io": ("io", "Agents that all do I/O: CPU for one call", io),
     "saves": ("saves", "Saving the demo", saves),
     "after-saves": ("saves", "Saving the demo: size and after-effects", after_saves),
+    "saves-release": ("saves-release", "Saves beside an earlier revision", crowds_beside_release),
+    "small-saves": ("saves-release", "Small saves and catalogs beside that revision", few_beside_release),
     "zones": ("zones", "The demo in zones", zones),
     "zone-costs": ("zones", "Exchanges, journeys and messages", zone_costs),
     "zone-model": ("zones", "100 machines: a model, not a measurement", hundred_machines),

@@ -1,69 +1,125 @@
-"""What it costs to save and restore the demo's monsters, beside pickle for the subjects alone."""
+"""What saves cost: beside pickle, beside a tenth of the agents, and beside an earlier revision."""
 
 import gc
 import io
+import logging
 import pickle
 import sys
 import time
 from functools import partial
+from statistics import median
 
 import trio
 
 from sapwood import Scheduler, open_scheduler
 from sapwood._demo.arena import Arena
 from sapwood._demo.brain import BRAIN
-from sapwood.saves import Catalog, restore, save, save_async
+from sapwood.saves import Catalog, pack, restore, save, save_async, unpack
 
+from . import against, market
 from .measure import in_fresh_process, take_turns, timed
 
-CATALOG = Catalog({"monster": BRAIN}, modules=["sapwood._demo"])
+RELEASE = "5d29f43"  # the last revision that did not tell the program's objects from the world's
 SECONDS_BEFORE = 6
+FEW = 40  # agents in a small world
+REPEATS = 15  # of what takes milliseconds
+
+
+def _demo_catalog():
+    return Catalog({"monster": BRAIN}, modules=["sapwood._demo"])
+
+
+def _spawn(world, tree, subjects):
+    agents = [world.spawn(tree, subject, name=subject.name) for subject in subjects]
+    world.advance(SECONDS_BEFORE)
+    return agents
 
 
 def _populate(world, agents):
     arena = Arena(agents, 1)
-    for monster in arena.monsters:
-        world.spawn(BRAIN, monster, name=monster.name)
-    world.advance(SECONDS_BEFORE)
+    _spawn(world, BRAIN, arena.monsters)
     return arena
 
 
-def _save(world, arena):
+def _save(world, catalog, state):
     file = io.BytesIO()
-    save(world, file, CATALOG, state=arena, strict=True)
+    save(world, file, catalog, state=state, strict=True)
     return file.getvalue()
 
 
-def _restore(data):
+def _restore(data, catalog):
     world = Scheduler()
-    return world, restore(world, io.BytesIO(data), CATALOG, strict=True).state
+    return world, restore(world, io.BytesIO(data), catalog, strict=True).state
 
 
-def costs(agents):
+def _round_trip(world, catalog, state, timed=timed):
+    save_cpu, data = timed(_save, world, catalog, state)
+    restore_cpu, (copy, _) = timed(_restore, data, catalog)
+    copy.close()
+    return {"save": save_cpu, "restore": restore_cpu, "bytes": len(data)}
+
+
+def _briefly_timed(fn, *args):
+    """A collection beforehand would empty the processor's caches, which counts in so short a call."""
+    start = time.process_time()
+    result = fn(*args)
+    return time.process_time() - start, result
+
+
+def _small_world(world, catalog, state):
+    best = _best([_round_trip(world, catalog, state, _briefly_timed) for _ in range(REPEATS)])
+    return {"small_save": best["save"], "small_restore": best["restore"]}
+
+
+def _packing(world, catalog, agents):
+    """The median for one agent. Each is packed once."""
+    packs = [_briefly_timed(pack, agent, catalog) for agent in agents]
+    unpacks = [_briefly_timed(unpack, world, data, catalog) for _, data in packs]
+    return {"pack": median(cpu for cpu, _ in packs), "unpack": median(cpu for cpu, _ in unpacks)}
+
+
+def demo_costs(agents):
+    logging.disable(logging.WARNING)  # some monsters are packed in a leaf that has to clean up
+    catalog_cpu, catalog = timed(_demo_catalog)
+    with Scheduler(seed=1) as world:
+        costs = _round_trip(world, catalog, _populate(world, agents))
+    with Scheduler(seed=1) as world:
+        arena = Arena(FEW, 1)
+        few = _spawn(world, BRAIN, arena.monsters)
+        costs |= _small_world(world, catalog, arena) | _packing(world, catalog, few)
+    return {"catalog": catalog_cpu, **costs}
+
+
+def market_costs(form, items, agents):
+    tree, make_catalog = market.start(form, items)
+    catalog_cpu, catalog = timed(make_catalog)
+    with Scheduler(seed=1) as world:
+        crowd = _spawn(world, tree, traders := market.traders(form, agents))
+        costs = _round_trip(world, catalog, traders) | _packing(world, catalog, crowd[: 5 * FEW])
+    with Scheduler(seed=1) as world:
+        _spawn(world, tree, traders := market.traders(form, FEW))
+        costs |= _small_world(world, catalog, traders)
+    return {"catalog": catalog_cpu, **costs}
+
+
+def beside_pickle(agents):
     sys.setrecursionlimit(100_000)
+    catalog = _demo_catalog()
     with Scheduler(seed=1) as world:
         arena = _populate(world, agents)
+        costs = _round_trip(world, catalog, arena)
         pickle_save, pickled = timed(pickle.dumps, arena.monsters)
         pickle_restore, _ = timed(pickle.loads, pickled)
-        save_cpu, data = timed(_save, world, arena)
-        restore_cpu, (copy, _) = timed(_restore, data)
-        copy.close()
-    times = {
-        "save": save_cpu,
-        "restore": restore_cpu,
-        "pickle_save": pickle_save,
-        "pickle_restore": pickle_restore,
-    }
-    return {"agents": agents, "bytes": len(data), **times}
+    return {"agents": agents, "pickle_save": pickle_save, "pickle_restore": pickle_restore, **costs}
 
 
 def afterwards(agents, seconds):
     """The CPU of a crowd that was never saved, and of a restored one. Both are hidden from the collector."""
-    unsaved, saved = Scheduler(seed=1), Scheduler(seed=1)
+    catalog, unsaved, saved = _demo_catalog(), Scheduler(seed=1), Scheduler(seed=1)
     arena = _populate(unsaved, agents)
     with saved:
-        data = _save(saved, _populate(saved, agents))
-    restored, restored_arena = _restore(data)
+        data = _save(saved, catalog, _populate(saved, agents))
+    restored, restored_arena = _restore(data, catalog)
     gc.collect()
     gc.freeze()
     cpu = {unsaved: 0.0, restored: 0.0}
@@ -80,7 +136,7 @@ def afterwards(agents, seconds):
 
 
 async def _standstill(agents):
-    gaps = []
+    catalog, gaps = _demo_catalog(), []
 
     async def watch():
         while True:
@@ -95,7 +151,7 @@ async def _standstill(agents):
         world.resume()
         nursery.start_soon(watch)
         await trio.sleep(0.01)
-        await save_async(world, io.BytesIO(), CATALOG, state=arena)
+        await save_async(world, io.BytesIO(), catalog, state=arena)
         await trio.sleep(0.01)
         nursery.cancel_scope.cancel()
     return max(gaps)
@@ -105,20 +161,34 @@ def standstill(agents):
     return trio.run(_standstill, agents)
 
 
+def _best(runs):
+    return {key: min(run[key] for run in runs) for key in runs[0]}
+
+
 def measure(agents, seconds, rounds, status):
     sides = {
-        "costs": partial(in_fresh_process, costs, agents),
-        "ten times": partial(in_fresh_process, costs, 10 * agents),
+        "costs": partial(in_fresh_process, beside_pickle, agents),
+        "ten times": partial(in_fresh_process, beside_pickle, 10 * agents),
         "afterwards": partial(in_fresh_process, afterwards, agents, seconds),
         "standstill": partial(in_fresh_process, standstill, agents),
     }
-    runs = take_turns(sides, rounds, status)
-
-    def best(name):
-        return {key: min(run[key] for run in runs[name]) for key in runs[name][0]}
-
+    fewer = {"ten times": min(rounds, 2), "afterwards": 1, "standstill": 1}
+    runs = take_turns(sides, dict.fromkeys(sides, rounds) | fewer, status)
     return {
-        "sizes": [best("costs"), best("ten times")],
-        **best("afterwards"),
+        "sizes": [_best(runs["costs"]), _best(runs["ten times"])],
+        **_best(runs["afterwards"]),
         "standstill": min(runs["standstill"]),
     }
+
+
+def beside_release(agents, items, rounds, status):
+    """For each game, its costs `then` and `now`. There are no games if git does not have that revision."""
+    games = {"The demo": (demo_costs, agents)}
+    games |= {title: (market_costs, form, items, agents) for form, title in market.FORMS.items()}
+    result = {"release": RELEASE, "agents": agents, "few": FEW, "games": {}}
+    if against.has_revision(RELEASE):
+        with against.source_of(RELEASE) as source:
+            for title, game in games.items():
+                runs = take_turns(against.then_and_now(source, *game), rounds, partial(status, title))
+                result["games"][title] = {side: _best(own) for side, own in runs.items()}
+    return result
