@@ -2,7 +2,7 @@
 
 from .decoder import Decoder
 from .encoder import Encoder
-from .envelope import seal, unseal
+from .envelope import LongList, seal, unseal
 from .errors import Damaged, Unreadable, Unsavable
 from .files import read_file, write_file
 from .kind import Extension
@@ -15,6 +15,7 @@ __all__ = [
     "Encoder",
     "Extension",
     "Json",
+    "LongList",
     "Unreadable",
     "Unsavable",
     "Vocabulary",

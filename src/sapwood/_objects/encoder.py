@@ -100,6 +100,15 @@ class Encoder:
     def objects_from(self, number: int) -> list[Any]:
         return self._objects[number:]
 
+    def records(self) -> Iterator[object]:
+        """The containers in which it keeps objects."""
+        yield self._objects
+        for batch in self._batches:
+            yield batch.objects
+            for rows in (batch.columns, batch.arguments, batch.states):
+                yield rows
+                yield from rows
+
     def code(self) -> Iterator[Any]:
         """The classes, functions and generators that are in the graph, with the classes of its instances."""
         for batch in self._batches:

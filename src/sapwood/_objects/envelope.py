@@ -19,6 +19,9 @@ _FIELDS = struct.Struct(">8sHQQI")  # magic, version, length of the body, length
 _HEADER_SIZE = (
     _FIELDS.size + 4
 )  # with a checksum of its own, so that an altered length is not taken for a cut
+_RUN = 64  # items of a long list
+# Written as escapes, two lone surrogates would be read as one character.
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"[]{}')
 
@@ -41,20 +44,61 @@ def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
-def seal(document: Json) -> bytes:
-    too_deep = Unsavable("", f"the save is over a limit: it nests more than {MAX_NESTING} deep")
+def _too_deep() -> Unsavable:
+    return Unsavable("", f"the save is over a limit: it nests more than {MAX_NESTING} deep")
+
+
+def _text_of(value: Json) -> bytes:
     try:
-        # Written as escapes, two lone surrogates would be read as one character.
-        source = json.dumps(document, ensure_ascii=False, check_circular=False, separators=(",", ":"))
+        return _encode(value).encode("utf-8", "surrogatepass")
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep() from None
     except (TypeError, ValueError) as error:
         raise Unsavable("", f"the save is not JSON: {summary(error)}") from error
-    text = source.encode("utf-8", "surrogatepass")
+
+
+class LongList:
+    """A list at the top of a document, whose items become text a run at a time, as they are added.
+
+    They are then still in the processor's cache, and the next run is made in the memory that they free.
+    """
+
+    def __init__(self) -> None:
+        self._runs: list[bytes | list[Json]] = []
+        self._last: list[Json] = []
+        self._is_final = True
+
+    def append(self, item: Json, *, is_final: bool) -> None:
+        """An item that is not final may be changed until the document is sealed."""
+        self._last.append(item)
+        self._is_final &= is_final
+        if len(self._last) == _RUN:
+            self._runs.append(_text_of(self._last) if self._is_final else self._last)
+            self._last, self._is_final = [], True
+
+    def as_json(self) -> Json:
+        return self if self._runs else self._last
+
+    def text(self) -> bytes:
+        runs = (run if type(run) is bytes else _text_of(run) for run in (*self._runs, self._last) if run)
+        return b"[%b]" % b",".join([run[1:-1] for run in runs])
+
+
+def _text_of_document(document: Json) -> bytes:
+    if type(document) is not dict or LongList not in map(type, document.values()):
+        return _text_of(document)
+    pieces: list[bytes] = []
+    for key, value in document.items():
+        pieces += b",", _text_of(key), b":", value.text() if type(value) is LongList else _text_of(value)
+    return b"".join([b"{", *pieces[1:], b"}"])
+
+
+def seal(document: Json) -> bytes:
+    text = _text_of_document(document)
     if len(text) > MAX_TEXT:
         raise Unsavable("", f"the save is over a limit: it has more than {MAX_TEXT:,} bytes of JSON")
     if _nests_too_deeply(text):
-        raise too_deep
+        raise _too_deep()
     body = zlib.compress(text, 1)
     if len(text) > FREE_TEXT + MAX_RATIO * len(body):
         compressor = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # at most eight to one

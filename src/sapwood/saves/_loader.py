@@ -70,6 +70,7 @@ class Loader:
             self._resolve,
             self.trees.position,
             references.renamed,
+            arriving=arriving,
         )
         self._owned: list[Any] = []  # each has `release`
         self._listening: list[tuple[Any, Any]] = []
@@ -318,7 +319,8 @@ class Loader:
                     Restart(str(self.agent), self.agent.root.path, f"a context variable is lost: {problem}")
                 )
         if "nodes" in record:
-            fiber.context.run(self.nodes.build, fiber, record["nodes"])
+            # The next agent is made in the memory of these records, which the processor still has at hand.
+            fiber.context.run(self.nodes.build, fiber, record.pop("nodes"))
         if "raises" in record and fiber not in self.nodes.restarting:
             fiber.pending = (
                 self.world.host.cancellation if record["raises"] is None else self.error(record["raises"])

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -21,11 +22,12 @@ from .._kernel.agenda import read_agenda, read_pause
 from .._kernel.fiber import COMMITTED, FOREVER, READY, Fiber, Park
 from .._kernel.signals import listeners_of
 from .._kernel.watcher import Poll
-from .._objects import Encoder, Unsavable
+from .._objects import Encoder, LongList, Unsavable
 from .._trees.position import Position, graft_of, order_of
 from ._kinds import for_saving
 from ._moved import Outside
 from ._node_writer import Cut, NodeWriter
+from ._program.lagging import may_have_missed_a_part
 from ._program.names import Names
 from ._program.naming import PART, Naming
 from ._program.shapes import is_meeting_place
@@ -85,6 +87,7 @@ class Saver:
         leaving: bool = False,
         journey: Journey | None = None,
         earlier: Findings | None = None,
+        lags: bool = False,
     ) -> None:
         self.world = world
         self.careful = careful
@@ -98,7 +101,7 @@ class Saver:
         self.agents = dict.fromkeys(agents)
         self._references = references
         self._state = state
-        self.names = self.findings.names = self.findings.names or self._make_names()
+        self.names = self.findings.names = self.findings.names or self._make_names(lags)
         self.splitter = Splitter(self, references)
         self.attached = self.splitter.attached
         extensions = [*for_saving(self.splitter, references.vocabulary), *self.nodes.generators.extensions()]
@@ -120,13 +123,13 @@ class Saver:
             variable: (name, concerns) for name, (variable, concerns) in VARIABLES.items()
         }
 
-    def _make_names(self) -> Names:
+    def _make_names(self, lags: bool) -> Names:
         references, journey = self._references, self.journey
         worlds = {id(agent.subject): agent.subject for agent in self.agents}
         if not self.leaving:
             worlds[id(self._state)] = self._state
         owns_globals = references.owns_globals and not self.leaving
-        naming = Naming(references.program, worlds, self._state, owns_globals=owns_globals)
+        naming = Naming(references.program, worlds, self._state, owns_globals=owns_globals, lags=lags)
         fixed = [references.fixed_names(), references.of_trees]
         if journey is None:
             return Names(naming, fixed, [references.structure])
@@ -153,18 +156,21 @@ class Saver:
         if not self.leaving:
             document["contents"] = [*self._contents()]
         self._end_game_state()
-        records = [self._agent(agent) for agent in self.agents if self.nodes.keeps(agent)]
+        records, paused = LongList(), []
+        for agent in filter(self.nodes.keeps, self.agents):
+            records.append(record := self._agent(agent), is_final=agent.pause is None)
+            if agent.pause is not None:
+                paused.append((record, agent.pause))
         if not self.repeats:
             self.subscribers.follow()
         numbers = self._numbers
-        for record, agent in records:
-            if agent.pause is not None:
-                timers, jobs = read_pause(agent.pause, numbers)
-                record["paused"] = [[[numbers[t], ticks] for t, ticks in timers], [numbers[j] for j in jobs]]
+        for record, pause in paused:
+            timers, jobs = read_pause(pause, numbers)
+            record["paused"] = [[[numbers[t], ticks] for t, ticks in timers], [numbers[j] for j in jobs]]
         agenda = attrs.asdict(read_agenda(self.world, numbers), recurse=False)
         by_time = [[ticks, [numbers[each] for each in waiters]] for ticks, waiters in agenda.pop("timers")]
         return document | {
-            "agents": [record for record, _ in records],
+            "agents": records.as_json(),
             "agenda": {
                 "timers": by_time,
                 **{k: [numbers[each] for each in v] for k, v in agenda.items() if v},
@@ -201,6 +207,15 @@ class Saver:
         document |= {"subscribers": subscribers} if any(subscribers.values()) else {}
         return document | {"trees": trees, "objects": objects, "program": program}
 
+    def has_missed_a_part(self) -> bool:
+        """For one that `lags`, when it has finished: whether the shared objects have changed, and matter."""
+        # What could not be saved may be a part by now, and after a cleanup the agent may hold anything.
+        is_in_doubt = self.restarts or self.findings.unsavable or self.nodes.cleans_up
+        records = chain(self.encoder.records(), *self.findings.splits.values())
+        if is_in_doubt or may_have_missed_a_part(self.names, self.agents, records):
+            return self._references.program.refresh_shared()
+        return False
+
     def _contents(self) -> Iterable[Json]:
         """What is in the mailboxes that are named, and not copied."""
         for entry in self._references.program.places():
@@ -234,7 +249,7 @@ class Saver:
             if source in self.encoder or self._is_known(source):
                 yield [self.value(source), [self._numbers[each] for each in waiters if each in self._numbers]]
 
-    def _agent(self, agent: AgentState) -> tuple[Json, AgentState]:
+    def _agent(self, agent: AgentState) -> Json:
         assert agent.fiber is not None
         record = {"agent": self.value(agent.face, str(agent)), "clock": agent.clock(), "fibers": []}
         if agent.fiber.parent is not None:
@@ -254,7 +269,7 @@ class Saver:
             fiber, root = fibers.pop()
             record["fibers"].append(self._fiber(agent, fiber, root))
             fibers += self.nodes.branches
-        return record, agent
+        return record
 
     def _storage(self, agent: AgentState, record: Json) -> None:
         assert agent.storage is not None

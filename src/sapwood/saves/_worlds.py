@@ -6,6 +6,7 @@ import contextlib
 import gc
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .._agents.records import Json
@@ -73,16 +74,22 @@ def write(
     journey: Journey | None = None,
 ) -> tuple[Saver, Json]:
     references, version = contents(catalog)
+    new_saver = partial(Saver, world, agents, references, state, leaving=leaving, journey=journey)
 
-    def attempt(careful: bool) -> tuple[Saver, Json]:
+    def attempt(*, careful: bool = False, lags: bool = False) -> tuple[Saver, Json]:
         while True:
-            saver = Saver(world, agents, references, state, careful=careful, leaving=leaving, journey=journey)
+            saver = new_saver(careful=careful, lags=lags)
             document = heading(world, version, leaving) | saver.write()
             if not saver.program.uses_more():
                 return saver, saver.finish(document)
 
+    if leaving and references.program.shares_much:
+        with contextlib.suppress(Unsavable):
+            saver, document = attempt(lags=True)
+            if not saver.has_missed_a_part():
+                return saver, document
     with contextlib.suppress(Unsavable):
-        return attempt(careful=False)
+        return attempt()
     return attempt(careful=True)
 
 

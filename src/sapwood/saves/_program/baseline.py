@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import repeat
 from operator import is_
 from types import FunctionType
 from typing import Any
@@ -15,7 +16,7 @@ from .shapes import VALUE, VARIABLE, Role, Shape, Shapes
 
 Edge = tuple["Entry", Facet, int]  # a holder, and the index at which that facet of it had the member
 
-_BATCH = 512
+_BATCH = 4096  # values, unless one object has more
 
 
 class Entry:
@@ -32,11 +33,11 @@ class Entry:
         self.batch: Batch | None = None
         self.known: dict[Any, Any] | None = None  # what has been worked out from its contents
 
-    def remembered(self, key: object, work_out: Callable[[], Any]) -> Any:
+    def remembered(self, key: object, work_out: Callable[..., Any], *arguments: object) -> Any:
         if self.known is None:
             self.known = {}
         if key not in self.known:
-            self.known[key] = work_out()
+            self.known[key] = work_out(*arguments)
         return self.known[key]
 
     def flat(self, facet: Facet) -> Flat:
@@ -49,15 +50,33 @@ class Entry:
 
     def has_changed(self) -> bool:
         """Of the object itself, and not of what it holds."""
-        return self.batch is not None and not all(map(are_same, self.shape.read(self.obj), self.contents))
+        if self.batch is not None:
+            for facet, flat in zip(self.shape.facets, self.contents):  # noqa: B905 (`strict` is slow)
+                if not are_same(facet.read(self.obj), flat):
+                    return True
+        return False
 
     def is_held_by(self, edge: Edge) -> bool:
         """Whether that holder has it still."""
+        return self.is_still_at(edge) or any(map(is_, edge[1].read(edge[0].obj), repeat(self.obj)))
+
+    def is_still_at(self, edge: Edge) -> bool:
+        """Whether that holder is seen at a glance to have it under the same key, or in the same place."""
         holder, facet, index = edge
         if holder.batch is None:
             return True
         key = index if facet.keys is Keys.PLACES else holder.flat(facet)[index - 1]
-        return facet.holds(holder.obj, key, self.obj)
+        return facet.holds_at(holder.obj, key, self.obj)
+
+    def is_as_last_seen_at(self, edge: Edge) -> bool:
+        """Whether a step to it holds still. One into a list also tells of the length, and of the item."""
+        holder, facet, _ = edge
+        if not self.is_still_at(edge):
+            return False
+        if facet.keys is not Keys.PLACES:
+            return True
+        is_as_long = holder.batch is None or list.__len__(holder.obj) == len(holder.flat(facet))
+        return is_as_long and not self.has_changed()
 
 
 class Batch:
@@ -103,6 +122,7 @@ class Baseline:
         self.owners: dict[int, object] = {}  # instances, by the id of their `__dict__`
         self._dicts: list[object] = []  # so that those ids stay theirs
         self.batches: list[Batch] = []
+        self.size = 0  # so many values do the entries hold
         self.places: list[Entry] = []
         self.subscriptions: list[Entry] = []
         self.code: list[Entry] = []  # functions, classes and modules
@@ -132,13 +152,16 @@ class Baseline:
         for batch in {entry.batch for entry in born if entry.batch}:
             batch.forget()
 
-    def catch_up(self) -> None:
-        """Takes the present contents for those of start-up, where they have changed."""
+    def catch_up(self) -> bool:
+        """Takes the present contents for those of start-up. False if none have changed."""
+        has_changed = False
         for batch in [*self.batches]:
             for entry in batch.changed():
                 self._read_again(entry)
+                has_changed = True
             batch.accept()
         self._batch()
+        return has_changed
 
     def read_again(self, entry: Entry) -> None:
         self._read_again(entry)
@@ -150,6 +173,7 @@ class Baseline:
         for key in self.entries.keys() & map(id, entry.members()):
             member = self.entries[key]
             member.holders = [edge for edge in member.holders if edge[0] is not entry]
+        self.size -= sum(map(len, entry.contents))
         entry.contents, entry.known = entry.shape.read(entry.obj), None
         self._walk(entry, entry.is_late, ())
 
@@ -182,6 +206,7 @@ class Baseline:
             if holder.shape.role is Role.NAMESPACE and isinstance(holder.obj, type):
                 queue += [self._declare(holder, name, is_late) for name in _names_in_class(holder.obj)]
             for facet, flat in zip(holder.shape.facets, holder.contents, strict=True):
+                self.size += len(flat)
                 for index, obj in enumerate(() if facet.keys is Keys.NONE else flat):
                     if known_shape(type(obj)) is VALUE:
                         continue
@@ -197,8 +222,20 @@ class Baseline:
                 objects = [entry.obj for entry in alike]
                 self._dicts += (dicts := [*map(dict_of, objects)])
                 self.owners.update(zip(map(id, dicts), objects, strict=True))
-            self.batches += [Batch(alike[start : start + _BATCH]) for start in range(0, len(alike), _BATCH)]
+            self.batches += map(Batch, _in_batches(alike))
         self._unbatched.clear()
+
+
+def _in_batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """A batch is probed if the code uses any of it, so a large table must not share one."""
+    start = size = 0
+    for end, entry in enumerate(entries):
+        own = 1 + sum(map(len, entry.contents))
+        if size and size + own > _BATCH:
+            yield entries[start:end]
+            start, size = end, 0
+        size += own
+    yield entries[start:]
 
 
 def variables_of(namespace: Entry) -> dict[str, Entry]:

@@ -49,17 +49,25 @@ class Facet:
         rows = [*map(self.read, objects)]
         return ([], rows) if self.keys is Keys.NONE else ([*chain.from_iterable(rows)], [*map(len, rows)])
 
-    def holds(self, obj: object, key: object, member: object) -> bool:
-        if self.get is not None and type(key) in SCALARS:
-            with contextlib.suppress(LookupError):
-                if self.get(obj, key) is member:
-                    return True
-        return any(map(is_, self.read(obj), repeat(member)))
+    def holds_at(self, obj: object, key: object, member: object) -> bool:
+        """False also if only reading all of the object could tell."""
+        if self.get is not None and (type(key) in SCALARS or _is_plain_tuple(key)):
+            try:
+                return self.get(obj, key) is member
+            except LookupError:
+                pass
+        return False
+
+
+def _is_plain_tuple(key: Any) -> bool:
+    return type(key) is tuple and SCALARS.issuperset(map(type, key))
 
 
 def are_same(one: Flat, other: Flat) -> bool:
     """Numbers and text count by their value, and all else by its identity."""
-    return len(one) == len(other) and all(
+    if len(one) != len(other):
+        return False
+    return all(map(is_, one, other)) or all(
         a is b or (type(a) is type(b) and type(a) in _BY_VALUE and a == b)
         for a, b in zip(one, other, strict=True)
     )
@@ -127,15 +135,16 @@ WEAK_DICT = Facet(Keys.KEYS, lambda obj: flatten(obj.items()), lambda obj, flat:
 
 def _probe_attributes(objects: list[Any]) -> Probe:
     dicts = [*map(object.__getattribute__, objects, repeat("__dict__"))]
-    return [*chain.from_iterable(map(dict.values, dicts))], [*map(tuple, dicts)]
+    values = [*chain.from_iterable(map(dict.values, dicts))]
+    return values, [[*map(len, dicts)], [*chain.from_iterable(dicts)]]
 
 
 ATTRIBUTES = Facet(
     Keys.NAMES,
-    lambda obj: flatten(dict.items(dict_of(obj))),
+    lambda obj: [*chain.from_iterable(dict.items(object.__getattribute__(obj, "__dict__")))],
     lambda obj, flat: _refill(dict_of(obj), pairs_of(flat)),
     _probe_attributes,
-    lambda obj, name: dict_of(obj)[name],
+    lambda obj, name: dict.get(dict_of(obj), name),
 )
 
 
@@ -158,10 +167,16 @@ def slots_facet(slots: dict[str, Any]) -> Facet:
                 with contextlib.suppress(AttributeError):
                     slot.__delete__(obj)
 
+    def get(obj: object, name: str) -> Any:
+        try:
+            return slots[name].__get__(obj)
+        except AttributeError:
+            return None
+
     def probe(objects: list[Any]) -> Probe:
         return [*chain.from_iterable(map(slot.__get__, objects) for slot in slots.values())], []
 
-    return Facet(Keys.NAMES, read, write, probe)
+    return Facet(Keys.NAMES, read, write, probe, get)
 
 
 # Variables

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..._agents.records import Json
@@ -29,19 +29,26 @@ class Names:
         self.in_game_state = True
         self.only_globals = False  # while spares are written, what they hold is copied into them
         self.decided: dict[int, Json] = {}  # None for a copy
+        self.asked: dict[int, Any] = {}  # all that it was asked about, if the naming lags
         self._kept: list[object] = []  # so that no id is used again
         self._fixed, self._fallbacks, self._stays, self._search = fixed, fallbacks, stays, search
         program = naming.program
-        tables = (program.modules.entries, program.trees.entries, program.shared.entries)
-        self._owners = [each.owners for each in (program.modules, program.trees, program.shared)]
-        self._tables: list[Container[int]] = [self.decided, *fixed, *fallbacks, *tables, *self._owners]
+        baselines = program.modules, program.trees, program.shared
+        self._owners = [each.owners for each in baselines]
+        self._tables: list[Mapping[int, object]] = [self.decided, *fixed, *fallbacks]
+        self._tables += [each.entries for each in baselines]
 
     def among(self, objects: list[Any]) -> dict[int, Json]:
         """For the encoder. Most objects are in no table, and are passed over in C."""
         for obj in filter(is_meeting_place, objects) if self._search else ():
             self._search(obj)  # type: ignore[misc]
         by_id = dict(zip(map(id, objects), objects, strict=True))
-        keys = {key for table in self._tables if table for key in filter(table.__contains__, by_id)}
+        if self.naming.lags and not self.only_globals:
+            self.asked |= by_id
+        keys: set[int] = set()
+        for table in self._tables if self.only_globals else self._tables + self._owners:
+            if table:
+                keys |= by_id.keys() & table.keys()  # which goes through the smaller
         if len(keys) > 1:  # so that the rows come in the same order in every process
             keys = filter(keys.__contains__, by_id)  # type: ignore[assignment]
         return {key: name for key in keys if (name := self.of(by_id[key])) is not None}
@@ -50,7 +57,8 @@ class Names:
         if (key := id(obj)) not in self.decided:
             if self.only_globals and self._is_inner(obj):
                 return None
-            self.give(obj, self._decide(obj))
+            self.decided[key] = self._decide(obj)
+            self._kept.append(obj)
         return self.decided[key]
 
     def _decide(self, obj: object) -> Json:
@@ -79,6 +87,10 @@ class Names:
     def give(self, obj: object, name: Json) -> None:
         self.decided[id(obj)] = name
         self._kept.append(obj)
+
+    def records(self) -> list[object]:
+        """The containers in which it keeps objects."""
+        return [self.asked, self._kept]
 
     def has_met(self, obj: object) -> bool:
         return id(obj) in self.decided

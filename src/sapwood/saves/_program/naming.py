@@ -18,7 +18,7 @@ from typing import Any
 from ..._agents.records import Json
 from ..._agents.signal import Subscription
 from ..._objects import Unsavable
-from .baseline import Edge, Entry
+from .baseline import Entry
 from .facets import Variable
 from .modules import is_scripts_variable
 from .paths import PathWriter, Routes, may_be_named
@@ -29,15 +29,20 @@ PART, CONSTANT, ATTRIBUTES = "part", "constant", "attributes"
 
 
 class Naming:
-    """`worlds` has the subjects and the state, by id. Only a whole world `owns_globals`."""
+    """`worlds` has the subjects and the state, by id. Only a whole world `owns_globals`.
+
+    One that `lags` takes the shared objects for what they were at the last look.
+    """
 
     def __init__(
-        self, program: Program, worlds: Mapping[int, object], state: object, *, owns_globals: bool
+        self, program: Program, worlds: Mapping[int, object], state: object, *, owns_globals: bool, lags: bool
     ) -> None:
         program.refresh(worlds)
-        program.refresh_shared()
+        if not lags:
+            program.refresh_shared()
         self.program = program
-        self.paths = PathWriter(program)
+        self.lags = lags
+        self.paths = PathWriter(program, lags=lags)
         self.owns_globals = owns_globals
         self.named: dict[int, Entry] = {}  # by id
         self.unused_code: list[Any] = []  # classes and functions in the constants that the world holds
@@ -48,12 +53,15 @@ class Naming:
 
     # Ways to an object
 
-    def _is_open(self, edge: Edge, member: Entry) -> bool:
-        """Not through a subject or the state, and still there."""
-        return id(edge[0].obj) not in self._worlds and member.is_held_by(edge)
+    def _is_open(self, holder: Entry) -> bool:
+        """No way leads through a subject or the state."""
+        return id(holder.obj) not in self._worlds
 
-    def _is_apart(self, edge: Edge, member: Entry) -> bool:
-        return id(edge[0].obj) not in self.program.shared_roots and self._is_open(edge, member)
+    def _is_apart(self, holder: Entry) -> bool:
+        return id(holder.obj) not in self.program.shared_roots and self._is_open(holder)
+
+    def _is_listed(self, holder: Entry) -> bool:
+        return self.program.is_listed(holder) and self._is_apart(holder)
 
     @cached_property
     def _present(self) -> Routes:
@@ -61,18 +69,16 @@ class Naming:
 
     @cached_property
     def _first(self) -> Routes:
-        return Routes(self.program, lambda edge, member: True)
+        return Routes(self.program)
 
     @cached_property
     def _listed(self) -> Routes:
-        return Routes(
-            self.program, lambda edge, e: self.program.is_listed(edge[0]) and self._is_apart(edge, e)
-        )
+        return Routes(self.program, self._is_listed)
 
     @cached_property
     def _lasting(self) -> Routes:
         return Routes(
-            self.program, lambda edge, e: not is_scripts_variable(edge[0]) and self._listed.allows(edge, e)
+            self.program, lambda holder: not is_scripts_variable(holder) and self._is_listed(holder)
         )
 
     @cached_property

@@ -16,7 +16,7 @@ from ..._objects import Damaged, Unreadable
 from ..._objects.errors import require
 from ..._objects.vocabulary import module_in_file
 from .baseline import Edge, Entry, variables_of
-from .facets import MISSING, Variable
+from .facets import MISSING, Facet, Variable
 from .program import Program
 from .shapes import Role
 from .steps import Find, as_text, digests, follow, step_to
@@ -28,18 +28,38 @@ VARIABLE = "variable"  # in place of a type
 
 
 def type_name(obj: object) -> str:
-    return VARIABLE if type(obj) is Variable else "class" if isinstance(obj, type) else type(obj).__name__
+    kind = type(obj)
+    return VARIABLE if kind is Variable else "class" if issubclass(kind, type) else kind.__name__
 
 
 class Routes:
-    """Finds ways from the roots to entries, over the holders and edges that `allows` lets it use."""
+    """Finds ways from the roots to entries, through holders that `may_pass` and have their members still.
 
-    def __init__(self, program: Program, allows: Callable[[Edge, Entry], bool], *, of_shared: bool = False):
-        self.allows = allows
+    With no `may_pass`, any way of start-up will do.
+    """
+
+    def __init__(
+        self, program: Program, may_pass: Callable[[Entry], bool] | None = None, *, of_shared: bool = False
+    ) -> None:
+        self._may_pass = may_pass
+        self._passable: dict[Entry, bool] = {}
+        self._members: dict[tuple[Entry, Facet], set[int]] = {}  # the ids of those that they have now
         self.roots = program.shared_roots if of_shared else program.tree_roots
         self.find: Find = (lambda obj: program.shared.entries.get(id(obj))) if of_shared else program.find
-        self._of_shared = of_shared
+        self.of_shared = of_shared
         self._edges: dict[Entry, Edge | None] = {}
+
+    def allows(self, edge: Edge, member: Entry) -> bool:
+        if self._may_pass is None:
+            return True
+        if (is_passable := self._passable.get(edge[0])) is None:
+            is_passable = self._passable[edge[0]] = self._may_pass(edge[0])
+        return is_passable and (member.is_still_at(edge) or id(member.obj) in self._members_of(*edge[:2]))
+
+    def _members_of(self, holder: Entry, facet: Facet) -> set[int]:
+        if (holder, facet) not in self._members:
+            self._members[holder, facet] = {*map(id, facet.read(holder.obj))}
+        return self._members[holder, facet]
 
     def name_of_root(self, entry: Entry) -> Json:
         if isinstance(entry.obj, ModuleType):
@@ -47,53 +67,64 @@ class Routes:
         return self.roots.get(id(entry.obj), (None, None))[1]
 
     def _is_start(self, entry: Entry) -> bool:
-        return id(entry.obj) in self.roots if self._of_shared else isinstance(entry.obj, ModuleType)
+        return id(entry.obj) in self.roots if self.of_shared else isinstance(entry.obj, ModuleType)
 
     def edge_to(self, entry: Entry) -> Any:
         """None if there is no way. Holders are tried in the order in which they were defined."""
         edges = self._edges
         if entry not in edges:
-            seen, trail = {entry}, [(entry, iter(entry.holders), _ROOT)]
-            while trail and not self._is_start(trail[-1][0]) and edges.get(trail[-1][0]) is None:
-                member, holders, _ = trail[-1]
-                for edge in holders:
-                    if edge[0] not in seen and edges.get(edge[0], True) and self.allows(edge, member):
-                        seen.add(edge[0])
-                        trail.append((edge[0], iter(edge[0].holders), edge))
-                        break
-                else:
-                    if (
-                        self.name_of_root(member) is not None
-                    ):  # a patch may give the tree another, so it is last
-                        break
-                    trail.pop()
-            if not trail:
-                edges.update(dict.fromkeys(seen))
+            first = entry.holders[0] if entry.holders else None
+            if first and edges.get(first[0]) and not self._is_start(entry) and self.allows(first, entry):
+                edges[entry] = first  # as for all but the first item of a table
             else:
-                edges.setdefault(trail[-1][0], _ROOT)
-                edges.update((lower[0], upper[2]) for lower, upper in pairwise(trail))
+                self._search(entry)
         return edges[entry]
+
+    def _search(self, entry: Entry) -> None:
+        edges, seen, trail = self._edges, {entry}, [(entry, iter(entry.holders), _ROOT)]
+        while trail and not self._is_start(trail[-1][0]) and edges.get(trail[-1][0]) is None:
+            member, holders, _ = trail[-1]
+            for edge in holders:
+                if edge[0] not in seen and edges.get(edge[0], True) and self.allows(edge, member):
+                    seen.add(edge[0])
+                    trail.append((edge[0], iter(edge[0].holders), edge))
+                    break
+            else:
+                # A patch may give the tree another object, so its name there is the last resort.
+                if self.name_of_root(member) is not None:
+                    break
+                trail.pop()
+        if not trail:
+            edges.update(dict.fromkeys(seen))
+        else:
+            edges.setdefault(trail[-1][0], _ROOT)
+            edges.update((lower[0], upper[2]) for lower, upper in pairwise(trail))
 
 
 class PathWriter:
-    def __init__(self, program: Program) -> None:
+    """With `lags`, the shared objects have not been looked at anew, so a step into one may be stale."""
+
+    def __init__(self, program: Program, *, lags: bool = False) -> None:
         self.rows: list[Json] = []
+        self.is_stale = False
+        self._lags = lags
         self._numbers: dict[Entry, int] = {}
         self._program = program
 
     def row(self, entry: Entry, routes: Routes) -> int | None:
-        if routes.edge_to(entry) is None:
+        if (edge := routes.edge_to(entry)) is None:
             return None
-        unwritten = [entry]
-        while unwritten[-1] not in self._numbers and (edge := routes.edge_to(unwritten[-1])) is not _ROOT:
-            unwritten.append(edge[0])
-        for each in reversed(unwritten):
-            if each not in self._numbers:
-                self._write(each, routes)
-        return self._numbers[entry]
+        numbers = self._numbers
+        if entry not in numbers:
+            unwritten = [(entry, edge)]
+            while edge is not _ROOT and (holder := edge[0]) not in numbers:
+                unwritten.append((holder, edge := routes.edge_to(holder)))
+            for each, edge in unwritten[::-1]:
+                if each not in numbers:
+                    self._write(each, edge, routes)
+        return numbers[entry]
 
-    def _write(self, entry: Entry, routes: Routes) -> None:
-        first = routes.edge_to(entry)
+    def _write(self, entry: Entry, first: Edge, routes: Routes) -> None:
         found = [[routes.name_of_root(entry)] if first is _ROOT else self._route(first, entry, routes)]
         if len(entry.holders) > (first is not _ROOT) and entry.shape.role is not Role.NAMESPACE:
             # A global that has it too may outlive the first way to it.
@@ -105,14 +136,16 @@ class PathWriter:
                     # What was first seen late may have been moved since start-up, but less so from a global.
                     is_better = entry.is_late and not self._program.modules.is_in_doubt(edge[0])
                     found.insert(0 if is_better else len(found), self._route(edge, entry, routes))
-        if first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
+        could_be_root = id(entry.obj) in routes.roots or entry.shape.role is Role.NAMESPACE
+        if could_be_root and first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
             found.append([root])
         self._numbers[entry] = len(self.rows)
         self.rows.append([type_name(entry.obj), found, self._note(entry)])
 
     def _route(self, edge: Edge, entry: Entry, routes: Routes) -> Json:
-        step = entry.remembered(edge, lambda: step_to(edge, entry, routes.find))
-        return [self._numbers[edge[0]], step]
+        if self._lags and routes.of_shared and not entry.is_as_last_seen_at(edge):
+            self.is_stale = True
+        return [self._numbers[edge[0]], step_to(edge, entry, routes.find)]
 
     def _note(self, entry: Entry) -> Json:
         """None if it was first seen after start-up. For a variable, it is a digest of its first value."""
@@ -131,12 +164,20 @@ def _digest_of_variable(entry: Entry, find: Find) -> int:
 
 
 class PathReader:
-    """`entries` has what each row leads to in this program, or None."""
+    """`entries` has what each row leads to in this program, or None. `lags` is as for the writer."""
 
     def __init__(
-        self, program: Program, rows: Json, resolve: Callable[[Json], object], renamed: Mapping[str, str]
+        self,
+        program: Program,
+        rows: Json,
+        resolve: Callable[[Json], object],
+        renamed: Mapping[str, str],
+        *,
+        lags: bool = False,
     ) -> None:
         self.rows = expect(rows, list)
+        self.is_stale = False
+        self._lags = lags
         self.entries: list[Entry | None] = []
         self._finds: list[Find] = []
         self._program, self._resolve, self._renamed = program, resolve, renamed
@@ -147,12 +188,19 @@ class PathReader:
             self._finds.append(find)
 
     def _read(self, kind: str, routes: Json, note: Json) -> tuple[Entry | None, Find]:
-        for holder, *step in routes:
-            if step and not 0 <= expect(holder, int) < len(self.entries):
+        for route in routes:
+            holder = route[0]
+            if len(route) == 1:
+                entry = self._root(holder, find := self._find_for(holder))
+            elif type(holder) is int and 0 <= holder < len(self.entries):
+                entry = self._follow(self.entries[holder], route[1], find := self._finds[holder])
+                if self._lags and find is self._in_shared:
+                    self.is_stale |= not _leads_there_still(self.entries[holder], route[1], entry)
+            else:
                 raise Damaged("a path leads through one that comes after it")
-            find = self._finds[holder] if step else self._find_for(holder)
-            entry = self._follow(self.entries[holder], step[0], find) if step else self._root(holder, find)
-            if entry is not None and type_name(entry.obj) in (kind, self._renamed.get(kind)):
+            if entry is None:
+                continue
+            if (found := type_name(entry.obj)) == kind or found == self._renamed.get(kind):
                 return entry, find
         is_global = kind == VARIABLE and self.rows[routes[0][0]][0] == "module"
         return self._moved(routes[0][1], note) if is_global else None, self._program.find
@@ -215,6 +263,13 @@ class PathReader:
         return label_of(self.rows, row)
 
 
+def _leads_there_still(holder: Entry | None, step: Json, entry: Entry | None) -> bool:
+    edges = [edge for edge in entry.holders if edge[0] is holder] if entry else []
+    if entry is None or not (type(step) is str or [edge[2] for edge in edges] == step[:1]):
+        return False
+    return all(map(entry.is_as_last_seen_at, edges))
+
+
 def label_of(rows: list[Json], row: int) -> str:
     """Such as `game.STOCK['ore']`."""
     steps = []
@@ -238,5 +293,5 @@ def may_be_named(entry: Entry, program: Program) -> bool:
 
 def label_in(program: Program, entry: Entry) -> str:
     paths = PathWriter(program)
-    row = paths.row(entry, Routes(program, lambda edge, member: True))
+    row = paths.row(entry, Routes(program))
     return f"a {type(entry.obj).__name__}" if row is None else label_of(paths.rows, row)

@@ -10,13 +10,16 @@ from typing import Any
 from ..._agents import play
 from ..._agents.records import Json
 from ..._objects import Vocabulary
+from ..._objects.table import SCALARS
 from .baseline import Baseline, Entry
 from .facets import Variable
 from .modules import modules_of
 from .shapes import Role, Shapes
+from .steps import prepare
 from .usage import Usage
 
 _SMALL = 500  # objects
+_MUCH = 2000  # values
 
 
 class Program:
@@ -68,6 +71,7 @@ class Program:
         self.shared = Baseline(self._shared_shapes)
         self.shared.add([obj for obj, _ in self.shared_roots.values()], False)
         self._shared_size = len(self.shared.entries)
+        prepare(self.shared.entries.values())
 
     def refresh(self, worlds: Mapping[int, object]) -> None:
         """Before a save or a restore. `worlds` has its subjects and its state, by id."""
@@ -77,12 +81,22 @@ class Program:
         self.usage.look_again()
         self.usage.add({*map(type, worlds.values())})
 
-    def refresh_shared(self) -> None:
-        """Their parts are those that they have now. Any that they have dropped are let go of in time."""
+    def refresh_shared(self) -> bool:
+        """Their parts are those that they have now. Any that they have dropped are let go of in time.
+
+        False if nothing has changed.
+        """
         if self._shared_size > _SMALL and len(self.shared.entries) < 2 * self._shared_size:
-            self.shared.catch_up()
-        elif self._shared_size > _SMALL or any(batch.changed() for batch in self.shared.batches):
+            return self.shared.catch_up()
+        if self._shared_size > _SMALL or any(batch.changed() for batch in self.shared.batches):
             self._walk_shared()
+            return True
+        return False
+
+    @property
+    def shares_much(self) -> bool:
+        """Whether `refresh_shared` costs more than it does to find out if one agent needs it."""
+        return self.shared.size > _MUCH
 
     @property
     def has_played(self) -> bool:
@@ -108,18 +122,17 @@ class Program:
         """Whether it has changed at any depth. `is_changed` gives None for an entry that does not count."""
         if start not in verdicts:
             verdicts[start], reached, changed = False, [start], []
-            inside = {start}
             for entry in reached:
                 if verdict := is_changed(entry):
                     changed.append(entry)
                 for member in () if verdict is None or verdict else self.members_of(entry):
-                    if verdicts.get(member) and member not in inside:
-                        changed.append(entry)
-                    elif member not in verdicts:
+                    if member not in verdicts:
                         verdicts[member] = False
-                        inside.add(member)
                         reached.append(member)
-            self._spread(changed, inside, verdicts, is_changed)
+                    elif verdicts[member]:
+                        changed.append(entry)
+            if changed:
+                self._spread(changed, {*reached}, verdicts, is_changed)
         return verdicts[start]
 
     def _spread(
@@ -136,7 +149,11 @@ class Program:
                 changed += [each for each in holders if each in inside and is_changed(each) is not None]
 
     def members_of(self, entry: Entry) -> list[Entry]:
-        return [*filter(None, map(self.find, entry.members()))]
+        members: list[Entry] = []
+        for flat in entry.contents:
+            if not SCALARS.issuperset(map(type, flat)):
+                members += filter(None, map(self.find, [each for each in flat if type(each) not in SCALARS]))
+        return members
 
 
 def holds_state(entry: Entry) -> bool:

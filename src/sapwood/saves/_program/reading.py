@@ -37,14 +37,19 @@ class ProgramReader:
         resolve: Callable[[Json], object],
         position_at: Callable[[str, int], object],
         renamed: Mapping[str, str],
+        *,
+        arriving: bool,
     ) -> None:
         program.refresh({})
-        program.refresh_shared()
+        if not (lags := arriving and program.shares_much):
+            program.refresh_shared()
         self.lost: list[str] = []
         self._program, self._section = program, section
         self._position_at = position_at
         self._has_played = program.has_played
-        self._paths = PathReader(program, section.get("paths", []), resolve, renamed)
+        self._paths = PathReader(program, section.get("paths", []), resolve, renamed, lags=lags)
+        if self._paths.is_stale and program.refresh_shared():
+            self._paths = PathReader(program, self._paths.rows, resolve, renamed)
         self._before: dict[Entry, tuple[Flat, ...]] = {}
         self._created: list[Variable] = []
         self._homes: dict[int, tuple[int, Entry]] = {}  # by the number of the saved object, with its row
@@ -55,9 +60,9 @@ class ProgramReader:
         }
 
     def _row(self, row: Json) -> int:
-        if not 0 <= expect(row, int) < len(self._paths.entries):
+        if type(row) is not int or not 0 <= row < len(self._paths.entries):
             raise Damaged("it refers to a path that it does not have")
-        return row  # type: ignore[no-any-return]
+        return row
 
     def _entries(self, key: str) -> list[Entry]:
         return [*filter(None, (self._paths.entries[self._row(row)] for row in self._section.get(key, ())))]

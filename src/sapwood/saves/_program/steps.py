@@ -33,6 +33,12 @@ def step_to(edge: Edge, member: Entry, find: Find) -> Json:
     flat = holder.flat(facet)
     if (text := _text_at(facet, flat, index)) is not None:
         return text
+    return member.remembered(edge, _step_by_place, edge, find)
+
+
+def _step_by_place(edge: Edge, find: Find) -> Json:
+    holder, facet, index = edge
+    flat = holder.flat(facet)
     return [index, len(flat), *_digests_at(facet, flat, index, find), _digest_of_all(holder, facet, find)]
 
 
@@ -45,16 +51,17 @@ def follow(holder: Entry, step: Json, find: Find) -> Entry | None:
 
 
 def named_members(holder: Entry) -> dict[str, Any]:
-    def work_out() -> dict[str, Any]:
-        return {
-            text: flat[index]
-            for facet, flat in zip(holder.shape.facets, holder.contents, strict=True)
-            if facet.keys in (Keys.NAMES, Keys.KEYS)
-            for index in range(1, len(flat), 2)
-            if type(flat[index]) not in SCALARS and (text := _text_at(facet, flat, index)) is not None
-        }
+    return holder.remembered("members", _index_members, holder)  # type: ignore[no-any-return]
 
-    return holder.remembered("members", work_out)  # type: ignore[no-any-return]
+
+def _index_members(holder: Entry) -> dict[str, Any]:
+    return {
+        text: flat[index]
+        for facet, flat in zip(holder.shape.facets, holder.contents, strict=True)
+        if facet.keys in (Keys.NAMES, Keys.KEYS)
+        for index in range(1, len(flat), 2)
+        if type(flat[index]) not in SCALARS and (text := _text_at(facet, flat, index)) is not None
+    }
 
 
 def prepare(entries: Iterable[Entry]) -> None:
