@@ -162,6 +162,13 @@ async def test_a_leaf_of_a_world_on_another_thread_is_refused_too(stage):
 
 
 @on(*LIVE_HOSTS)
+async def test_a_refused_settle_leaves_no_waiter_behind(stage):
+    with pytest.raises(RuntimeError, match="another thread"):
+        on_another_thread(asyncio.run, stage.world.settle())
+    assert not stage.world._world.host._settlers  # waking it would raise in the host, as its loop is closed
+
+
+@on(*LIVE_HOSTS)
 async def test_a_slot_that_another_thread_frees_goes_to_the_next_in_line(stage):
     async def occupy():
         async with bed:

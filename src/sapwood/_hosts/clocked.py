@@ -125,8 +125,8 @@ class ClockedHost(BaseHost):
     async def settle(self) -> None:
         waker = make_waker("the world to settle")
         if not self.finished:
-            self._settlers[waker] = self.clock_tick()
             self.wake()
+            self._settlers[waker] = self.clock_tick()
             try:
                 await waker.wait()
             finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import Node, Scheduler, sleep
+from .._agents.scheduler import world_of
 from ._load import build
 from ._model.errors import TreeFileError
 from ._reading.project import Project, StrPath, as_paths, read_bytes, read_project
@@ -50,10 +51,7 @@ class TreeFile:
         """
         if all(_read(path) == content for path, content in self._contents.items()):
             return False
-        self._load()
-        for agent in list(world.agents):
-            if id(agent.tree) in self._versions:
-                agent.swap(self._tree)
+        world_of(world).call_whole(self._load_into, world)  # or a refusal would use the edit up
         return True
 
     async def watch(
@@ -76,6 +74,12 @@ class TreeFile:
                     _logger.warning("the old tree runs on, because the new one is broken:\n%s", error)
                 else:
                     on_error(error)
+
+    def _load_into(self, world: Scheduler) -> None:
+        self._load()
+        for agent in world.agents:
+            if id(agent.tree) in self._versions:
+                agent.swap(self._tree)
 
     def _load(self) -> None:
         project = read_project(self._path, self._include)

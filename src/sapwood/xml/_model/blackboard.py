@@ -5,14 +5,15 @@ Remapping is resolved when a tree is loaded, so at run time all of an agent's sc
 
 import collections
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any, Final
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any, Final, Protocol
 
 import attrs
 
 from ... import Agent, Signal, current_agent
 from ..._agents.agent import state_of
 from ..._agents.records import Loader, Saver, savable
+from ..._kernel.loop import local
 from .errors import did_you_mean, quote
 from .readers import Readers
 from .values import UNSET, Key, PortType, number_or_text
@@ -82,6 +83,13 @@ class KeyScope:
         return None
 
 
+class Listener(Protocol):
+    def waits_for(self, name: str) -> bool:
+        """Whether a write to that entry may wake the agent."""
+
+    def on_write(self, name: str) -> None: ...
+
+
 @savable("xml blackboard")
 class Memory:
     """One agent's entries."""
@@ -92,7 +100,7 @@ class Memory:
         self.values: dict[str, Any] = {}
         self.writes = 0
         self.stamps: dict[str, int] = {}  # the value of `writes` at each entry's last write
-        self.listeners: tuple[Callable[[str], None], ...] = ()
+        self.listeners: tuple[Listener, ...] = ()
         self.skipped: object = None  # the node that has just been skipped, for its parent to see
         self._readers: Readers | None = None
         self._recorders: tuple[set[str], ...] = ()
@@ -134,9 +142,17 @@ class Memory:
         self.values[name] = value
         self.writes = self.stamps[name] = self.writes + 1
         for listener in self.listeners:
-            listener(name)
+            listener.on_write(name)
         if self._written is not None:
             self._written.fire({name.rpartition(_SEPARATOR)[2]: value})
+
+    def write_all(self, entries: Mapping[str, object]) -> None:
+        for name, value in entries.items():
+            self.write(name, value)
+
+    def is_awaited(self, name: str) -> bool:
+        is_guarded = self._written is not None and self._written._watchers is not None
+        return is_guarded or any(listener.waits_for(name) for listener in self.listeners)
 
     def recording(self) -> "Recording":
         """Collect the names of the entries that are read in the `with` block."""
@@ -204,9 +220,18 @@ def current_memory() -> Memory:
     return memory_of(current_agent())
 
 
+def write_whole(agent: Agent[Any], entries: Mapping[str, object]) -> None:
+    """For the user's writes, which may come from outside the loop. If the loop refuses them, none is made."""
+    memory = memory_of(agent)
+    if local.loop is not getattr(state_of(agent), "loop", None) and any(map(memory.is_awaited, entries)):
+        state_of(agent).call_whole(memory.write_all, entries)
+    else:
+        memory.write_all(entries)
+
+
 class _RootEntries(MutableMapping[str, Any]):
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, agent: Agent[Any]) -> None:
+        self._agent, self._memory = agent, memory_of(agent)
 
     def __getitem__(self, key: str) -> Any:
         value = self._memory.read(Slot(key, key))
@@ -215,14 +240,22 @@ class _RootEntries(MutableMapping[str, Any]):
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if not isinstance(key, str):
-            raise TypeError(f"a blackboard key is a string, not {quote(key)}")
-        self._memory.write(key, value)
+        self.update({key: value})
+
+    def update(self, other: Any = (), /, **more: Any) -> None:
+        entries = dict(other, **more)
+        for key in entries:
+            if not isinstance(key, str):
+                raise TypeError(f"a blackboard key is a string, not {quote(key)}")
+        write_whole(self._agent, entries)
+
+    def clear(self) -> None:
+        write_whole(self._agent, dict.fromkeys(self, UNSET))
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
             raise KeyError(key)
-        self._memory.write(key, UNSET)
+        write_whole(self._agent, {key: UNSET})
 
     def __iter__(self) -> Iterator[str]:
         entries = self._memory.values.items()
@@ -240,4 +273,4 @@ def blackboard(agent: Agent[Any] | None = None) -> MutableMapping[str, Any]:
 
     It can be filled before the agent starts and read after it ends, and it outlives a tree swap.
     """
-    return _RootEntries(current_memory() if agent is None else memory_of(agent))
+    return _RootEntries(current_agent() if agent is None else agent)

@@ -14,7 +14,8 @@ from ... import Context, Node, Signal, current_agent
 from ..._agents.agent import state_of
 from ..._agents.records import Loader, Saver, node_routine, savable
 from ..._checks import check_amount
-from .blackboard import Memory, Slot, current_memory, memory_of
+from ..._kernel.loop import local
+from .blackboard import Memory, Slot, current_memory, memory_of, write_whole
 from .errors import Place, quote
 from .values import ANY, UNSET, PortType
 
@@ -114,7 +115,11 @@ class Binding:
         return self.value if self.constant else self.read(current_memory())
 
     def set(self, value: object) -> None:
-        if self.slot is not None:
+        if self.slot is None:
+            return
+        if local.loop is None:  # the leaf has handed its port to a task or a thread
+            write_whole(current_agent(), {self.slot.name: value})
+        else:
             current_memory().write(self.slot.name, value)
 
     def changed(self, timeout: float | None = None) -> Coroutine[Any, Any, bool]:
@@ -156,9 +161,12 @@ class _Changes:
         self._listen()
 
     def _listen(self) -> None:
-        self.memory.listeners += (self._on_write,)
+        self.memory.listeners += (self,)
 
-    def _on_write(self, name: str) -> None:
+    def waits_for(self, name: str) -> bool:
+        return name in self.signals and self.signals[name]._listeners is not None
+
+    def on_write(self, name: str) -> None:
         if name in self.signals:
             self.signals[name].fire()
 

@@ -34,6 +34,9 @@ class Readers:
         for name in reader.reads:
             self._by_name.get(name, {}).pop(reader, None)
 
-    def __call__(self, name: str) -> None:
+    def waits_for(self, name: str) -> bool:
+        return bool(self._by_name.get(name))
+
+    def on_write(self, name: str) -> None:
         for reader in self._by_name.pop(name, ()):
             reader.on_write(reader)

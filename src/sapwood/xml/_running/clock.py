@@ -57,7 +57,7 @@ class Clock:
         self._alarm.fire()
 
     async def wait(self) -> None:
-        memory, listener = self._memory, self.on_write
+        memory, listener = self._memory, self
         memory.listeners += (listener,)
         try:
             framed = await self.wait_until_due()
@@ -82,6 +82,9 @@ class Clock:
                 if now() != self._advanced_at:  # else this instant has had its tick
                     return True
         return False
+
+    def waits_for(self, name: str) -> bool:
+        return name in self._watched or bool(self._written)
 
     def on_write(self, name: str) -> None:
         if name in self._watched or self._written:

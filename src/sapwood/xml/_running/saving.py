@@ -82,7 +82,7 @@ def _park(variables: Variables, loader: Loader, held: list[Any]) -> None:
 
 def _listen_for_writes(variables: Variables, loader: Loader, held: list[Any]) -> None:
     memory = variables["memory"]
-    variables["listener"] = listener = variables["self"].on_write
+    variables["listener"] = listener = variables["self"]
     loader.later(lambda: setattr(memory, "listeners", (*memory.listeners, listener)))
 
 
