@@ -180,3 +180,51 @@ def test_ctrl_c_stops_a_subscriber_on_the_spot():
     with pytest.raises(KeyboardInterrupt):
         game.npc.hit.fire("ouch")
     assert game.future()[1][0][4] == ["ouch"]
+
+
+def leave(number, frame):
+    sys.exit()
+
+
+@pytest.fixture
+def own_handler():
+    yield lambda handler: signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def play_an_interrupt(game):
+    game.npc.a = True
+    game.world.step(0)
+
+
+@pytest.mark.parametrize("call", [*map(CALLS.get, ["cancel", "swap", "put", "close"]), play_an_interrupt])
+def test_a_handler_of_the_programs_that_exits_skips_no_cleanup(own_handler, call):
+    own_handler(leave)
+    for number in range(1, 300, 3):
+        game, has_left = Game(), True
+        with contextlib.suppress(SystemExit), game.world:
+            with ctrl_c_at(number) as passed:
+                call(game)
+            has_left = False
+        assert [npc.notes for npc in game.crowd] == [["began", "tidied"]] * 2 + [[]], number
+        assert (has_left, signal.getsignal(signal.SIGINT)) == (passed[0] == number, leave)
+
+
+def test_a_handler_of_the_programs_may_close_the_world(own_handler):
+    own_handler(lambda *_: game.world.close())
+    for number in range(1, 25):
+        game = Game()
+        with ctrl_c_at(number):
+            game.agent.cancel()
+        assert [npc.notes for npc in game.crowd] == [["began", "tidied"]] * 2 + [[]], number
+
+
+def test_a_handler_that_sets_a_flag_does_not_wait_for_the_end_of_a_step(own_handler):
+    flag = []
+    own_handler(lambda *_: flag.append(True))
+    with sw.Scheduler() as world:
+        agent = world.spawn(sw.WaitUntil(bool, every=1), flag)
+        world.step(0)
+        with ctrl_c_at(100):
+            world.step(999)
+        assert (agent.done, flag) == (True, [True])

@@ -141,6 +141,26 @@ def test_the_port_is_free_after_an_exec():
     assert run(program) == "free\n"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it does not fork")
+def test_a_forked_child_neither_keeps_the_port_nor_ends_the_server():
+    program = """
+        import multiprocessing, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # of a fork beside threads
+
+        with Scheduler() as world, open_inspector(world, quiet=True) as url:
+            update(url)
+            if not os.fork():
+                sys.exit()
+            print(os.wait()[1], update(url))
+            pool = multiprocessing.get_context("fork").Pool(1)
+            pool.apply(os.getpid)
+        port = int(url.split(":")[2].split("/")[0])
+        with pool, Scheduler() as world, open_inspector(world, port=port, quiet=True) as url:
+            print(update(url))
+    """
+    assert run(program) == "0 200\n200\n"
+
+
 def test_it_answers_for_a_game_thread_that_outlives_the_main_one():
     program = """
         opened = threading.Event()

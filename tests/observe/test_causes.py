@@ -25,6 +25,7 @@ from sapwood import (
 from sapwood._trees.position import lineage
 from sapwood.observe import History
 from sapwood.testing import scripted
+from sapwood.xml import blackboard, loads
 from tests.sizes import quick_and_long
 
 FIELDS = [f"f{number}" for number in range(60)]
@@ -255,3 +256,20 @@ def check_random_tree(seed):
 @quick_and_long("seeds", 30, 500)
 def test_on_random_trees_the_write_that_is_named_leads_to_the_branch_that_began(seeds):
     assert sum(map(check_random_tree, range(seeds))) > 10 * seeds
+
+
+def test_a_reactive_node_is_not_said_to_have_checked_what_an_earlier_tick_of_that_instant_did():
+    branches = "".join(
+        f'<ReactiveSequence><ScriptCondition code="{key}"/><Sleep msec="9000"/></ReactiveSequence>'
+        for key in "ab"
+    )
+    body = f'<ReactiveFallback>{branches}<Sleep msec="9000"/></ReactiveFallback>'
+    with Scheduler() as world:
+        agent = world.spawn(loads(f'<root BTCPP_format="4"><BehaviorTree>{body}</BehaviorTree></root>'))
+        agent.observe(history := History())
+        blackboard(agent).update(a=False, b=False)
+        world.step(1)  # whose last frame has a tick
+        blackboard(agent).update(b=True, a=True)
+        world.step(1)
+        checked = [line.rpartition(" > ")[2] for line in str(history.why()).splitlines() if "checked" in line]
+    assert checked == ["ScriptCondition(code=a): success"]

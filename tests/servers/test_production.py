@@ -138,6 +138,20 @@ def test_a_slow_guard_is_put_down_to_its_agent(caplog):
     assert "agent 'sentry'" in caplog.messages[0]
 
 
+def test_a_leaf_that_waits_in_a_library_is_named_by_its_own_line(caplog):
+    def fetch(_):
+        is_logged.wait(60)
+
+    is_logged = threading.Event()
+    caplog.handler.addFilter(lambda record: is_logged.set() or True)
+    with Scheduler(slow_leaf=0.02) as world:
+        world.spawn(Action(fetch))
+        world.step(0)
+    caplog.handler.filters.clear()
+    block_until(lambda: caplog.messages)
+    assert f"({__file__}, line {fetch.__code__.co_firstlineno + 1})" in caplog.messages[0]
+
+
 def test_many_quick_leaves_and_a_slow_game_loop_are_not_slow_leaves(caplog):
     with Scheduler(slow_leaf=1) as world:
         world.spawn(Repeater(Sequence(Action(lambda _: time.sleep(0.005)), Wait(0.005))))

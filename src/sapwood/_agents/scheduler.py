@@ -68,7 +68,7 @@ class Scheduler:
     def __exit__(self, *exception: object) -> None:
         try:
             self.close()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit):
             self._close_after_ctrl_c()
             raise
 
@@ -186,7 +186,7 @@ class Scheduler:
         """Cancel all agents. A stepped scheduler also runs their cleanup, and lets time pass for it."""
         try:
             self._world.close()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit):
             self._close_after_ctrl_c()
             raise
 

@@ -13,11 +13,14 @@ import threading
 import time
 import traceback
 from collections import OrderedDict
+from itertools import dropwhile, takewhile
+from types import FrameType
 from typing import Any
 
 from .._kernel.fiber import Fiber
 from .._kernel.loop import RunLoop
 from .frames import innermost_position
+from .users_frames import is_sapwoods, users_frame
 
 logger = logging.getLogger("sapwood")
 
@@ -94,6 +97,7 @@ class Watchdog:
         if agent is None or frame is None or loop.current is not fiber:
             return False
         position = innermost_position(traceback.walk_stack(frame), agent)
+        frame = _blocking_line(frame)
         logger.warning(
             "agent %r has blocked the thread for %.2f s at %s (%s, line %s); "
             "await slow work, or move it to a thread",
@@ -104,6 +108,13 @@ class Watchdog:
             frame.f_lineno,
         )
         return True
+
+
+def _blocking_line(innermost: FrameType) -> FrameType:
+    """The user's call, and not the depths of the library that it waits in."""
+    frames = dropwhile(is_sapwoods, (frame for frame, _ in traceback.walk_stack(innermost)))
+    called_by_us = [*takewhile(lambda frame: not is_sapwoods(frame), frames)]
+    return users_frame(reversed(called_by_us)) or innermost
 
 
 class _Collector:

@@ -38,7 +38,7 @@ class BaseHost(WorldHost):
 
     @enable_ki_protection
     def call_whole(self, fn: Callable[..., T], *args: object) -> T:
-        with DeferredCtrlC():
+        with DeferredCtrlC(only_default=True):  # an event loop's own handlers wait for their turn
             self.wake()
             return fn(*args)
 

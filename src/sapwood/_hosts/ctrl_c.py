@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from signal import SIGINT, SIGTERM, default_int_handler
 from types import FrameType
+from typing import Any
 
 from trio.lowlevel import currently_ki_protected, disable_ki_protection, enable_ki_protection
 
@@ -39,26 +40,33 @@ def mark_for_trio(*others: type) -> None:
 
 
 class DeferredCtrlC:
-    """In a leaf, and on a second press, it is raised on the spot.
+    """Stands in for the handlers of SIGINT and SIGTERM, which then run at the end of the block.
 
-    Otherwise `defer` gets it or, without that, it is raised at the end of the block.
+    With `defer` they run at once, and it gets what they raise. In a leaf, and on a second press, they run
+    and raise on the spot.
     """
 
-    __slots__ = ("_defer", "_held", "_pressed", "_taken")
+    __slots__ = ("_defer", "_handlers", "_held", "_only_default", "_pressed")
 
-    def __init__(self, defer: Callable[[BaseException], None] | None = None) -> None:
-        self._defer = defer
-        self._pressed = self._held = False
-        self._taken: tuple[int, ...] = ()
+    def __init__(
+        self, defer: Callable[[BaseException], None] | None = None, *, only_default: bool = False
+    ) -> None:
+        self._defer, self._only_default = defer, only_default
+        self._pressed = False
+        self._held: tuple[int, FrameType | None] | None = None
+        self._handlers: dict[int, Any] = {}
 
     def __enter__(self) -> None:
         try:
             for number in _NUMBERS:
-                if _get_handler(number) is default_int_handler:
-                    self._taken += (number,)
-                    _set_handler(number, self._handle)
+                handler = _get_handler(number)
+                if handler is default_int_handler or (
+                    not self._only_default and callable(handler) and type(handler) is not DeferredCtrlC
+                ):
+                    self._handlers[number] = handler
+                    _set_handler(number, self)
         except ValueError:  # this is not the main thread, where alone handlers run
-            self._taken = ()
+            self._handlers = {}
         except BaseException:  # by the handler that was yet to be replaced
             self.__exit__()
             raise
@@ -69,21 +77,30 @@ class DeferredCtrlC:
         except BaseException:  # by the one that is back already
             self._put_handlers_back()
             raise
-        if self._held:
-            raise KeyboardInterrupt
+        if self._held is not None:
+            self._handle_held()
 
     def _put_handlers_back(self) -> None:
-        for number in self._taken:
-            if _get_handler(number) == self._handle:  # or a leaf has put in its own
-                _set_handler(number, default_int_handler)
+        for number, handler in self._handlers.items():
+            if _get_handler(number) is self:  # or a leaf has put in its own
+                _set_handler(number, handler)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
+    def _handle_held(self) -> None:
+        held, self._held = self._held, None
+        if held is not None:
+            self._handlers[held[0]](*held)
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
         again, self._pressed = self._pressed, True
         in_our_code = frame is not None and frame.f_code.co_filename.startswith(OUR_CODE)
         if again or not (in_our_code or currently_ki_protected()):
-            self._held = False
-            raise KeyboardInterrupt
-        if self._defer is None:
-            self._held = True
-        else:
-            self._defer(KeyboardInterrupt())
+            self._handle_held()
+            self._handlers[number](number, frame)
+        elif self._defer is None:
+            self._held = number, frame
+        else:  # a step may be long, and a leaf may be waiting for the flag that the handler sets
+            try:
+                self._handlers[number](number, frame)
+                self._pressed = False
+            except BaseException as error:
+                self._defer(error)

@@ -11,8 +11,8 @@ from typing import Any
 
 from .._agents.agent import Agent
 from .._checks import as_text
+from .._diagnostics.users_frames import is_a_librarys, is_sapwoods
 from .._trees.position import Position
-from ..observe._code_lines import is_a_librarys, is_sapwoods
 from ..observe._values import clip, error_text
 from ._keys import key_of
 from ._roster import name_of

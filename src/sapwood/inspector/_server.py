@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import os
 import selectors
 import socket
 import threading
@@ -37,17 +38,31 @@ class Server:
 
     def __init__(self, app: Any, listener: socket.socket) -> None:
         self._app = app
-        self._config = _Config(socket.socket(fileno=listener.detach()))
+        self._listener = socket.socket(fileno=listener.detach())
+        self._config = _Config(self._listener)
         self._selector = selectors.DefaultSelector()
         self._requests: set[asyncio.Task[Any]] = set()
         self._stop: Future[None] = Future()
         self._thread = threading.Thread(target=self._run, name="sapwood inspector", daemon=True)
+        _serving.add(self)
         self._thread.start()
 
     def close(self) -> None:
         """This waits for no viewer, so an event loop may call it."""
         self._stop.set_result(None)
         self._thread.join()
+        _serving.discard(self)
+
+    def disown_sockets(self) -> None:
+        """For a forked child, which would keep the port taken and the viewers waiting.
+
+        Their objects close the descriptors some day, so those must not be free for other files meanwhile.
+        """
+        descriptors = {self._listener.fileno(), *(self._selector.get_map() or ())} - {-1}
+        with open(os.devnull, "rb") as nothing:
+            for descriptor in descriptors - {nothing.fileno()}:
+                os.dup2(nothing.fileno(), descriptor, inheritable=False)
+        self._stop = Future()  # so that `close` does not reach for the parent's event loop
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(self._selector)) as runner:
@@ -74,6 +89,18 @@ class Server:
             self._requests.add(request)
             request.add_done_callback(self._requests.discard)
         await self._app(scope, receive, send)
+
+
+_serving: set[Server] = set()
+
+
+def _disown_all() -> None:
+    while _serving:
+        _serving.pop().disown_sockets()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork
+    os.register_at_fork(after_in_child=_disown_all)
 
 
 def _hang_up(descriptor: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice, takewhile
+from itertools import islice
 
 from .._agents.events import Cause, Event, EventKind, GroundedStart
 from .._agents.groups import Branch
@@ -51,11 +51,13 @@ class Case:
         decider = self._causes[0].cause.position
         if decider is None or decider is not self._old_child.parent or not reacts(decider):
             return
-        tick = [
-            *takewhile(
-                lambda event: event.time == first.time and decider in lineage(event.position)[:-1], before
-            )
-        ]
+        tick = []  # the last one only, as a write may bring a second at the instant of a frame's
+        for event in before:
+            if event.time != first.time or decider not in lineage(event.position)[:-1]:
+                break
+            tick.append(event)
+            if event.kind is EventKind.START and event.position is decider.children[0]:
+                break
         others = [event for event in reversed(tick) if self._old_child not in lineage(event.position)]
         results = {event.position: event for event in others if not event.position.children}
         self._checked = [event for event in results.values() if event.kind is not EventKind.START]

@@ -17,9 +17,10 @@ from .._agents.mailbox import Mailbox
 from .._agents.slots import Slots
 from .._checks import as_text, brief, holds
 from .._diagnostics.frames import frames_of
+from .._diagnostics.users_frames import is_sapwoods
 from .._diagnostics.where import Activity, waiting_fibers
 from .._trees.position import Position, running_node
-from ._code_lines import is_sapwoods, users_line
+from ._code_lines import users_line
 from ._outline import ending_of, wait_text
 from ._unwatched import unwatched_guards
 from ._values import clip, error_text

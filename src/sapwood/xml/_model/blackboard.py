@@ -13,7 +13,6 @@ import attrs
 from ... import Agent, Signal, current_agent
 from ..._agents.agent import state_of
 from ..._agents.records import Loader, Saver, savable
-from ..._kernel.loop import local
 from .errors import did_you_mean, quote
 from .readers import Readers
 from .values import UNSET, Key, PortType, number_or_text
@@ -223,7 +222,7 @@ def current_memory() -> Memory:
 def write_whole(agent: Agent[Any], entries: Mapping[str, object]) -> None:
     """For the user's writes, which may come from outside the loop. If the loop refuses them, none is made."""
     memory = memory_of(agent)
-    if local.loop is not getattr(state_of(agent), "loop", None) and any(map(memory.is_awaited, entries)):
+    if any(map(memory.is_awaited, entries)):
         state_of(agent).call_whole(memory.write_all, entries)
     else:
         memory.write_all(entries)

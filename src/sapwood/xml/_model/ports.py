@@ -12,9 +12,9 @@ import attrs
 
 from ... import Context, Node, Signal, current_agent
 from ..._agents.agent import state_of
+from ..._agents.library import running_fiber
 from ..._agents.records import Loader, Saver, node_routine, savable
 from ..._checks import check_amount
-from ..._kernel.loop import local
 from .blackboard import Memory, Slot, current_memory, memory_of, write_whole
 from .errors import Place, quote
 from .values import ANY, UNSET, PortType
@@ -117,7 +117,7 @@ class Binding:
     def set(self, value: object) -> None:
         if self.slot is None:
             return
-        if local.loop is None:  # the leaf has handed its port to a task or a thread
+        if running_fiber() is None:  # the leaf has handed its port to a task or a thread
             write_whole(current_agent(), {self.slot.name: value})
         else:
             current_memory().write(self.slot.name, value)
