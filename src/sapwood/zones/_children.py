@@ -21,7 +21,7 @@ from typing import Any
 
 from ._engines import answer_pickled, fulfil, script_path, stop_all
 from ._signals import GROUP_SIGNALS
-from ._worker import FAREWELL, Request, Worker
+from ._worker import Request, Worker
 
 _PR_SET_PDEATHSIG = 1
 
@@ -122,7 +122,7 @@ def _serve(script: object, pipe: Any) -> None:
             reply = answer_pickled(worker, request)
             _flush_output()
             pipe.send_bytes(reply)
-    worker.answer(FAREWELL)
+    worker.end()
 
 
 def _flush_output() -> None:

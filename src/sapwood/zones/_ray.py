@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
-import io
 import linecache
 import pickle
 import re
@@ -18,7 +15,7 @@ import attrs
 
 from ._engines import answer_pickled, script_path
 from ._errors import PackedError
-from ._worker import FAREWELL, Reply, Request, Worker
+from ._worker import Reply, Request, Worker
 
 _SCRIPT_NAME = "__mp_main__"  # as in a child process; multiprocessing makes it the program's __main__ too
 _MAIN_GUARD = (
@@ -112,12 +109,7 @@ class _Actor:
         return answer_pickled(self._worker, request)
 
     def end(self) -> None:
-        """Ray ends an actor without Python's own exit, which would write out its files."""
-        self._worker.answer(FAREWELL)
-        for each in gc.get_objects():
-            if issubclass(type(each), io.IOBase):
-                with contextlib.suppress(Exception):
-                    each.flush()
+        self._worker.end()
 
 
 def _check_imports(request: bytes) -> None:

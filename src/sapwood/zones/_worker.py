@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
+import io
 import os
 import socket
 
@@ -42,6 +45,17 @@ class Worker:
         for name in [name for name in self._sites if name not in request.hosted]:
             self._sites.pop(name).discard()
         return Reply({name: self._site(name, order).obey(order) for name, order in request.orders.items()})
+
+    def end(self) -> None:
+        """Its process is about to end, which does not reliably write out its open files.
+
+        Ray skips Python's exit, and that may close a file's descriptor ahead of its buffer.
+        """
+        self.answer(FAREWELL)
+        for each in gc.get_objects():
+            if issubclass(type(each), io.IOBase):
+                with contextlib.suppress(Exception):
+                    each.flush()
 
     def _site(self, name: str, order: Order) -> Site:
         if order.verb in ("set_up", "load"):
