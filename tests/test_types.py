@@ -27,6 +27,12 @@ deep = Repeater(Priority(Guard(Action(purr), when=is_hungry), Race(rest, Timeout
 tidy = Ensure(Action(purr), rest)
 drawn = Probability((1, Action(purr)), (2, rest))
 machine = StateMachine(State("a", Transition("b", after=1), tree=Action(purr)), State("b"))
+guarded = Guard(Wait(1), when=is_hungry)
+served = Service(rest, purr, every=1)
+entered = StateMachine(State("a", tree=rest, enter=purr))
+loose = Repeater(Guard(Service(rest, lambda cat: cat.lives, every=1), when=lambda cat: cat.lives))
+nested = Priority(Guard(Service(Action(purr), purr, every=1), when=is_hungry), Reserve(first, Slots(1)))
+timed = Timeout(Cooldown(Action(lambda cat: purr(cat)), 1), lambda cat: cat.lives)
 untyped = Sequence(rest, Action(lambda cat: purr(cat)), Condition(lambda cat: cat.lives))
 
 world.spawn(first, Cat())
@@ -37,6 +43,14 @@ world.spawn(deep, Dog())  # wrong
 world.spawn(tidy, Dog())  # wrong
 world.spawn(drawn, Dog())  # wrong
 world.spawn(machine, Dog())  # wrong
+world.spawn(guarded, Cat())
+world.spawn(loose, Cat())
+world.spawn(nested, Cat())
+world.spawn(nested, Dog())  # wrong
+world.spawn(guarded, Dog())  # wrong
+world.spawn(served, Dog())  # wrong
+world.spawn(entered, Dog())  # wrong
+Guard(Action(bark), when=is_hungry)  # wrong
 
 trees = {"cat": first, "dog": Action(bark)}
 Catalog(trees)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import attrs
 
@@ -14,7 +14,7 @@ from .._checks import (
     check_positive,
     refuse_awaitable,
 )
-from .._trees.node import Neutral, Node, S, check_node
+from .._trees.node import Neutral, NeutralChild, Node, S, check_node
 
 T = TypeVar("T")
 Amount: TypeAlias = float | Callable[[T], float]
@@ -60,6 +60,11 @@ def _are_nodes(owner: Any, field: object, children: tuple[object, ...]) -> None:
     for number, child in enumerate(children, 1):
         if not isinstance(child, Node):
             check_node(child, f"child {number} of {type(owner).__name__}")
+
+
+def as_child(node: Node[S] | NeutralChild) -> Node[S]:
+    """Only its signature matters: it gives the parameter of `__init__` another type than the field."""
+    return cast("Node[S]", node)
 
 
 @attrs.frozen(init=False)

@@ -17,7 +17,7 @@ from .._agents.state import AgentState
 from .._checks import check_plain_function, check_positive, holds, truth_of
 from .._trees.node import Node, S, children_of
 from .._trees.position import Position
-from .fields import is_node, is_plain_function, maybe_interval, maybe_plain_function
+from .fields import as_child, is_node, is_plain_function, maybe_interval, maybe_plain_function
 
 
 class _Holding(Progress):
@@ -128,7 +128,7 @@ class Guard(BaseGuard[S]):
     It looks when something in `watch` fires and each `every` seconds; with neither, each frame.
     """
 
-    child: Node[S] = attrs.field(validator=is_node)
+    child: Node[S] = attrs.field(converter=as_child, validator=is_node)
     when: Callable[[S], object] = attrs.field(kw_only=True, validator=is_plain_function)
     hold: Callable[[S], object] | None = attrs.field(
         default=None, kw_only=True, validator=maybe_plain_function

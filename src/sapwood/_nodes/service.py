@@ -9,8 +9,8 @@ import attrs
 from .._agents.progress import NEVER, Progress, run_by
 from .._agents.records import Json, Loader, Saver
 from .._checks import check_positive, refuse_awaitable
-from .._trees.node import S
-from .fields import Amount, Decorator, amount_for, is_amount, is_plain_function
+from .._trees.node import Node, S
+from .fields import Amount, Decorator, amount_for, as_child, is_amount, is_node, is_plain_function
 
 
 class _Beating(Progress):
@@ -64,6 +64,7 @@ class _Beating(Progress):
 class Service(Decorator[S]):
     """Calls `fn(subject)` on entry and then each `every` ± `jitter` seconds, while its child runs."""
 
+    child: Node[S] = attrs.field(converter=as_child, validator=is_node)
     fn: Callable[[S], object] = attrs.field(validator=is_plain_function)
     every: Amount[S] = attrs.field(kw_only=True, validator=is_amount)
     jitter: Amount[S] = attrs.field(default=0, kw_only=True, validator=is_amount)

@@ -14,7 +14,7 @@ from .._agents.slots import Slots, is_full
 from .._checks import brief, check_plain_function, function_name, refuse_awaitable
 from .._trees.node import Node, S
 from .._trees.status import FAILURE, SUCCESS, Status
-from .fields import Decorator, checked_by, is_plain_function
+from .fields import Decorator, as_child, checked_by, is_node, is_plain_function
 
 T = TypeVar("T")
 
@@ -47,6 +47,7 @@ def _found(given: Any, subject: object, kind: type[T], fix: str) -> T:
 class Reserve(Decorator[S]):
     """Holds one of `slots` while its child runs, however that ends. It waits for one, or else fails."""
 
+    child: Node[S] = attrs.field(converter=as_child, validator=is_node)
     slots: Slots | Callable[[S], Slots] = attrs.field(
         validator=checked_by(_one_or_a_function(Slots, "Slots(3)"))
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from enum import Enum
-from typing import Any, final
+from typing import Any, cast, final
 
 import attrs
 
@@ -13,7 +13,7 @@ from .._agents.context import Context
 from .._agents.sources import Sources, Watchable, as_sources
 from .._agents.waits import sleep
 from .._checks import brief
-from .._trees.node import Neutral, Node, S, UsesSubject, check_node
+from .._trees.node import Neutral, NeutralChild, Node, S, UsesSubject, check_node
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Amount, checked_by, maybe_amount, maybe_interval, maybe_plain_function
 
@@ -104,13 +104,13 @@ class State(Node[S]):
         self,
         key: str | Enum,
         *transitions: Transition[S] | Neutral,
-        tree: Node[S] | Neutral | None = None,
+        tree: Node[S] | Neutral | NeutralChild | None = None,
         enter: Callable[[S], object] | None = None,
         exit: Callable[[S], object] | None = None,
         result: Status | None = None,
         name: str | None = None,
     ) -> None:
-        self.__attrs_init__(key, transitions, tree, enter, exit, result, name=name)
+        self.__attrs_init__(key, transitions, cast(Any, tree), enter, exit, result, name=name)
 
     @property
     def label(self) -> str:

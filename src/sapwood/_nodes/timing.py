@@ -14,9 +14,9 @@ from .._agents.progress import FAILED, NEVER, SUCCEEDED, Progress, run_by
 from .._agents.records import Json, Loader, Saver, savable
 from .._agents.state import COOLDOWN, AgentState
 from .._checks import brief
-from .._trees.node import S
+from .._trees.node import Node, S
 from .._trees.position import Position, running_node
-from .fields import Amount, Decorator, amount_for, checked_by, is_amount
+from .fields import Amount, Decorator, amount_for, as_child, checked_by, is_amount, is_node
 
 
 class _Deadline(Progress):
@@ -48,6 +48,7 @@ class _Deadline(Progress):
 class Timeout(Decorator[S]):
     """Interrupts its child and fails after that time. A child that ends at the deadline keeps its result."""
 
+    child: Node[S] = attrs.field(converter=as_child, validator=is_node)
     seconds: Amount[S] = attrs.field(validator=is_amount)
 
     run = run_by(_Deadline)
@@ -112,6 +113,7 @@ class _Cooling(Progress):
 class Cooldown(Decorator[S]):
     """Fails at once for that long after its child's success. An agent's Cooldowns with one `key` are one."""
 
+    child: Node[S] = attrs.field(converter=as_child, validator=is_node)
     seconds: Amount[S] = attrs.field(validator=is_amount)
     key: Hashable = attrs.field(default=None, kw_only=True, validator=checked_by(_check_key))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, Never, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Never, Protocol, TypeAlias, TypeVar
 
 import attrs
 
@@ -34,6 +34,7 @@ class UsesSubject(Generic[S]):
     if TYPE_CHECKING:
 
         def _take(self, subject: S) -> None: ...
+        def _takes_any(self: UsesSubject[_Unrelated]) -> None: ...
 
 
 class _Derived(UsesSubject[S]):
@@ -92,14 +93,22 @@ class _Unrelated:
     """No program has such a subject, so only a node for any subject is a node for this one."""
 
 
-# For pyright, a `Node[Any]` such as `Wait(1)` would make its parent's subject `Any`, whatever its siblings
-# say. It matches `Neutral` instead, which leaves the subject alone. mypy needs no such help, and takes the
-# name MYPY for true.
+class _ForAnySubject(Protocol):
+    """Its method does not name the subject, or mypy would infer `_Unrelated` for lambdas in such a node."""
+
+    def _takes_any(self) -> None: ...
+
+
+# A `Node[Any]` such as `Wait(1)` would make its parent's subject `Any`. For pyright it does so whatever its
+# siblings say, and for mypy whatever the parent's functions say. It matches `Neutral` among siblings instead,
+# and `NeutralChild` beside a function, which leave the subject alone. mypy takes the name MYPY for true.
 MYPY = False
 if MYPY:
     Neutral: TypeAlias = Never
+    NeutralChild: TypeAlias = _ForAnySubject
 else:
     Neutral: TypeAlias = UsesSubject[_Unrelated]
+    NeutralChild: TypeAlias = Never
 
 
 def _settings(node: Node[Any]) -> Iterator[str]:
