@@ -76,18 +76,19 @@ class Encoder:
         """A scalar, or a reference to an entry whose contents the next `flush` reads."""
         if type(obj) in SCALARS:
             return obj if type(obj) in AS_THEY_ARE else write_number(obj)
-        if id(obj) not in self._numbers:
-            self._labels.append((len(self._objects), label))
-            self._number((obj,))
-        return [self._numbers[id(obj)]]
+        if (number := self._numbers.get(id(obj))) is None:
+            number = self._numbers[id(obj)] = len(self._objects)
+            self._labels.append((number, label))
+            self._objects.append(obj)
+        return [number]
 
     def values(self, objs: Iterable[Any], label: str = "") -> list[Json]:
         numbers = self._numbers
         return [
             obj
             if (cls := type(obj)) in AS_THEY_ARE or (cls is int and -INT_LIMIT <= obj < INT_LIMIT)
-            else [numbers[id(obj)]]
-            if id(obj) in numbers
+            else [number]
+            if (number := numbers.get(id(obj))) is not None
             else self.value(obj, label)
             for obj in objs
         ]

@@ -28,6 +28,7 @@ _HARMLESS: list[Any] = [
     *(each for each in vars(builtins).values() if isinstance(each, type) and issubclass(each, BaseException)),
 ]
 _STANDARD = {f"{each.__module__}:{each.__qualname__}": each for each in _HARMLESS}
+_STANDARD_IDS = frozenset(map(id, _STANDARD.values()))
 
 
 def module_in_file(name: str) -> str:
@@ -41,7 +42,7 @@ def name_in_file(named: Any) -> str:
 
 def is_standard(named: Any) -> bool:
     """Whether every vocabulary has this class or function."""
-    return _STANDARD.get(name_in_file(named)) is named
+    return id(named) in _STANDARD_IDS
 
 
 def is_dunder(name: str) -> bool:
@@ -70,13 +71,20 @@ class Vocabulary:
         self.renamed = dict(renamed)
         self.upgrade = upgrade
         self.codecs = dict(codecs)
+        self._allowed: set[str] = set()
 
     def allows(self, module_name: str) -> bool:
+        if module_name in self._allowed:
+            return True
         # To import a package's `__main__` is to run its program.
-        return (
+        if (
             f"{module_in_file(module_name)}.".startswith(self.prefixes)
             and ".__main__." not in f"{module_name}."
-        )
+        ):
+            if module_name in sys.modules:  # or a file could fill this with names
+                self._allowed.add(module_name)
+            return True
+        return False
 
     def defines(self, named: object) -> bool:
         """Whether a class or function was defined in an allowed module, and not only imported there."""
@@ -128,7 +136,8 @@ class Vocabulary:
                 "name the object in shared=, or give a codec",
             )
         try:
-            if self._find_in(self.module(named.__module__), named.__qualname__, name) is named:
+            module = sys.modules.get(named.__module__) or self.module(named.__module__)
+            if self._find_in(module, named.__qualname__, name) is named:
                 return name
         except Unreadable:
             pass

@@ -45,10 +45,10 @@ class Naming:
         self.paths = PathWriter(program, lags=lags)
         self.owns_globals = owns_globals
         self.named: dict[int, Entry] = {}  # by id
-        self.unused_code: list[Any] = []  # classes and functions in the constants that the world holds
+        self.code: dict[int, Any] = {}  # the classes and functions of all that is named, by id
         self._worlds = {key for key in worlds if key not in program.shared_roots}
         self._verdicts: dict[Entry, bool] = {}
-        self._used = program.usage.entries
+        self._used, self._parts = program.usage.entries, program.shared.entries
         self._add_holders_of_subjects(state)
 
     # Ways to an object
@@ -91,7 +91,7 @@ class Naming:
         return self.paths.row(entry, self._first) if row is None and self.owns_globals else row
 
     def is_shared(self, obj: object) -> bool:
-        part = self.program.shared.entries.get(id(obj))
+        part = self._parts.get(id(obj))
         return part is not None and id(obj) not in self._worlds and bool(self._in_shared.edge_to(part))
 
     def _add_holders_of_subjects(self, state: object) -> None:
@@ -154,15 +154,18 @@ class Naming:
         obj = entry.obj
         if id(obj) in self._worlds and not (self.owns_globals and entry in self._used):
             return True
-        if entry in self._used or entry.shape.role in (Role.PLACE, Role.FOREIGN) or self.is_shared(obj):
+        if entry in self._used or (id(obj) in self._parts and self.is_shared(obj)):
             return None
-        if not self._is_plain_code(entry):
-            self.unused_code.append(obj if callable(obj) else type(obj))
-            return (
-                entry.shape.always_changes or entry.has_changed() or self.program.modules.is_in_doubt(entry)
-            )
-        self.unused_code.append(obj)
-        return None
+        if not (shape := entry.shape).is_data:
+            if shape.role in (Role.PLACE, Role.FOREIGN):
+                return None
+            if self._is_plain_code(entry):
+                self.code[id(obj)] = obj
+                return None
+        self._note_code(obj)
+        if shape.always_changes or entry.has_changed():
+            return True
+        return entry.is_late and self.program.modules.is_in_doubt(entry)
 
     def _is_plain_code(self, entry: Entry) -> bool:
         """A class, a module, a member of an enum, or a function that is found by its own name."""
@@ -177,36 +180,44 @@ class Naming:
 
     def name_of(self, obj: object) -> Json:
         """None if it is to be copied."""
-        program = self.program
-        entry, part = program.find(obj), program.shared.entries.get(id(obj))
-        found = entry or part
-        if found is None or type(obj) is Subscription or id(obj) in program.modules.literals:
+        program, key = self.program, id(obj)
+        entry, part = program.find(obj), self._parts.get(key)
+        if (found := entry or part) is None or key in program.modules.literals:
             return None
-        if self._is_plain_code(found) or not may_be_named(found, program):
+        role = None if found.shape.is_data else found.shape.role  # data needs none of the tests of it
+        if role and (
+            type(obj) is Subscription or self._is_plain_code(found) or not may_be_named(found, program)
+        ):
             return None
         kind, row = PART, None
-        if part is not None and self.is_shared(obj):
+        if is_shared := part is not None and self.is_shared(obj):
             row = self.paths.row(entry, self._lasting) if entry and not entry.is_late else None
             row = self.paths.row(part, self._in_shared) if row is None else row
         elif entry is None:
             pass
         elif entry in self._used:
-            is_copied = id(obj) in self._worlds
+            is_copied = key in self._worlds
             if self.owns_globals and not is_copied:
                 is_copied = entry in self.changed and not program.modules.is_configuration(entry)
             row = None if is_copied and entry.shape.role is not Role.FOREIGN else self.row_of(entry)
-        elif entry.shape.role is Role.PLACE or type(obj) in (ContextVar, object):
+        elif role and (role is Role.PLACE or type(obj) in (ContextVar, object)):
             row = self.paths.row(entry, self._listed)
-        elif id(obj) in self._worlds or not self._lasting.edge_to(entry):
+        elif key in self._worlds or not self._lasting.edge_to(entry):
             pass
-        elif entry.shape.role is Role.FOREIGN:
+        elif role and role is Role.FOREIGN:
             row = self.paths.row(entry, self._lasting)
         elif not program.changed_among(entry, self._verdicts, self._is_changed):
             kind, row = CONSTANT, self.paths.row(entry, self._lasting)
         if row is None:
             return None
-        self.named[id(obj)] = found
+        self.named[key] = found
+        if not is_shared:
+            self._note_code(obj)
         return [kind, row]
+
+    def _note_code(self, obj: object) -> None:
+        code = obj if callable(obj) else type(obj)
+        self.code[id(code)] = code
 
     def name_as_it_is(self, obj: object) -> Json:
         """For an object of the program's that a save must not copy, even if it has changed."""

@@ -136,7 +136,7 @@ class PathWriter:
                     # What was first seen late may have been moved since start-up, but less so from a global.
                     is_better = entry.is_late and not self._program.modules.is_in_doubt(edge[0])
                     found.insert(0 if is_better else len(found), self._route(edge, entry, routes))
-        could_be_root = id(entry.obj) in routes.roots or entry.shape.role is Role.NAMESPACE
+        could_be_root = id(entry.obj) in routes.roots or not entry.shape.is_data
         if could_be_root and first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
             found.append([root])
         self._numbers[entry] = len(self.rows)
@@ -223,7 +223,7 @@ class PathReader:
         return by_name.get(name[1]) or (by_name.get("__mp_main__") if name[1] == "__main__" else None)
 
     def _follow(self, holder: Entry | None, step: Json, find: Find) -> Entry | None:
-        if holder is None or holder.shape.role is not Role.NAMESPACE:
+        if holder is None or holder.shape.is_data or holder.shape.role is not Role.NAMESPACE:
             return holder and follow(holder, step, find)
         entry = variables_of(holder).get(expect(step, str)[1:])
         return entry if entry and (self._program.is_listed(entry) or self._is_used_at_all(entry)) else None
@@ -283,6 +283,8 @@ def label_of(rows: list[Json], row: int) -> str:
 
 def may_be_named(entry: Entry, program: Program) -> bool:
     """A file must not get hold of a function that the catalog does not allow, wherever the program has it."""
+    if entry.shape.is_data:
+        return True
     obj, kind = entry.obj, type(entry.obj)
     if entry.shape.role is Role.NAMESPACE or kind is Variable:
         return False

@@ -137,7 +137,10 @@ class ProgramReader:
         return not (is_checked and self._program.changed_among(entry, self._verdicts, self._is_changed))
 
     def _is_changed(self, entry: Entry) -> bool | None:
-        if entry.shape.role in (Role.PLACE, Role.FOREIGN, Role.NAMESPACE) or callable(entry.obj):
+        shape = entry.shape
+        if not shape.is_data and (
+            shape.role in (Role.PLACE, Role.FOREIGN, Role.NAMESPACE) or callable(entry.obj)
+        ):
             return None
         return None if entry in self._program.usage.entries else entry.has_changed()
 

@@ -37,6 +37,7 @@ from ..._agents.signal import Signal, Subscription, subscriptions_to
 from ..._objects import Vocabulary
 from ..._objects.layout import slots_of
 from ..._objects.table import SCALARS
+from ..._objects.vocabulary import class_attribute
 from ..._trees.node import Node
 from . import facets
 from .facets import Facet, Flat, Keys, Variable, flatten
@@ -77,6 +78,7 @@ class Shape:
     facets: tuple[Facet, ...] = ()
     is_frozen: bool = False  # by its class's own word
     always_changes: bool = False  # its start-up state is unreadable, or is another in each process
+    is_data: bool = False  # a container, or an instance that cannot be called, as most objects are
 
     def read(self, obj: object) -> tuple[Flat, ...]:
         return tuple([facet.read(obj) for facet in self.facets])
@@ -213,14 +215,15 @@ class Shapes:
         if base is None and not (is_own or kind is SimpleNamespace):
             return None
         found = [] if base is None else [_CONTENTS[base]]
+        is_data = class_attribute(kind, "__call__") is None
         if base in (tuple, frozenset):
-            return Shape(Role.FIXED, tuple(found))
+            return Shape(Role.FIXED, tuple(found), is_data=is_data)
         if is_own or base not in _WEAK:
             slots = {name: slot for name, slot in slots_of(kind).items() if name != "_attrs_cached_hash"}
             found += [facets.ATTRIBUTES] * (kind.__dictoffset__ != 0) + [facets.slots_facet(slots)] * bool(
                 slots
             )
-        return Shape(Role.MUTABLE, tuple(found), _is_frozen(kind), always_changes=base is facets.TWISTER)
+        return Shape(Role.MUTABLE, tuple(found), _is_frozen(kind), base is facets.TWISTER, is_data)
 
     def _of_foreign(self, kind: type) -> Shape:
         numpy, asyncio = sys.modules.get("numpy"), sys.modules.get("asyncio")

@@ -76,10 +76,12 @@ def as_text(step: Json) -> str:
 
 
 def _text_at(facet: Facet, flat: Flat, index: int) -> str | None:
+    if facet.keys is Keys.KEYS and index % 2:
+        text = repr(key) if type(key := flat[index - 1]) is str else _key_text(key)
+        return None if text is None else f"[{text}]"
     if facet.keys is Keys.NAMES:
         return f".{flat[index - 1]}" if flat[index - 1] else ""
-    text = _key_text(flat[index - 1]) if facet.keys is Keys.KEYS and index % 2 else None
-    return None if text is None else f"[{text}]"
+    return None
 
 
 def _key_text(key: Any) -> str | None:

@@ -108,9 +108,8 @@ class ProgramWriter:
         """Whether the classes and functions in the save use a global, so that it has to be written again."""
         naming = self._naming
         self._encoder.flush()
-        named = [entry.obj for key, entry in naming.named.items() if not naming.is_shared(entry.obj)]
-        code = [*self._encoder.code(), *naming.unused_code, *(o if callable(o) else type(o) for o in named)]
-        new = self._program.usage.add({id(each): each for each in code}.values())
+        code = {id(each): each for each in self._encoder.code()} | naming.code
+        new = self._program.usage.add(code.values())
         if any(self._names.has_met(entry.obj) and not callable(entry.obj) for entry in new):
             return True
         in_doubt = self._program.modules.is_in_doubt
@@ -140,10 +139,10 @@ class ProgramWriter:
 
     def _spares(self, in_game_state: int) -> Json:
         encoder, program, named = self._encoder, self._program, self._naming.named
-        start, tried = encoder.mark(), set[int]()
+        start, tried = encoder.mark(), 0
         self._names.only_globals = True
-        while new := [entry for key, entry in [*named.items()] if key not in tried]:
-            tried.update(named)
+        while new := [*named.values()][tried:]:
+            tried = len(named)
             wanted = [
                 entry
                 for entry in new
@@ -165,7 +164,7 @@ class ProgramWriter:
 
     def _has_spare(self, entry: Entry) -> bool:
         """A copy of a signal that has been renamed would never fire, so that has to be told instead."""
-        if entry.shape.role is not Role.PLACE:
+        if entry.shape.is_data or entry.shape.role is not Role.PLACE:
             if self._program.modules.is_configuration(entry):
                 return False
             return type(entry.obj) is not ContextVar and id(entry.obj) not in self._program.tree_roots
@@ -174,15 +173,18 @@ class ProgramWriter:
         return is_made_in_play or self._naming.is_shared(entry.obj)
 
     def _is_small(self, entry: Entry) -> bool:
-        reached, size, shapes = [entry.obj], 0, self._program.modules.shapes
+        reached, size, program = [entry.obj], 0, self._program
         for obj in reached:
-            known = self._program.find(obj) or self._program.shared.entries.get(id(obj))
-            contents = known.contents if known and shapes.of(obj).role is not Role.NAMESPACE else ()
-            if (size := size + 1 + sum(map(len, contents))) > _SMALL:
-                return False
-            if type(obj) is not FunctionType or obj is entry.obj:
-                reached += [each for flat in contents for each in flat if type(each) not in SCALARS]
-        return True
+            known = entry if obj is entry.obj else program.find(obj) or program.shared.entries.get(id(obj))
+            size += 1
+            for flat in known.contents if known else ():
+                if (size := size + len(flat)) > _SMALL:
+                    return False
+                if not SCALARS.issuperset(map(type, flat)) and (
+                    type(obj) is not FunctionType or known is entry
+                ):
+                    reached += [each for each in flat if type(each) not in SCALARS]
+        return size <= _SMALL
 
 
 def _is_unset(entry: Entry) -> bool:
