@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, final
 
 import attrs
@@ -44,10 +44,13 @@ class LoopRule:
     exhausted: Status  # the result after the last pass
 
 
+_rule = lru_cache(256)(LoopRule)  # a save asks for that of each loop of each agent
+
+
 def loop_of(node: Repeater[Any] | Retry[Any]) -> LoopRule:
     if isinstance(node, Retry):
-        return LoopRule(node.attempts, (False, True), FAILURE)
-    return LoopRule(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
+        return _rule(node.attempts, (False, True), FAILURE)
+    return _rule(node.times, (node.stop_on_failure, node.stop_on_success), SUCCESS)
 
 
 class Looping(Progress):

@@ -4,7 +4,6 @@
 rollback has just two lists to cut, and the path to a failure can be found in the batches.
 """
 
-import copy
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -163,7 +162,8 @@ class Encoder:
         table = list(groups.values())
         if keys := {number: key for number, key in self._keys.items() if number >= since[0]}:
             # The name of a tree's object gains places as more of the trees are looked at.
-            table.append({"kind": "reference", "numbers": [*keys], "keys": [*map(copy.copy, keys.values())]})
+            copies = [key.copy() if type(key) is list else key for key in keys.values()]
+            table.append({"kind": "reference", "numbers": [*keys], "keys": copies})
         return table
 
     def _write_shared_dicts(
@@ -210,7 +210,7 @@ class Encoder:
         alike: defaultdict[Form, list[Any]] = defaultdict(list)
         pending, self._read = self._objects[self._read :], len(self._objects)
         if keys := self._names_among(pending):
-            self._keys.update((self._numbers[key], name) for key, name in keys.items())
+            self._keys.update(zip(map(self._numbers.__getitem__, keys), keys.values(), strict=True))
             pending = [obj for obj in pending if id(obj) not in keys]
         try:
             for obj in pending + named:
@@ -223,7 +223,8 @@ class Encoder:
             for names, instances, columns in self._shapes(form, objects):
                 batch = Batch(form, instances, names, columns, *self._split(form, instances))
                 batch.first = len(self._objects)
-                self._number(chain.from_iterable(chain(columns, batch.arguments, batch.states)))
+                holding = [column for column in columns if not SCALARS.issuperset(map(type, column))]
+                self._number(chain.from_iterable(chain(holding, batch.arguments, batch.states)))
                 batch.end = len(self._objects)
                 self._batches.append(batch)
 

@@ -124,6 +124,10 @@ class Layout:
 
     def obstacle(self) -> str | None:
         """Why instances cannot be rebuilt from their fields, if they cannot."""
+        return self._obstacle
+
+    @cached_property
+    def _obstacle(self) -> str | None:
         for each in self.cls.__mro__:
             is_known = each in self._base.__mro__ or is_standard(each)
             if not is_known and _has_native_state(each):

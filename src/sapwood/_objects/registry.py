@@ -93,22 +93,45 @@ _FIXED_FORMS = _bare_forms(_FIXED.values())
 _FIXED_TYPES = _by_type(_FIXED_FORMS.values())
 
 
+class _Lasting:
+    """What all registries of one vocabulary have in common."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        kinds = [*names.kinds(vocabulary), *getters.kinds(vocabulary), library.module_kind(vocabulary)]
+        forms = _bare_forms(kinds)
+        self.kinds = _FIXED | {kind.name: kind for kind in kinds}
+        self.bases = _FIXED_BASES | _bases(kinds)
+        self.forms = _FIXED_FORMS | forms
+        self.types = _FIXED_TYPES | _by_type(forms.values())
+        self._layouts: dict[type, tuple[list[Any], Layout]] = {}
+
+    def layout_of(self, cls: type, base: type) -> Layout:
+        """It is worked out again once the class, or a base of it, has been given another attribute."""
+        # Ids will do, and keep nothing of a game's alive.
+        attributes = [[*vars(each), *map(id, vars(each).values())] for each in cls.__mro__[:-1]]
+        before, layout = self._layouts.get(cls, (None, None))
+        if layout is None or before != attributes:
+            self._layouts[cls] = attributes, (layout := Layout(cls, base))
+        return layout
+
+
 class Registry:
     def __init__(self, vocabulary: Vocabulary, extensions: Iterable[Extension]) -> None:
         self._vocabulary = vocabulary
         self.lost_fields: dict[str, None] = {}
+        if _Lasting not in vocabulary.worked_out:
+            vocabulary.worked_out[_Lasting] = _Lasting(vocabulary)
+        lasting: _Lasting = vocabulary.worked_out[_Lasting]
+        self._lasting = lasting
         kinds = [
-            *names.kinds(vocabulary),
-            *getters.kinds(vocabulary),
-            library.module_kind(vocabulary),
             iterators.set_loop_kind(),
             causes.lost_error_kind(self.lost_fields.setdefault),
             containers.named_tuple_kind(self.report_lost),
         ]
-        self._kinds = _FIXED | {kind.name: kind for kind in kinds}
-        self._bases = _FIXED_BASES | _bases(kinds)
+        self._kinds = lasting.kinds | {kind.name: kind for kind in kinds}
+        self._bases = lasting.bases | _bases(kinds)
         self._own = _bare_forms(kinds)
-        self._bare = _FIXED_FORMS | self._own
+        self._bare = lasting.forms | self._own
         self._codecs = {cls: _codec_form(cls, codec) for cls, codec in vocabulary.codecs.items()}
         self._extensions = {each.name: each for each in extensions}
         self._extension_forms: dict[str, Form] = {}  # most are never needed
@@ -116,7 +139,7 @@ class Registry:
     @functools.cached_property
     def by_type(self) -> dict[type, Form]:
         """The forms that are known so far for the types that decide them."""
-        forms = _FIXED_TYPES | _by_type(self._own.values()) | self._codecs
+        forms = self._lasting.types | _by_type(self._own.values()) | self._codecs
         for cls in forms.keys() & self._extended:
             del forms[cls]
         return forms
@@ -220,4 +243,5 @@ class Registry:
             return self._kinds["object"], models.ModelLayout(cls)
         base = next(each for each in cls.__mro__ if each in self._bases)
         is_named_tuple = base is tuple and hasattr(cls, "_field_defaults")
-        return self._kinds["namedtuple"] if is_named_tuple else self._bases[base], Layout(cls, base)
+        kind = self._kinds["namedtuple"] if is_named_tuple else self._bases[base]
+        return kind, self._lasting.layout_of(cls, base)

@@ -71,6 +71,7 @@ class Vocabulary:
         self.renamed = dict(renamed)
         self.upgrade = upgrade
         self.codecs = dict(codecs)
+        self.worked_out: dict[object, Any] = {}  # what is the same for each save
         self._allowed: set[str] = set()
 
     def allows(self, module_name: str) -> bool:

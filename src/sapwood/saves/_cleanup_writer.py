@@ -41,7 +41,7 @@ _BEGUN = "was under way, and is cut short"
 class CleanupWriter:
     def __init__(self, saver: Any, reader: StackReader, sketches: Json) -> None:
         self._saver, self._reader, self._sketches = saver, reader, sketches
-        self._routines = {routine.function.__code__ for routine in ROUTINES.values()}
+        self._routines = {id(routine.function.__code__) for routine in ROUTINES.values()}
         self._records: list[Json] = []
         self._skipped: list[str] = []
         self.handover = Handover()
@@ -71,7 +71,7 @@ class CleanupWriter:
             if problem := self._carry(owed):
                 self._skipped.append(f"one at {part.position.path} {problem}")
         for coroutine in reversed(part.calls or ()):
-            if original_code_of(coroutine) in self._routines:
+            if id(original_code_of(coroutine)) in self._routines:
                 continue
             for name, closing in loops_to_close(coroutine, self._saver):
                 if self._carry(closing):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from pathlib import PurePath
 from typing import Any
 
 import attrs
@@ -89,7 +89,7 @@ class NodeWriter:
     def _row_of(self, point: AwaitPoint, names: tuple[str, ...]) -> int:
         if (row := self._calls.get((point, names))) is None:
             row = self._calls[point, names] = len(self._rows)
-            file = PurePath(point.file).name
+            file = os.path.basename(point.file)
             self._rows.append([point.fingerprint, point.number, names, point.qualname, file, point.line])
             self.sketches[point.fingerprint] = sketch_at(point)
         return row

@@ -150,9 +150,10 @@ class Saver:
                 fix = ", or step until its swap is done" if agent.ties and agent.ties.next_tree else ""
                 raise Unsavable(f"{agent}.tree", not_in_catalog(agent.root) + fix)
             self.value(agent.subject, f"{agent}.subject")
-            if agent.storage is not None:
-                self.value(agent.storage.lasting, f"{agent}.blackboard")
-                self.value(agent.storage.inbox, f"{agent}.inbox")
+            if (storage := agent.storage) is not None and storage.lasting is not None:
+                self.value(storage.lasting, f"{agent}.blackboard")
+            if storage is not None and storage.inbox is not None:
+                self.value(storage.inbox, f"{agent}.inbox")
         if not self.leaving:
             document["contents"] = [*self._contents()]
         self._end_game_state()
@@ -277,7 +278,8 @@ class Saver:
             graft = graft_of(position)
             if graft is not None and graft.is_forgotten:
                 continue
-            if all(self._can_keep(agent, position, each, "its ctx.state()") for each in (graft, state)):
+            what = "its ctx.state()"
+            if self._can_keep(agent, position, graft, what) and self._can_keep(agent, position, state, what):
                 place = order_of(position) if graft is None else self.value(position)
                 record.setdefault("states", []).append([place, self.value(state)])
         if agent.storage.failure is not None:
@@ -339,7 +341,7 @@ class Saver:
             except Unsavable as error:
                 self.encoder.rollback(mark)
                 self.findings.unsavable[id(obj)] = obj, str(error)
-        return self.findings.unsavable.get(id(obj), (None, None))[1]
+        return found[1] if (found := self.findings.unsavable.get(id(obj))) else None
 
     # What records call
 
@@ -385,8 +387,9 @@ class Saver:
 
     def _is_known(self, signal: Signal[Any]) -> bool:
         field = field_of(signal)
-        sources = [signal] if field is None else [field[0], signal]
-        return any(each in self._graph for each in sources) or bool(self.names.among(sources))
+        if (field is not None and field[0] in self._graph) or signal in self._graph:
+            return True
+        return bool(self.names.among([signal] if field is None else [field[0], signal]))
 
     def search_for(self, obj: object) -> None:
         """What only a traveller's coroutine holds may be a part of the zone's state, which has its like."""

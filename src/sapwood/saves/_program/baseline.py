@@ -16,6 +16,7 @@ from .shapes import VALUE, VARIABLE, Role, Shape, Shapes
 
 Edge = tuple["Entry", Facet, int]  # a holder, and the index at which that facet of it had the member
 
+_PLACES = Keys.PLACES  # to look up a member of an enum is slow in Python 3.11
 _BATCH = 4096  # values, unless one object has more
 
 
@@ -65,7 +66,7 @@ class Entry:
         holder, facet, index = edge
         if holder.batch is None:
             return True
-        key = index if facet.keys is Keys.PLACES else holder.flat(facet)[index - 1]
+        key = index if facet.keys is _PLACES else holder.contents[holder.shape.facets.index(facet)][index - 1]
         return facet.holds_at(holder.obj, key, self.obj)
 
     def is_as_last_seen_at(self, edge: Edge) -> bool:

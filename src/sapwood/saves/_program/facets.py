@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import gc
 import random
+import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable
 from enum import Enum
 from itertools import chain, repeat
 from operator import is_
-from types import CellType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import attrs
@@ -135,7 +136,10 @@ WEAK_DICT = Facet(Keys.KEYS, lambda obj: flatten(obj.items()), lambda obj, flat:
 
 def _probe_attributes(objects: list[Any]) -> Probe:
     dicts = [*map(object.__getattribute__, objects, repeat("__dict__"))]
-    values = [*chain.from_iterable(map(dict.values, dicts))]
+    if sys.version_info < (3, 13):  # later, the collector may see the values as the instance's
+        values = gc.get_referents(*dicts)
+    else:
+        values = [*chain.from_iterable(map(dict.values, dicts))]
     return values, [[*map(len, dicts)], [*chain.from_iterable(dicts)]]
 
 
@@ -196,11 +200,9 @@ class Variable:
         return owner if type(owner) is dict else vars(owner) if isinstance(owner, ModuleType) else None
 
     def get(self) -> Any:
-        if (names := self._names()) is not None:
-            return names.get(self.name, MISSING)
-        if isinstance(self.owner, type):
-            return vars(self.owner).get(self.name, MISSING)
-        return getattr(self.owner, self.name)
+        if type(owner := self.owner) is FunctionType:
+            return getattr(owner, self.name)
+        return (owner if type(owner) is dict else vars(owner)).get(self.name, MISSING)
 
     def set(self, value: object) -> None:
         names, kind = self._names(), type if isinstance(self.owner, type) else object
@@ -228,7 +230,11 @@ def _write_cell(cell: CellType, flat: Flat) -> None:
 
 
 VARIABLE = Facet(
-    Keys.NAMES, lambda variable: ["", variable.get()], lambda variable, flat: variable.set(flat[1])
+    Keys.NAMES,
+    lambda variable: ["", variable.get()],
+    lambda variable, flat: variable.set(flat[1]),
+    lambda variables: ([*map(Variable.get, variables)], []),
+    lambda variable, _: variable.get(),
 )
 CELL = Facet(Keys.NAMES, _read_cell, _write_cell)
 

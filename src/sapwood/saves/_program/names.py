@@ -54,15 +54,15 @@ class Names:
         return {key: name for key in keys if (name := self.of(by_id[key])) is not None}
 
     def of(self, obj: object) -> Json:
-        if (key := id(obj)) not in self.decided:
-            if self.only_globals and self._is_inner(obj):
-                return None
-            self.decided[key] = self._decide(obj)
-            self._kept.append(obj)
-        return self.decided[key]
+        if (key := id(obj)) in self.decided:
+            return self.decided[key]
+        if self.only_globals and self._is_inner(obj):
+            return None
+        self.decided[key] = name = self._decide(obj, key)
+        self._kept.append(obj)
+        return name
 
-    def _decide(self, obj: object) -> Json:
-        key = id(obj)
+    def _decide(self, obj: object, key: int) -> Json:
         for table in self._fixed:
             if key in table:
                 return table[key]

@@ -73,11 +73,14 @@ class Routes:
         """None if there is no way. Holders are tried in the order in which they were defined."""
         edges = self._edges
         if entry not in edges:
-            first = entry.holders[0] if entry.holders else None
-            if first and edges.get(first[0]) and not self._is_start(entry) and self.allows(first, entry):
-                edges[entry] = first  # as for all but the first item of a table
-            else:
-                self._search(entry)
+            holders = entry.holders
+            # This is how it goes for all but the first item of a table.
+            if len(holders) == 1 and entry.shape.is_data and id(entry.obj) not in self.roots:
+                if not self.allows(holders[0], entry):
+                    return edges.setdefault(entry)
+                if edges.get(holders[0][0]):
+                    return edges.setdefault(entry, holders[0])
+            self._search(entry)
         return edges[entry]
 
     def _search(self, entry: Entry) -> None:
@@ -114,18 +117,35 @@ class PathWriter:
     def row(self, entry: Entry, routes: Routes) -> int | None:
         if (edge := routes.edge_to(entry)) is None:
             return None
-        numbers = self._numbers
-        if entry not in numbers:
-            unwritten = [(entry, edge)]
-            while edge is not _ROOT and (holder := edge[0]) not in numbers:
-                unwritten.append((holder, edge := routes.edge_to(holder)))
-            for each, edge in unwritten[::-1]:
-                if each not in numbers:
-                    self._write(each, edge, routes)
-        return numbers[entry]
+        if (number := self._numbers.get(entry)) is not None:
+            return number
+        if edge is not _ROOT and edge[0] not in self._numbers:
+            self._write_holders(edge, routes)
+            if entry in self._numbers:  # one of them had another route, which led through it
+                return self._numbers[entry]
+        return self._write(entry, edge, routes)
 
-    def _write(self, entry: Entry, first: Edge, routes: Routes) -> None:
+    def _write_holders(self, edge: Edge, routes: Routes) -> None:
+        unwritten = []
+        while edge is not _ROOT and (holder := edge[0]) not in self._numbers:
+            unwritten.append((holder, edge := routes.edge_to(holder)))
+        for each, edge in reversed(unwritten):
+            if each not in self._numbers:
+                self._write(each, edge, routes)
+
+    def _write(self, entry: Entry, first: Edge, routes: Routes) -> int:
+        obj = entry.obj
         found = [[routes.name_of_root(entry)] if first is _ROOT else self._route(first, entry, routes)]
+        if len(entry.holders) == 1 and entry.shape.is_data and id(obj) not in routes.roots:
+            row = [type(obj).__name__, found, None if entry.is_late else 0]
+        else:
+            self._add_other_routes(entry, first, routes, found)
+            row = [type_name(obj), found, self._note(entry)]
+        self._numbers[entry] = number = len(self.rows)
+        self.rows.append(row)
+        return number
+
+    def _add_other_routes(self, entry: Entry, first: Edge, routes: Routes, found: list[Json]) -> None:
         if len(entry.holders) > (first is not _ROOT) and entry.shape.role is not Role.NAMESPACE:
             # A global that has it too may outlive the first way to it.
             others = [
@@ -136,11 +156,8 @@ class PathWriter:
                     # What was first seen late may have been moved since start-up, but less so from a global.
                     is_better = entry.is_late and not self._program.modules.is_in_doubt(edge[0])
                     found.insert(0 if is_better else len(found), self._route(edge, entry, routes))
-        could_be_root = id(entry.obj) in routes.roots or not entry.shape.is_data
-        if could_be_root and first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
+        if first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
             found.append([root])
-        self._numbers[entry] = len(self.rows)
-        self.rows.append([type_name(entry.obj), found, self._note(entry)])
 
     def _route(self, edge: Edge, entry: Entry, routes: Routes) -> Json:
         if self._lags and routes.of_shared and not entry.is_as_last_seen_at(edge):

@@ -161,9 +161,11 @@ def holds_state(entry: Entry) -> bool:
     if type(variable := entry.obj) is not Variable:
         return True
     first = entry.contents[0][1]
-    if issubclass(type(first), ModuleType) or any(map(_is_descriptor, (first, variable.get()))):
+    if issubclass(type(first), (type, FunctionType)) and first.__name__ == variable.name:
         return False
-    return not (issubclass(type(first), type | FunctionType) and first.__name__ == variable.name)
+    return not (
+        issubclass(type(first), ModuleType) or _is_descriptor(first) or _is_descriptor(variable.get())
+    )
 
 
 def _is_descriptor(value: object) -> bool:
