@@ -165,3 +165,27 @@ def test_a_long_list_is_sealed_as_a_list_is_with_the_changes_to_items_that_were_
         item["paused"] = True
     data = seal({"before": 1, "agents": long.as_json(), "after": []})
     assert unseal(data) == {"before": 1, "agents": items, "after": []}
+
+
+SOWING = """
+    SOWN = []
+    class Seed:
+        def sow(self): SOWN.append(1)
+    class Farmer:
+        def __init__(self, seed): self.seed = seed
+    TREE = Sequence(Wait(5), Action(lambda farmer: farmer.seed.sow()))
+"""
+
+
+def test_a_first_save_that_comes_upon_more_globals_writes_its_agents_once(tmp_path):
+    def lines(has_sown):
+        with imported(tmp_path, SOWING) as game, Scheduler() as world:
+            for _ in range(200):
+                world.spawn(game.TREE, game.Farmer(game.Seed()))
+            world.step(1)
+            game.SOWN += [1] * has_sown
+            return lines_run(save_of, game, world, None)
+
+    lines(False)
+    with_news, without = lines(True), lines(False)
+    assert without < with_news < 1.5 * without

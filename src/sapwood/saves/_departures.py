@@ -55,7 +55,8 @@ class Departure:
             again = Saver(
                 world, agents, references, leaving=True, journey=self._journey, earlier=saver.findings
             )
-            document = heading(world, version, True) | {"cleaned_up": True} | again.write()
+            document = heading(world, version, True) | {"cleaned_up": True} | again.write_game_state()
+            document |= again.write_agents()
         kept = [*filter(nodes.keeps, agents)]
         fibers = [fiber for each in agents if each.fiber for fiber in each.fiber.family()]
         if nodes.hands_over:

@@ -138,8 +138,8 @@ class Saver:
 
     # The document
 
-    def write(self) -> Json:
-        """All but the objects, which `finish` reads."""
+    def write_game_state(self) -> Json:
+        """The first part of the document: what lasts when a leaf restarts."""
         document: Json = {
             "state": self.value(self._state, "state"),
             **({"travelled": True} if self.journey else {}),
@@ -157,6 +157,10 @@ class Saver:
         if not self.leaving:
             document["contents"] = [*self._contents()]
         self._end_game_state()
+        return document
+
+    def write_agents(self) -> Json:
+        """The second part. The objects are left for `finish`."""
         records, paused = LongList(), []
         for agent in filter(self.nodes.keeps, self.agents):
             records.append(record := self._agent(agent), is_final=agent.pause is None)
@@ -170,7 +174,7 @@ class Saver:
             record["paused"] = [[[numbers[t], ticks] for t, ticks in timers], [numbers[j] for j in jobs]]
         agenda = attrs.asdict(read_agenda(self.world, numbers), recurse=False)
         by_time = [[ticks, [numbers[each] for each in waiters]] for ticks, waiters in agenda.pop("timers")]
-        return document | {
+        return {
             "agents": records.as_json(),
             "agenda": {
                 "timers": by_time,

@@ -25,6 +25,7 @@ from ._report import Report, SaveError, refuse_lost_fields, refuse_restarts
 from ._saver import Journey, Saver
 
 _MANY_OBJECTS = 50_000
+_FEW_AGENTS = 20
 _CLOCK = ("tick", "frame_ticks", "frame_origin", "step_end", "frame_due")
 _COUNTS = ("seed", "spawned", "crashed", "wakeups")
 
@@ -79,7 +80,10 @@ def write(
     def attempt(*, careful: bool = False, lags: bool = False) -> tuple[Saver, Json]:
         while True:
             saver = new_saver(careful=careful, lags=lags)
-            document = heading(world, version, leaving) | saver.write()
+            document = heading(world, version, leaving) | saver.write_game_state()
+            if len(agents) > _FEW_AGENTS and saver.program.uses_more():  # before most of the work is done
+                continue
+            document |= saver.write_agents()
             if not saver.program.uses_more():
                 return saver, saver.finish(document)
 
