@@ -234,7 +234,7 @@ def test_causes_and_contexts():
     [(json.JSONDecodeError("no", "", 0), ValueError), (game.Defeat("orc", where=threading.Lock()), OSError)],
 )
 def test_a_cause_that_cannot_be_saved_is_replaced_and_reported(cause, base):
-    encoder = Encoder(support.vocabulary(), (), {})
+    encoder = Encoder(support.vocabulary(), (), support.naming({}))
     root = encoder.value([raised(RuntimeError("a"), cause, cause), 1])
     decoder = support.decoder_for(encoder.table())
     copy = decoder.value(root)[0]

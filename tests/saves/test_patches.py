@@ -301,7 +301,7 @@ def test_the_stored_fields_of_routines_are_the_documented_ones():
         def __missing__(self, name):
             return None
 
-    page = (FOLDER.parents[2] / "docs" / "save-format.md").read_text("utf-8")
+    page = "".join(path.read_text("utf-8") for path in (FOLDER.parents[2] / "docs").glob("save-format*.md"))
     rows = dict(re.findall(r"^\| `([\w ]+)` \|[^|]+\|[^|]+\|([^|]*)\|$", page, re.M))
     declared = {name: each for name, each in ROUTINES.items() if "node_routine" in each.record.__qualname__}
     assert len(declared.keys() & rows.keys()) > 30

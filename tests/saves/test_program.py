@@ -2,6 +2,9 @@
 
 import pytest
 
+from sapwood._objects import unseal
+from sapwood.saves import SaveError
+
 from .games import imported, play, play_on
 
 GAMES = {
@@ -273,6 +276,55 @@ GAMES = {
             stop()
         stop = BELL.subscribe(once)
         TREE = each_second(lambda hero: do(BELL.fire(), note(hero, [*RUNG])))""",
+    "globals that only subscribers use": """
+        DIED, score = Signal(), 0
+        class Quest:
+            kills = 0
+            def count(self, _): self.kills += 1
+        QUEST = Quest()
+        def reward(_):
+            global score
+            score += 10
+        DIED.subscribe(reward)
+        DIED.subscribe(QUEST.count)
+        def view(hero): return score, QUEST.kills
+        TREE = each_second(lambda hero: DIED.fire())""",
+    "subscribers that a new game adds": """
+        DIED, GOLD = Signal(), []
+        def loot(_): GOLD.append(1)
+        def make_hero():
+            DIED.subscribe(loot)
+            DIED.subscribe(lambda _: GOLD.append(2))
+        def view(hero): return GOLD
+        TREE = each_second(lambda hero: DIED.fire())""",
+    "an enum beneath a global that holds one of its members": """
+        current = None
+        class Team(enum.Enum):
+            RED = 1
+            def __init__(self, _): self.score = 0
+        def make_hero():
+            global current
+            current = [Team.RED]
+            return {"team": Team.RED}
+        def win(hero): hero["team"].score += len(current)
+        def view(hero): return Team.RED.score, current
+        TREE = each_second(win)""",
+    "counters of subclasses": """
+        class Unit: pass
+        class Orc(Unit): made = 0
+        def breed(hero):
+            for kind in Unit.__subclasses__():
+                kind.made += 1
+                note(hero, kind.made)
+        TREE = each_second(breed)""",
+    "a counter that only pydantic holds": """
+        import pydantic
+        class Order(pydantic.BaseModel):
+            number: int = pydantic.Field(default_factory=itertools.count().__next__)
+        TREE = each_second(lambda hero: note(hero, Order().number))""",
+    "a counter with a step, and the wrappers of collections": """
+        EVENS, BAG = itertools.count(0, 2), collections.UserList()
+        TREE = each_second(lambda hero: do(BAG.append(next(EVENS)), note(hero, [*BAG])))""",
     "a context variable in a class": """
         class Request: USER = contextvars.ContextVar("user", default=None)
         TREE = Sequence(
@@ -353,6 +405,82 @@ def test_an_item_with_no_text_is_found_too(tmp_path, table, damage):
         data, _ = play(game)
     with imported(tmp_path, source, ("[Weapon(10), Weapon(12)]", table)) as game:
         assert play_on(game, data, strict=True) == repr((damage, True))
+
+
+@pytest.mark.parametrize("table", ["[{}]", "({},)", "dict.fromkeys([{}])", "collections.deque([{}])"])
+@pytest.mark.parametrize(
+    ("items", "done"),
+    [
+        ('"pay", "ship"', "check pay ship"),
+        ('"greet", "check", "pay", "wrap", "ship"', "check pay wrap ship"),
+        ('"check", "ship"', "check pay ship"),
+        ('"ship", "check", "pay"', None),
+        ('"check", "charge", "ship"', None),
+    ],
+    ids=["one removed", "some added", "this one removed", "reordered", "this one renamed"],
+)
+def test_a_loop_over_a_patched_constant_repeats_and_skips_nothing(tmp_path, table, items, done):
+    source = f"""
+        STEPS = {table.format('"check", "pay", "ship"')}
+        async def serve(hero):
+            for step in STEPS:
+                note(hero, step)
+                await sleep(1)
+        TREE = Action(serve)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, ('"check", "pay", "ship"', items)) as game:
+        if done is None:
+            with pytest.raises(SaveError, match=r"it loops over game\.STEPS"):
+                play_on(game, data, strict=True)
+        else:
+            assert play_on(game, data, strict=True) == repr(done.split())
+
+
+@pytest.mark.parametrize(
+    ("table", "new"),
+    [
+        ("[buff(3), buff(10)]", "buff(1)"),
+        ("[lambda: 3, lambda: 10]", "lambda: 1"),
+        ("[object(), object()]\nSAND, LAVA = TABLE[-2:]", "object()"),
+    ],
+    ids=["closures", "lambdas", "markers"],
+)
+def test_a_new_item_does_not_take_the_place_of_one_that_looks_like_it(tmp_path, table, new):
+    source = f"""def buff(amount): return lambda: amount
+TABLE = {table}
+def make_hero(): return TABLE[-1:]
+def view(hero): return hero[0] is TABLE[-1]
+TREE = Wait(5)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, ("TABLE = [", f"TABLE = [{new}, ")) as game:
+        assert play_on(game, data, strict=True) == "True"
+
+
+def test_a_changed_global_gains_the_keys_of_a_patch_and_keeps_the_new_programs_settings(tmp_path):
+    source = """
+        @dataclass
+        class Gateway:
+            api_key: str
+            port: int
+            calls: int = 0
+            @functools.cached_property
+            def url(self): return f"localhost:{self.port}"
+        GATEWAY, STOCK = Gateway("old secret", 81), {"ore": 0, "coal": 5}
+        def work(hero):
+            GATEWAY.calls += bool(GATEWAY.url)
+            STOCK["ore"] += 1
+            STOCK.pop("coal", None)
+        def view(hero): return GATEWAY.api_key, GATEWAY.url, GATEWAY.calls, STOCK
+        TREE = each_second(work)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game, strict=True)
+    assert "old secret" not in str(unseal(data))
+    with imported(
+        tmp_path, source, ('"old secret", 81', '"new", 82'), ('{"ore"', '{"wood": 2, "ore"')
+    ) as game:
+        assert play_on(game, data, strict=True) == repr(("new", "localhost:82", 4, {"ore": 4, "wood": 2}))
 
 
 def test_a_patch_reaches_settings_and_frozen_constants_of_a_late_catalog(tmp_path):

@@ -199,6 +199,21 @@ def test_a_global_that_has_changed_and_cannot_be_saved_is_reported(tmp_path, cha
     assert (restart.agent, restart.path) == ("the program", f"game.{path}")
 
 
+def test_a_subject_may_hold_what_the_program_loads_before_its_first_agent(tmp_path):
+    source = """
+        SPRITES = {}
+        def load(): SPRITES["orc"] = [threading.Lock()]
+        def make_hero(): return [SPRITES["orc"][0]]
+        def view(hero): return hero[0] is SPRITES["orc"][0]
+        TREE = Wait(5)"""
+    with imported(tmp_path, source) as game:
+        game.load()
+        data, _ = play(game, strict=True)
+    with imported(tmp_path, source) as game:
+        game.load()
+        assert play_on(game, data, strict=True) == "True"
+
+
 CONFIGURED = """
     @dataclass
     class Settings:
@@ -227,6 +242,18 @@ def test_configuration_is_the_new_programs_and_stays_out_of_the_file(tmp_path):
         pytest.raises(SaveError, match=r"BASE \(it is configuration"),
     ):
         play_on(game, data, strict=True)
+
+
+def test_messages_that_a_restore_replaces_are_told_of(tmp_path, caplog):
+    source = "JOBS = Mailbox()\nJOBS.put('of start-up')\nTREE = Wait(5)"
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    for count in (0, 1):
+        with imported(tmp_path, source) as game:
+            for _ in range(count):
+                game.JOBS.put("too early")
+            play_on(game, data)
+        assert caplog.text.count("has replaced the 2 messages") == count
 
 
 def test_looking_at_the_program_runs_none_of_its_code(tmp_path):

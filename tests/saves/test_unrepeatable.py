@@ -68,6 +68,8 @@ ONCE = {
     "a Retry": sw.Retry(CHARGE, 3),
     "an endless Retry that waits": sw.Retry(sw.Sequence(sw.Wait(0.5), CHARGE), delay=1),
     "two of them": sw.Retry(sw.Retry(CHARGE, 2), 2),
+    "a Repeater that stops at a success": sw.Repeater(CHARGE, 3, stop_on_success=True),
+    "an endless one": sw.Repeater(CHARGE, stop_on_success=True),
     "a Retry above a branch": sw.Retry(sw.Parallel(CHARGE, sw.Wait(5)), 3),
     "a Retry in a file, with turns": from_file(
         '<Parallel><RetryUntilSuccessful num_attempts="3"><Charge/></RetryUntilSuccessful></Parallel>'

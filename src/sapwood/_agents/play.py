@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 open_worlds: weakref.WeakSet[Any] = weakref.WeakSet()  # those that have had an agent
+endings = 0  # how many of those have been closed
 before_first_agent: list[Callable[[], None]] = []  # called for each world
 
 _imported: dict[str, ModuleType] = {}  # all that any world can have used, unless it is still open
@@ -23,7 +24,9 @@ def begin(world: object) -> None:
 
 
 def end(world: object) -> None:
+    global endings
     if world in open_worlds:
+        endings += 1
         open_worlds.discard(world)
         _note_modules()
 

@@ -1,14 +1,17 @@
 from __future__ import annotations
 
+import gc
 import itertools
 import weakref
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodType
+from functools import partial
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._checks import call_user, check_plain_function
 from .._kernel.loop import local
 from .._kernel.signals import BareSignal, listen, listeners_of, stop_listening
+from . import play
 from .library import Waker, make_waker, running_fiber
 from .records import Loader, Saver, routine, savable
 from .unbound import as_given, without_hold_on
@@ -109,17 +112,23 @@ _awaiting: weakref.WeakValueDictionary[tuple[int, ...], Subscription] = weakref.
 class Subscription:
     """A call ends it."""
 
-    __slots__ = ("__weakref__", "_fn", "_serial", "_world", "signal")
+    __slots__ = ("__weakref__", "_endings", "_fn", "_serial", "_world", "signal")
     loop = None
 
     def __init__(self, signal: Signal[Any], fn: Callable[[Any], object], world: object = None) -> None:
         self.signal = signal
         self._fn = fn
-        self._serial = 0
+        self._serial, self._endings = 0, play.endings
         self.belong_to(world)
 
     def __getstate__(self) -> object:
-        return None, {"signal": self.signal, "_fn": self.function, "_serial": 0, "_world": None}
+        return None, {
+            "signal": self.signal,
+            "_fn": self.function,
+            "_serial": 0,
+            "_endings": play.endings,
+            "_world": None,
+        }
 
     def __call__(self) -> None:
         stop_listening(self.signal, self)
@@ -132,6 +141,14 @@ class Subscription:
     def has_world(self) -> bool:
         """Whether an agent has made it, or a save has found that it is a world's."""
         return self._world is not None
+
+    @property
+    def is_from_before_an_end(self) -> bool:
+        """Whether a world has been closed since it was made."""
+        return self._endings < play.endings
+
+    def is_like(self, other: Subscription) -> bool:
+        return _key(self.signal, self.function) == _key(other.signal, other.function)
 
     def world(self) -> Any:
         return self._world and self._world()
@@ -173,10 +190,15 @@ def newest_subscription() -> int:
 
 
 def _key(signal: Signal[Any], fn: Any) -> tuple[int, ...]:
-    parts = (fn.__self__, fn.__func__) if type(fn) is MethodType else (fn,)
-    if type(fn) is BuiltinFunctionType:  # the method of a list, say, which is a new object each time
+    """A method, a lambda or a partial is a new object each time, so each goes by its parts."""
+    if type(fn) is BuiltinFunctionType:
         return id(signal), id(fn.__self__), hash(fn.__name__)
-    return id(signal), *map(id, parts)
+    if type(fn) is partial:
+        return *_key(signal, fn.func), *map(id, (*fn.args, *fn.keywords.values()))
+    if type(fn) is FunctionType:
+        held = gc.get_referents(*fn.__closure__ or ())
+        return id(signal), hash(fn.__code__), *map(id, (*held, *(fn.__defaults__ or ())))
+    return id(signal), *map(id, (fn.__self__, fn.__func__) if type(fn) is MethodType else (fn,))
 
 
 def subscriptions_to(signal: BareSignal[Any]) -> list[Subscription]:

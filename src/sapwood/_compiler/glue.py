@@ -23,7 +23,7 @@ from .._checks import is_awaitable
 from .._nodes.chance import Probability, draw
 from .._nodes.fields import amount_for
 from .._nodes.leaves import Action, Condition, awaited_answer, succeeded
-from .._nodes.loops import Looping, Repeater, loop_of
+from .._nodes.loops import LAST_ATTEMPT, Looping, Repeater, loop_of
 from .._nodes.results import ForceFailure, ForceSuccess, Inverter
 from .._nodes.sequential import Selector, Sequence
 from .._nodes.states import State, results_of
@@ -204,8 +204,9 @@ def _repeat(source: Source, node: Repeater[Any], children: Children[Position]) -
     if loop.times == 0:
         source.line(CHECKPOINT)
     names = {"tick": tick, "wakes": wakes} if loop.times is None else {"done": done}
+    names |= {"done": done} if loop.stops[True] else {}  # a restore may make this pass the last attempt
     source.layout.progress[source.position] = functools.partial(_looping, source.position, names)
-    if loop.times is not None:
+    if "done" in names:
         source.line(f"{done} = {source.either('{}[1].done', '0')}")
     goes_on = (
         "True" if loop.times is None else source.either("True", f"{done} < {source.constant(loop.times)}")
@@ -217,6 +218,8 @@ def _repeat(source: Source, node: Repeater[Any], children: Children[Position]) -
         with events.unless_observers_changed(source, source.constant(children[0])):
             write(source, children[0])
         source.line(*(f"if {test}: break" for test, stops in zip(("not ok", "ok"), loop.stops) if stops))  # noqa: B905
+        if loop.stops[True]:
+            source.line(f"if {done} == {source.constant(LAST_ATTEMPT)}: break")
         if loop.times is None:
             source.line(
                 f"if loop.tick == {tick} and (ok := pause_after_pass(fiber, {wakes})) is not None: yield ok"

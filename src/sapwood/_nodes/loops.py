@@ -18,7 +18,7 @@ from .._trees.position import Position
 from .._trees.status import FAILURE, SUCCESS, Status
 from .fields import Amount, Decorator, amount_for, checked_by, is_amount, maybe_interval
 
-_LAST_ATTEMPT = -1  # in place of a Retry's passes, when a call beneath it must not be made again
+LAST_ATTEMPT = -1  # in place of a loop's passes, when a call beneath it must not be made again
 
 
 def _none_for_ever(count: int | None) -> int | None:
@@ -67,11 +67,13 @@ class Looping(Progress):
         if self.rule.times is not None:
             return {"done": self.done}
         pace = record_pace(saver.fiber, self.tick, self.wakes)
-        return {} if pace is None else {"pace": pace}
+        return ({} if pace is None else {"pace": pace}) | ({"done": self.done} if self.done else {})
 
     def restore(self, record: Json, loader: Loader, child: int | None) -> None:
         self.done = int(record.get("done", 0))
         self.tick, self.wakes = restore_pace(self.agent.loop.current, record.get("pace"))
+        if self.rule.stops[True]:  # it goes on only after failures, so each pass is another attempt
+            loader.retrying(partial(setattr, self, "done", LAST_ATTEMPT))
 
     def wrap(self, loader: Loader, child: int) -> None:
         self.restore({}, loader, child)
@@ -82,7 +84,7 @@ class Looping(Progress):
 
     def advance(self, result: object) -> int:
         loop = self.agent.loop
-        if self.rule.stops[bool(result)]:
+        if self.rule.stops[bool(result)] or self.done == LAST_ATTEMPT:
             return SUCCEEDED if result else FAILED
         if self.rule.times is not None:
             self.done += 1
@@ -105,15 +107,14 @@ class _Retrying(Looping):
     def record(self, saver: Saver) -> Json:
         return super().record(saver) | {"done": self.done}
 
-    def restore(self, record: Json, loader: Loader, child: int | None) -> None:
-        super().restore(record, loader, child)
-        loader.retrying(partial(setattr, self, "done", _LAST_ATTEMPT))
-
     def advance(self, result: object) -> int:
         node, waits = self.node, self.done
-        if waits == _LAST_ATTEMPT:
-            return SUCCEEDED if result else FAILED
-        if result or (node.delay == 0 and not node.jitter) or waits + 1 == node.attempts:
+        if (
+            result
+            or waits == LAST_ATTEMPT
+            or (node.delay == 0 and not node.jitter)
+            or waits + 1 == node.attempts
+        ):
             return super().advance(result)
         self.done += 1
         longest = math.inf if node.max_delay is None else node.max_delay

@@ -1,7 +1,7 @@
 """Like objects with the values that were read from them, and the JSON for a group of those."""
 
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
@@ -25,6 +25,21 @@ class Batch:
     states: list[tuple[Any, ...]]
     first: int = 0  # the objects that were first met in this batch have the numbers from here
     end: int = 0  # to here
+
+    def withhold(self, names_by_id: Mapping[int, Container[str]]) -> None:
+        for row, obj in enumerate(self.objects):
+            if (names := names_by_id.get(id(obj))) is None:
+                continue
+            for place, name in enumerate(self.names):
+                if name in names:
+                    column = self.columns[place]
+                    self.columns[place] = [*column[:row], None, *column[row + 1 :]]
+            if self.form.kind.name.endswith("dict"):
+                state = self.states[row]
+                hidden = {
+                    n + 1 for n in range(0, len(state), 2) if type(state[n]) is str and state[n] in names
+                }
+                self.states[row] = tuple([None if n in hidden else each for n, each in enumerate(state)])
 
     def find(self, child: object) -> tuple[object, str]:
         """An object that holds `child`, and the step from it."""

@@ -6,7 +6,7 @@ rollback has just two lists to cut, and the path to a failure can be found in th
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 from types import GeneratorType
@@ -58,6 +58,9 @@ class Encoder:
         self._chained: set[int] = set()  # the ids of the objects that are freed recursively
         self._chain_lengths: dict[int, int] = {}  # by id
         self._causes = Causes(self._registry.can_save, lambda obj: bool(names_among([obj])))
+        self.withheld: Mapping[
+            int, Container[str]
+        ] = {}  # by id: attributes and keys that are written as None
         self._named_to_read: list[Any] = []
         self._read = 0  # the objects from this number on are pending
         self._labels: list[tuple[int, str]] = []  # for the pending objects from each number on
@@ -97,8 +100,8 @@ class Encoder:
         self._labels.insert(0, (-1, ""))
         self._named_to_read += objs
 
-    def objects_from(self, number: int) -> list[Any]:
-        return self._objects[number:]
+    def objects_from(self, number: int, end: int | None = None) -> list[Any]:
+        return self._objects[number:end]
 
     def records(self) -> Iterator[object]:
         """The containers in which it keeps objects."""
@@ -222,6 +225,8 @@ class Encoder:
         for form, objects in alike.items():
             for names, instances, columns in self._shapes(form, objects):
                 batch = Batch(form, instances, names, columns, *self._split(form, instances))
+                if self.withheld:
+                    batch.withhold(self.withheld)
                 batch.first = len(self._objects)
                 holding = [column for column in columns if not SCALARS.issuperset(map(type, column))]
                 self._number(chain.from_iterable(chain(holding, batch.arguments, batch.states)))

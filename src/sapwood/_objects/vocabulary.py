@@ -22,6 +22,7 @@ _HARMLESS: list[Any] = [
     *(bool, int, float, complex, str, tuple, list, dict, set, frozenset, object),
     *(abs, all, any, len, max, min, round, sorted, sum),
     *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
+    *(collections.UserDict, collections.UserList, collections.ChainMap),
     *(collections.ChainMap, collections.UserDict, collections.UserList),
     *(contextlib.aclosing, contextlib.closing, contextlib.nullcontext, contextlib.suppress),
     *(functools.partial, random.Random, types.SimpleNamespace),

@@ -30,9 +30,11 @@ from ._kinds import NO_TREE, for_restoring
 from ._matching import Matching
 from ._moved import EVERYWHERE, Outside
 from ._node_reader import NodeReader
+from ._program.globals import GlobalsRestorer
+from ._program.loops import GONE
 from ._program.naming import ATTRIBUTES, CONSTANT, PART
 from ._program.reading import GONE_FROM_TREE, ProgramReader
-from ._program.subscribers import end_those_before, warn_of_left_out
+from ._program.subscribers import end_those_before, hand_to_the_program, warn_of_left_out
 from ._references import CANCELLATION, References, code_of
 from ._report import Restart
 from ._saved_trees import SavedTrees
@@ -64,6 +66,9 @@ class Loader:
         self._arriving = arriving
         self._scale = document["world"]["resolution"] / world.timers.resolution
         self.trees = SavedTrees(document["trees"], references, self._resolve)
+        has_played = references.program.has_played
+        if document["agents"] or not arriving:
+            play.begin(world)
         self.program = ProgramReader(
             references.program,
             document.get("program", {}),
@@ -71,7 +76,9 @@ class Loader:
             self.trees.position,
             references.renamed,
             arriving=arriving,
+            has_played=has_played,
         )
+        self._globals = GlobalsRestorer(self.program)
         self._owned: list[Any] = []  # each has `release`
         self._listening: list[tuple[Any, Any]] = []
         self._later: list[Callable[[], object]] = []
@@ -100,17 +107,15 @@ class Loader:
         vocabulary = self._references.vocabulary
         extensions = [*for_restoring(self, vocabulary), *self.nodes.generators.extensions()]
         program, document = self.program, self.document
-        if document["agents"] or not self._arriving:
-            play.begin(self.world)
         self.trees.match_all()  # now, as a list that holds a tree is empty while it is being put back
-        program.rewind()
-        table = program.with_spares(document["objects"])
+        self._globals.rewind()
+        table = program.table_for(document["objects"])
         self.decoder = Decoder(
-            table, vocabulary, extensions, self._resolve, document["version"], program.homes()
+            table, vocabulary, extensions, self._resolve, document["version"], self._globals.homes()
         )
         self.value: Callable[[Json], Any] = self.decoder.value
         self.values = self.decoder.values
-        program.put_back(self.value)
+        self._globals.put_back(self.value)
         if self._references.collected is not None:
             self._references.collected += self.decoder.objects
         for place, contents in self.document.get("contents", ()):
@@ -127,6 +132,10 @@ class Loader:
             if count := len(values[2:]):
                 self.restarts.append(Restart("a Mailbox", "", f"{count} messages are lost: {problem}"))
         else:
+            if len(place) and not self.program.has_played and self._references.program.has_gained(place):
+                self.program.warnings.append(
+                    f"a restore has replaced the {len(place):,} messages that a Mailbox had before it"
+                )
             self._refills.append(place._refill(*values))
 
     def build(self) -> None:
@@ -139,7 +148,7 @@ class Loader:
         finally:
             local.loop, self.world.current = outer
         own = [self.value(self.document["state"]), *(agent.subject for agent in self.agents)]
-        self.program.check_other_worlds(self.world, own, code_of)
+        self._globals.check_other_worlds(self.world, own, code_of)
 
     def commit(self) -> None:
         world = self.world
@@ -172,9 +181,9 @@ class Loader:
         saved = self.document.get("subscribers", {})
         for each in saved.get("of the program", ()):
             with contextlib.suppress(Unreadable):  # its owner is gone from the program
-                expect(self.value(each), Subscription).hand_to_the_program()
+                hand_to_the_program(expect(self.value(each), Subscription))
         warn_of_left_out(saved.get("left out", ()))
-        self.program.commit()
+        self._globals.commit()
         if not self._arriving and self._references.owns_globals:
             restored = [each for each, _ in self._listening if type(each) is Subscription]
             end_those_before(self.world, restored, self.decoder.classes(), self._references.program)
@@ -198,7 +207,7 @@ class Loader:
         self.undo((0,) * len(self.mark()))
         for take_back in reversed(self._refills):
             take_back()
-        self.program.take_back()
+        self._globals.take_back()
         local.loop, local.dropping = outer
 
     def mark(self) -> tuple[int, ...]:
@@ -494,7 +503,7 @@ class Loader:
     def _resolve(self, name: Json) -> object:
         if name == ["sapwood", CANCELLATION]:
             return self.world.host.cancel_type
-        if name[0] in (PART, CONSTANT, ATTRIBUTES):
+        if name[0] in (PART, CONSTANT, ATTRIBUTES, GONE):
             return self.program.resolve(name)
         return self._references.resolve(name, self.trees.position)
 

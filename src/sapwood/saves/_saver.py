@@ -108,6 +108,7 @@ class Saver:
         self.encoder = Encoder(
             references.vocabulary, extensions, self.names.among, journey.why_it_stays if journey else None
         )
+        self.encoder.withheld = self.names.naming.settings
         self.subscribers = SubscriberWriter(self.names, self.encoder, world, leaving=leaving)
         self.program = ProgramWriter(self.names, self.encoder, partial(self._lose, "the program"))
         self.value = self.encoder.value
@@ -195,7 +196,11 @@ class Saver:
             "of the program": self.encoder.values(self.subscribers.of_the_program),
         }
         mailboxes = len(self.mailboxes)
-        program = self.program.finish(len(self.encoder) if self.repeats else self.findings.own)
+        program = self.program.finish(
+            objects,
+            len(self.encoder) if self.repeats else self.findings.own,
+            {*self.subscribers.of_the_program},
+        )
         del self.mailboxes[mailboxes:]  # those in spares go on as they are
         groups = (*objects, *program.get("spares", ()))
         names = [name for group in groups if group["kind"] == "reference" for name in group["keys"]]

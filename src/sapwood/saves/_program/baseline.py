@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator
+from enum import Enum
 from itertools import repeat
 from operator import is_
 from types import FunctionType
@@ -15,6 +16,8 @@ from .facets import ATTRIBUTES, MISSING, Facet, Flat, Keys, Probe, Variable, are
 from .shapes import VALUE, VARIABLE, Role, Shape, Shapes
 
 Edge = tuple["Entry", Facet, int]  # a holder, and the index at which that facet of it had the member
+
+PYDANTIC_FIELDS = "__pydantic_fields__"
 
 _PLACES = Keys.PLACES  # to look up a member of an enum is slow in Python 3.11
 _BATCH = 4096  # values, unless one object has more
@@ -244,8 +247,14 @@ def variables_of(namespace: Entry) -> dict[str, Entry]:
 
 
 def _names_in_class(kind: type) -> list[str]:
+    """Without what Python keeps there for itself, such as the tables of an enum."""
+
+    def is_internal(name: str) -> bool:
+        return name.startswith("__") or (issubclass(kind, Enum) and name[:1] == name[-1:] == "_")
+
     return [
         name
         for name, value in [*vars(kind).items()]
-        if isinstance(name, str) and (not name.startswith("__") or type(value) is FunctionType)
+        if isinstance(name, str)
+        if not is_internal(name) or type(value) is FunctionType or name == PYDANTIC_FIELDS
     ]

@@ -63,3 +63,14 @@ def modules_imported(code: CodeType, package: str | None) -> list[str]:
     parts = (package or "").split(".")
     prefixes = ["", *(".".join(parts[:count]) + "." for count in range(1, len(parts) + 1))]
     return [(prefix + name).rstrip(".") for prefix in prefixes for name in code.co_names]
+
+
+def literals_of(code: CodeType) -> list[object]:
+    """The numbers and text in a lambda, alike on every Python."""
+    instructions = dis.get_instructions(code) if code.co_name == "<lambda>" else ()
+    found = (
+        each.argval
+        for each in instructions
+        if each.opname in ("LOAD_CONST", "LOAD_SMALL_INT", "RETURN_CONST")
+    )
+    return [each for each in found if type(each) in (int, float, str)]

@@ -1,55 +1,75 @@
-"""Tells a program's configuration from the set-up of a game.
+"""Tells a program's configuration from the state of its game.
 
-Both may be assigned between the catalog and the first agent. But an address or a key has to be that of the
-new program, and must not get into a file.
+Both may lie in one object, and both may be assigned between the catalog and the first agent. But an address
+or a key has to be that of the new program, and must not get into a file.
 """
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from ..._objects.table import SCALARS
 from .baseline import Entry
-from .facets import Keys, Variable, pairs_of
+from .facets import MISSING, Flat, Keys, Variable, pairs_of
 from .shapes import Role, Shapes
 
-Settings = list[tuple[str, Any]]  # each value with the name under which it stands
-
 _MOST_VALUES = 300
-_SHORTEST_SECRET = 8
-_TELLING_NAME = re.compile(
-    r"(^|[_.-])(api_?key|key|token|secret|password|credentials|dsn|url|host|port)$", re.I
-)
+_SHORTEST_SECRET = 12
+_SECRET = re.compile(r"(^|[_.-])(api_?key|token|secret|password|credentials|dsn)$", re.IGNORECASE)
+_ADDRESS = re.compile(r"(^|[_.-])(key|url|host|port)$", re.IGNORECASE)
 
 
-def configuration_in(entry: Entry, shapes: Shapes) -> Settings | None:
-    """All the values that it holds now, at any depth. None unless some are addresses or secrets."""
-    found: Settings = []
-    pending = [(entry.obj.name if type(entry.obj) is Variable else "", entry.obj)]
-    for name, obj in pending:
-        shape = shapes.of(obj)
-        if len(pending) > _MOST_VALUES:
-            return None
-        if shape.role not in (Role.MUTABLE, Role.FIXED) or callable(obj):
-            found.append((name, obj))
-            continue
-        for facet, flat in zip(shape.facets, shape.read(obj), strict=True):
-            if facet.keys is Keys.PLACES:
-                pending += [(name, each) for each in flat]
-            elif facet.keys is not Keys.NONE:
-                pending += [(key if type(key) is str and key else name, each) for key, each in pairs_of(flat)]
-    environment = set(os.environ.values())
-    return found if any(_is_telling(name, value, environment) for name, value in found) else None
+def is_secret(name: str, value: object) -> bool:
+    if type(value) is not str:
+        return type(value).__name__ in ("SecretStr", "SecretBytes", "Secret")
+    if value and _SECRET.search(name):
+        return True
+    return len(value) >= _SHORTEST_SECRET and value in os.environ.values()
 
 
-def _is_telling(name: str, value: object, environment: set[str]) -> bool:
-    kind = type(value)
-    if kind is int:
+def is_setting(name: str, value: object) -> bool:
+    """A secret, an address or a path."""
+    if type(value) is int:
         return name.lower().rpartition("_")[2] == "port"
-    if not isinstance(value, str) or kind is not str:
-        return kind not in SCALARS and (issubclass(kind, PurePath) or kind.__name__.startswith("Secret"))
-    is_from_outside = len(value) >= _SHORTEST_SECRET and value in environment
-    return is_from_outside or "://" in value or bool(value and _TELLING_NAME.search(name))
+    if type(value) is str and value and ("://" in value or _ADDRESS.search(name)):
+        return True
+    return issubclass(type(value), PurePath) or type(value).__name__.endswith("Url") or is_secret(name, value)
+
+
+def holds(obj: object, shapes: Shapes, is_wanted: Callable[[str, Any], bool]) -> bool:
+    """Whether one of the first few hundred values in it is wanted. Each is given with its name."""
+    pending = [(obj.name if type(obj) is Variable else "", obj)]
+    for name, each in pending:
+        if is_wanted(name, each):
+            return True
+        shape = shapes.of(each)
+        if shape.role in (Role.MUTABLE, Role.FIXED) and not callable(each) and len(pending) < _MOST_VALUES:
+            for facet, flat in zip(shape.facets, shape.read(each), strict=True):
+                if facet.keys is Keys.PLACES:
+                    pending += [(name, member) for member in flat[:_MOST_VALUES]]
+                elif facet.keys is not Keys.NONE:
+                    pairs = pairs_of(flat[: 2 * _MOST_VALUES])
+                    pending += [(key if type(key) is str and key else name, value) for key, value in pairs]
+    return False
+
+
+def _named(entry: Entry, contents: tuple[Flat, ...]) -> Iterator[tuple[str, Any]]:
+    for facet, flat in zip(entry.shape.facets, contents, strict=True):
+        if facet.keys in (Keys.NAMES, Keys.KEYS) and len(flat) < 2 * _MOST_VALUES:
+            yield from (pair for pair in pairs_of(flat) if type(pair[0]) is str)
+
+
+def settings_of(entry: Entry, *, is_sure: bool) -> list[str]:
+    """The names of its settings that are as they were at first. Unless that `is_sure`, only secrets count."""
+    own_name = entry.obj.name if type(entry.obj) is Variable else ""
+    test = is_setting if is_sure or own_name else is_secret
+    first = {name: value for name, value in _named(entry, entry.contents) if test(name or own_name, value)}
+    now = _named(entry, entry.shape.read(entry.obj)) if first else ()
+    return [name for name, value in now if first.get(name, MISSING) is value]
+
+
+def is_unset(value: object) -> bool:
+    return value is None or value is MISSING or (type(value) is str and not value)

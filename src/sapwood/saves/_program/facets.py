@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import functools
 import gc
 import random
 import sys
@@ -152,6 +154,19 @@ ATTRIBUTES = Facet(
 )
 
 
+def attributes_facet(kind: type) -> Facet:
+    """A number or a text that a `cached_property` has stored is no change, as it is worked out again."""
+    members = (pair for base in kind.__mro__ for pair in vars(base).items())
+    if not (cached := {name for name, value in members if type(value) is functools.cached_property}):
+        return ATTRIBUTES
+
+    def read(obj: object) -> Flat:
+        pairs = dict.items(dict_of(obj))
+        return flatten(pair for pair in pairs if pair[0] not in cached or type(pair[1]) not in _BY_VALUE)
+
+    return attrs.evolve(ATTRIBUTES, read=read)
+
+
 def slots_facet(slots: dict[str, Any]) -> Facet:
     def read(obj: object) -> Flat:
         flat: Flat = []
@@ -261,3 +276,23 @@ GENERATOR_STATE = Facet(
 )
 BUFFER = Facet(Keys.NONE, lambda obj: [bytes(obj)], _write_buffer)
 NUMPY_ARRAY = Facet(Keys.NONE, lambda array: [f"{array.shape} {array.dtype}", array.tobytes()], _write_array)
+
+
+# A counter, which has no method that sets it. It cannot always be replaced, as pydantic keeps a field's
+# factory out of reach.
+
+
+def _number_in(count: object) -> ctypes.c_ssize_t:
+    return ctypes.c_ssize_t.from_address(id(count) + object.__basicsize__)
+
+
+def is_plain_count(count: object) -> bool:
+    """Whether it counts in steps of one, and keeps its number in the first word of its struct."""
+    return repr(count) == f"count({_number_in(count).value})" and _number_in(count).value < sys.maxsize // 2
+
+
+COUNT = Facet(
+    Keys.NONE,
+    lambda count: [_number_in(count).value],
+    lambda count, flat: setattr(_number_in(count), "value", flat[0]),
+)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 from collections.abc import Container, Iterator
+from enum import Enum
 from functools import partial
 from itertools import islice
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -12,15 +13,16 @@ from typing import Any
 
 from ..._agents import play
 from ..._objects import Vocabulary
-from .baseline import Baseline, Entry, variables_of
+from .baseline import PYDANTIC_FIELDS, Baseline, Entry, variables_of
 from .code import names_assigned, with_nested
-from .configuration import Settings, configuration_in
-from .facets import MISSING, Flat, Variable, are_same, flatten
+from .configuration import holds, is_setting
+from .facets import MISSING, Flat, Variable, are_same
 from .shapes import Role, Shapes, is_meeting_place, is_script
 from .steps import prepare
 
 _CODE = (type, FunctionType, ModuleType)
 _NEAR_THE_TOP = 3  # steps from a variable
+_HOLDERS_TRIED = 8
 _FEW = 200  # members
 
 
@@ -34,7 +36,8 @@ class Modules(Baseline):
         self.literals: set[int] = set()  # the ids of tuples that are written out in functions
         # What had changed, and to what, when the first agent came. None until then.
         self.set_up: dict[Entry, tuple[Flat, ...]] | None = None
-        self._configuration: dict[Entry, Settings | None] = {}
+        self.made_in_set_up: set[Entry] = set()
+        self.read_late: list[Entry] = []  # those that were first seen at start-up, and have been read again
         self._specs: dict[str, object] = {}
         self._sizes: dict[str, int] = {}
         self._top_level: dict[str, set[str]] = {}  # the names in the code of those that were still running
@@ -70,9 +73,7 @@ class Modules(Baseline):
             self._take_in(name, worlds)
         for entry in self._vacant:
             if is_meeting_place(value := entry.obj.get()) and id(value) not in self.entries:
-                self.note_assigned([entry.obj.name])
-                entry.is_late = True
-                self.read_again(entry)
+                self._take_as_it_is(entry)
         self.follow_code([], worlds)
 
     def follow_code(self, others: list[Any], worlds: Container[int] | None = None) -> None:
@@ -136,23 +137,37 @@ class Modules(Baseline):
                 self._unread += with_nested(frame.f_code)
 
     def is_in_doubt(self, entry: Entry) -> bool:
-        """Whether it may have changed before it was first seen."""
-        while entry.is_late and entry.shape.role not in (Role.NAMESPACE, Role.FOREIGN, Role.PLACE):
-            obj = entry.obj
-            if type(obj) is Variable:
-                return is_scripts_variable(entry) or self._is_assigned(obj.name)
-            if type(obj) is CellType and entry.holders:
-                holder, facet, index = entry.holders[0]
-                return self._is_assigned(holder.flat(facet)[index - 1])
-            if type(obj) is dict and _is_of_a_function(entry):
-                return any(map(self._is_assigned, obj))
-            if entry.shape.role is not Role.FIXED and not entry.shape.is_frozen:
-                # An instance with no attributes at all, such as a marker, has not been given any.
-                return any(entry.contents) or not self.shapes.is_own(type(obj).__module__)
-            if type(obj) is FunctionType or not entry.holders:
-                break
-            entry = entry.holders[0][0]
-        return False
+        """Whether it may have changed before it was first seen, or have been put where it is."""
+        if not entry.is_late:
+            return False
+        reached = {entry: None}
+        pending = [entry]
+        for each in pending:
+            if (verdict := self._doubt_of(each)) is False:
+                return False
+            if verdict is None:  # it cannot change, so it is a constant if any constant holds it
+                holders = [edge[0] for edge in each.holders[:_HOLDERS_TRIED] if edge[0] not in reached]
+                reached.update(dict.fromkeys(holders))
+                pending += holders
+        return True
+
+    def _doubt_of(self, entry: Entry) -> bool | None:
+        obj, role = entry.obj, entry.shape.role
+        if not entry.is_late or role in (Role.NAMESPACE, Role.FOREIGN, Role.PLACE):
+            return False
+        if type(obj) is Variable:
+            return is_scripts_variable(entry) or self._is_assigned(obj.name)
+        if type(obj) is CellType and entry.holders:
+            holder, facet, index = entry.holders[0]
+            return self._is_assigned(holder.flat(facet)[index - 1])
+        if type(obj) is dict and _is_of_pydantic(entry):
+            return False
+        if type(obj) is dict and _is_of_a_function(entry):
+            return any(map(self._is_assigned, obj))
+        if role is not Role.FIXED and not entry.shape.is_frozen:
+            # An instance with no attributes at all, such as a marker, has not been given any.
+            return any(entry.contents) or not self.shapes.is_own(type(obj).__module__)
+        return None if entry.holders and not issubclass(type(obj), FunctionType | Enum) else False
 
     def _is_assigned(self, name: str) -> bool:
         for code in dict.fromkeys(self._unread):
@@ -163,21 +178,30 @@ class Modules(Baseline):
     # What the program does between its catalog and its first agent, it does again before a restore.
 
     def note_set_up(self) -> None:
-        if self.set_up is None:
-            near = filter(Entry.has_changed, self._near_the_top())
-            self.set_up = {entry: entry.shape.read(entry.obj) for entry in near}
-            self._configuration = {entry: configuration_in(entry, self.shapes) for entry in self.set_up}
+        """A setting or a library's object is taken for a part of start-up. All else round it is late."""
+        if self.set_up is not None:
+            return
+        changed = [*filter(Entry.has_changed, self._near_the_top())]
+        self.set_up = {entry: entry.shape.read(entry.obj) for entry in changed}
+        count = len(self.entries)
+        for entry in changed:
+            if entry.shape.role is Role.MUTABLE and holds(entry.obj, self.shapes, self._is_equipment):
+                self._take_as_it_is(entry)
+        self.made_in_set_up.update(self.read_late, islice(self.entries.values(), count, None))
+
+    def _is_equipment(self, name: str, value: object) -> bool:
+        return self.shapes.of(value).role is Role.FOREIGN or is_setting(name, value)
+
+    def _take_as_it_is(self, entry: Entry) -> None:
+        if type(entry.obj) is Variable:
+            self.note_assigned([entry.obj.name])
+        entry.is_late = True
+        self.read_again(entry)
+        self.read_late.append(entry)
 
     def is_as_set_up(self, entry: Entry) -> bool:
         contents = (self.set_up or {}).get(entry)
         return contents is not None and all(map(are_same, contents, entry.shape.read(entry.obj)))
-
-    def is_configuration(self, entry: Entry) -> bool:
-        """It was given an address or a secret before the first agent, and has not changed since."""
-        if (first := self._configuration.get(entry)) is None:
-            return False
-        now = configuration_in(entry, self.shapes) or []
-        return are_same(flatten(first), flatten(now))
 
     def _near_the_top(self) -> Iterator[Entry]:
         """Large tables are passed over, as this is done inside a call of `spawn`."""
@@ -198,6 +222,12 @@ def is_scripts_variable(entry: Entry) -> bool:
 
 def _is_loose(module: object, name: str, value: object) -> bool:
     return is_script(module) and not name.isupper() and not issubclass(type(value), _CODE)
+
+
+def _is_of_pydantic(entry: Entry) -> bool:
+    return any(
+        type(edge[0].obj) is Variable and edge[0].obj.name == PYDANTIC_FIELDS for edge in entry.holders
+    )
 
 
 def _is_of_a_function(entry: Entry) -> bool:

@@ -19,10 +19,11 @@ from ..._agents.records import Json
 from ..._agents.signal import Subscription
 from ..._objects import Unsavable
 from .baseline import Entry
+from .configuration import settings_of
 from .facets import Variable
 from .modules import is_scripts_variable
 from .paths import PathWriter, Routes, may_be_named
-from .program import Program, holds_state, is_resource
+from .program import Program, holds_state
 from .shapes import Role
 
 PART, CONSTANT, ATTRIBUTES = "part", "constant", "attributes"
@@ -38,6 +39,8 @@ class Naming:
         self, program: Program, worlds: Mapping[int, object], state: object, *, owns_globals: bool, lags: bool
     ) -> None:
         program.refresh(worlds)
+        if owns_globals:
+            program.add_subscribers()
         if not lags:
             program.refresh_shared()
         self.program = program
@@ -68,6 +71,12 @@ class Naming:
         return Routes(self.program, self._is_apart)
 
     @cached_property
+    def _certain(self) -> Routes:
+        """What was first seen late may have come to some of its holders in play."""
+        in_doubt = self.program.modules.is_in_doubt
+        return Routes(self.program, lambda holder: self._is_apart(holder) and not in_doubt(holder))
+
+    @cached_property
     def _first(self) -> Routes:
         return Routes(self.program)
 
@@ -87,7 +96,8 @@ class Naming:
 
     def row_of(self, entry: Entry) -> int | None:
         """For one that the code uses. A restore puts its holders back, so the way of start-up will do."""
-        row = self.paths.row(entry, self._present)
+        row = self.paths.row(entry, self._certain) if entry.is_late else None
+        row = self.paths.row(entry, self._present) if row is None else row
         return self.paths.row(entry, self._first) if row is None and self.owns_globals else row
 
     def is_shared(self, obj: object) -> bool:
@@ -127,6 +137,14 @@ class Naming:
                     changed[holder] = None
                     replaced += [holder] * is_replaced(holder)
         return changed
+
+    @cached_property
+    def settings(self) -> dict[int, list[str]]:
+        """By the id of a changed object, the names in it that are configuration, and so are not stored."""
+        sure = self.program.modules.made_in_set_up
+        entries = (e for e in self.changed if e.shape.role is Role.MUTABLE and id(e.obj) not in self._worlds)
+        found = ((entry, settings_of(entry, is_sure=not entry.is_late or entry in sure)) for entry in entries)
+        return {id(entry.obj): names for entry, names in found if names}
 
     def _of_the_world(self) -> Iterator[Entry]:
         """A subject that the code uses as a global is never taken for a constant, and nor are its parts."""
@@ -196,15 +214,13 @@ class Naming:
         elif entry is None:
             pass
         elif entry in self._used:
-            is_copied = key in self._worlds
-            if self.owns_globals and not is_copied:
-                is_copied = entry in self.changed and not program.modules.is_configuration(entry)
+            is_copied = entry in self.changed if self.owns_globals else key in self._worlds
             row = None if is_copied and entry.shape.role is not Role.FOREIGN else self.row_of(entry)
-        elif role and (role is Role.PLACE or type(obj) in (ContextVar, object)):
+        elif role is Role.PLACE or type(obj) in (ContextVar, object):
             row = self.paths.row(entry, self._listed)
         elif key in self._worlds or not self._lasting.edge_to(entry):
             pass
-        elif role and role is Role.FOREIGN:
+        elif role is Role.FOREIGN:
             row = self.paths.row(entry, self._lasting)
         elif not program.changed_among(entry, self._verdicts, self._is_changed):
             kind, row = CONSTANT, self.paths.row(entry, self._lasting)
@@ -230,18 +246,19 @@ class Naming:
     def is_worlds(self, obj: object) -> bool:
         return id(obj) in self._worlds
 
-    def is_only_in_doubt(self, entry: Entry) -> bool:
-        """A variable that was first seen late, with an object that no save could hold."""
-        shapes = self.program.modules.shapes
-        return (
-            is_resource(entry, shapes)
-            and not entry.has_changed()
-            and self.program.find(entry.obj.get()) is not None
-        )
+    def is_only_equipment(self, entry: Entry) -> bool:
+        """It was first seen late, and holds only objects of libraries, which no save could hold."""
+        if not entry.is_late or entry.shape.role is not Role.MUTABLE or entry.has_changed():
+            return False
+        found = [self.program.find(each) for each in entry.members() if type(each) is not str]
+        are_foreign = all(each is not None and each.shape.role is Role.FOREIGN for each in found)
+        return are_foreign and 0 < len(found) >= sum(map(len, entry.contents)) / 2
 
 
 def is_replaced(entry: Entry) -> bool:
     """Whether, if it has changed, a copy takes its place."""
     if type(entry.obj) is Variable or entry.shape.role is Role.FOREIGN:
         return False
-    return entry.shape.role is not Role.MUTABLE or (entry.is_late and entry.shape.is_frozen)
+    return entry.shape.role is not Role.MUTABLE or (
+        entry.is_late and entry.shape.is_frozen and not settings_of(entry, is_sure=True)
+    )

@@ -147,14 +147,22 @@ class PathWriter:
 
     def _add_other_routes(self, entry: Entry, first: Edge, routes: Routes, found: list[Json]) -> None:
         if len(entry.holders) > (first is not _ROOT) and entry.shape.role is not Role.NAMESPACE:
-            # A global that has it too may outlive the first way to it.
+            own = found[0]
+            # A global that has it too, or a table in one, may outlive the first way to it.
             others = [
-                edge for edge in entry.holders[:_HOLDERS_TRIED] if edge is not first and _is_global(edge[0])
+                edge
+                for edge in entry.holders[:_HOLDERS_TRIED]
+                if edge is not first and _is_near_a_global(edge[0], entry)
             ]
             for edge in [each for each in others if routes.allows(each, entry)][:_OTHER_ROUTES]:
                 if self.row(edge[0], routes) is not None:
-                    # What was first seen late may have been moved since start-up, but less so from a global.
-                    is_better = entry.is_late and not self._program.modules.is_in_doubt(edge[0])
+                    # A global tells more than a place in a list does, unless the item has a text of its own.
+                    is_vague = entry.is_late or (
+                        type(step := own[-1]) is list and len(own) > 1 and not step[3] % 2
+                    )
+                    is_better = (
+                        is_vague and _is_global(edge[0]) and not self._program.modules.is_in_doubt(edge[0])
+                    )
                     found.insert(0 if is_better else len(found), self._route(edge, entry, routes))
         if first is not _ROOT and (root := routes.name_of_root(entry)) is not None:
             found.append([root])
@@ -173,6 +181,11 @@ class PathWriter:
 
 def _is_global(entry: Entry) -> bool:
     return type(entry.obj) is Variable and isinstance(entry.obj.owner, ModuleType)
+
+
+def _is_near_a_global(holder: Entry, member: Entry) -> bool:
+    is_table = holder is not member and bool(holder.holders) and _is_global(holder.holders[0][0])
+    return _is_global(holder) or (is_table and len(holder.holders) == 1)
 
 
 def _digest_of_variable(entry: Entry, find: Find) -> int:

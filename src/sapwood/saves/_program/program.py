@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
 from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any
 
 from ..._agents import play
+from ..._agents.fields import field_of
 from ..._agents.records import Json
+from ..._agents.signal import subscriptions
+from ..._kernel.signals import listeners_of
 from ..._objects import Vocabulary
 from ..._objects.table import SCALARS
-from .baseline import Baseline, Entry
+from .baseline import PYDANTIC_FIELDS, Baseline, Entry
 from .facets import Variable
 from .modules import modules_of
-from .shapes import Role, Shapes
+from .shapes import Role, Shapes, is_ours
 from .steps import prepare
 from .usage import Usage
 
@@ -39,6 +43,7 @@ class Program:
         self.usage = self.new_usage()
         self.find = self.usage.find
         self.has_no_spare: set[Entry] = set()
+        self.of_subscribers: set[Entry] = set()  # what only the program's subscribers use
         self._roots_seen = 0
         self._shared_shapes = Shapes(vocabulary, enters_libraries=True)
         self._walk_shared()
@@ -81,6 +86,16 @@ class Program:
         self.usage.look_again()
         self.usage.add({*map(type, worlds.values())})
 
+    def add_subscribers(self) -> None:
+        """A leaf that fires a signal runs its subscribers, so they count as the trees' code."""
+        functions = [
+            each.function
+            for each in [*subscriptions.values()]
+            if not each.has_world and each in listeners_of(each.signal)
+            if self.find((field_of(each.signal) or [each.signal])[0]) is not None
+        ]
+        self.of_subscribers.update(self.usage.add(functions))
+
     def refresh_shared(self) -> bool:
         """Their parts are those that they have now. Any that they have dropped are let go of in time.
 
@@ -101,6 +116,11 @@ class Program:
     @property
     def has_played(self) -> bool:
         return self.modules.set_up is not None
+
+    def has_gained(self, mailbox: Any) -> bool:
+        """Whether it has more messages than it had at start-up."""
+        entry = self.find(mailbox)
+        return entry is not None and not entry.is_late and len(mailbox) > entry.contents[0][0]
 
     def places(self) -> list[Entry]:
         return [*self.modules.places, *self.trees.places]
@@ -161,6 +181,8 @@ def holds_state(entry: Entry) -> bool:
     if type(variable := entry.obj) is not Variable:
         return True
     first = entry.contents[0][1]
+    if variable.name == PYDANTIC_FIELDS or (issubclass(type(first), Enum) and type(first) is variable.owner):
+        return False
     if issubclass(type(first), (type, FunctionType)) and first.__name__ == variable.name:
         return False
     return not (
@@ -174,7 +196,15 @@ def _is_descriptor(value: object) -> bool:
 
 def is_resource(entry: Entry, shapes: Shapes) -> bool:
     """A variable that holds an object of a library, such as a connection, which each program makes anew."""
-    return type(entry.obj) is Variable and shapes.of(entry.obj.get()).role in (Role.FOREIGN, Role.VALUE)
+    if type(entry.obj) is not Variable or shapes.of(value := entry.obj.get()).role not in (
+        Role.FOREIGN,
+        Role.VALUE,
+    ):
+        return False
+    is_data: bool = type(value).__hash__ is None or hasattr(
+        type(value), "__len__"
+    )  # as a vector or a group is
+    return not is_data or is_ours(type(value).__module__)
 
 
 def _code_in(objects: Iterable[Any]) -> list[Any]:

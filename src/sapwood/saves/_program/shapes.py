@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import collections
 import datetime
 import decimal
 import fractions
@@ -32,6 +33,7 @@ from typing import Any
 
 import attrs
 
+from ..._agents.mailbox import Mailbox
 from ..._agents.records import MEETING_PLACES
 from ..._agents.signal import Signal, Subscription, subscriptions_to
 from ..._objects import Vocabulary
@@ -83,6 +85,10 @@ class Shape:
     def read(self, obj: object) -> tuple[Flat, ...]:
         return tuple([facet.read(obj) for facet in self.facets])
 
+    @property
+    def has_keys(self) -> bool:
+        return any(facet.keys in (Keys.NAMES, Keys.KEYS) for facet in self.facets)
+
     def view(self, contents: tuple[Flat, ...]) -> Any:
         """Those contents as plain data, to be compared or shown."""
         parts = [_view(facet, flat) for facet, flat in zip(self.facets, contents, strict=True)]
@@ -92,6 +98,8 @@ class Shape:
         """Whether `old` can be given the contents of `new`."""
         if type(new) is not type(old):
             return False
+        if self is _COUNT:
+            return facets.is_plain_count(new)
         return self is not _NUMPY_ARRAY or (new.shape, new.dtype) == (old.shape, old.dtype)
 
     def write(self, obj: object, contents: tuple[Flat, ...]) -> None:
@@ -113,7 +121,10 @@ def _view(facet: Facet, flat: Flat) -> Any:
 VALUE, _FOREIGN, _NAMESPACE = Shape(Role.VALUE), Shape(Role.FOREIGN), Shape(Role.NAMESPACE)
 VARIABLE = Shape(Role.MUTABLE, (facets.VARIABLE,))
 _ITERATOR = Shape(Role.CONSUMED, always_changes=True)
+_COUNT = Shape(Role.MUTABLE, (facets.COUNT,))
+_OTHER_COUNT = attrs.evolve(_ITERATOR, facets=(Facet(Keys.NONE, lambda count: [repr(count)]),))
 _SIGNAL = Shape(Role.PLACE, (Facet(Keys.PLACES, subscriptions_to),))
+_MAILBOX = Shape(Role.PLACE, (Facet(Keys.NONE, lambda mailbox: [len(mailbox)]),))
 _QUEUE = Shape(Role.FOREIGN, (Facet(Keys.NONE, lambda waiting: [waiting.qsize()]),))
 _NUMPY_ARRAY = Shape(Role.MUTABLE, (facets.NUMPY_ARRAY,))
 
@@ -150,7 +161,17 @@ def _public_attributes(obj: object) -> Flat:
 
 
 def _of_enum_member(member: Enum) -> Flat:
-    return ["value", member._value_, *_public_attributes(member)]
+    names = _public_attributes(member)[::2]
+    return ["value", member._value_, *flatten((name, Variable(member, name)) for name in names)]
+
+
+def _sizes_inside(obj: object) -> Flat:
+    return [len(each) for each in _public_attributes(obj)[1::2] if type(each) in (list, dict, set)]
+
+
+# A change of these is seen, so that a save can tell of it. They are such as pygame's Rect and Group.
+_FOREIGN_VALUE = Shape(Role.FOREIGN, (Facet(Keys.NONE, lambda value: [repr(value)]),))
+_FOREIGN_GROUP = Shape(Role.FOREIGN, (Facet(Keys.NONE, _sizes_inside),))
 
 
 class Shapes:
@@ -166,7 +187,6 @@ class Shapes:
             CellType: Shape(Role.MUTABLE, (facets.CELL,)),
             Subscription: Shape(Role.FIXED),
             ContextVar: _FOREIGN,
-            itertools.count: attrs.evolve(_ITERATOR, facets=(Facet(Keys.NONE, lambda count: [repr(count)]),)),
         }
         self._function = Shape(Role.FIXED, (Facet(Keys.NAMES, lambda fn: flatten(self._of_function(fn))),))
 
@@ -183,6 +203,8 @@ class Shapes:
         if issubclass(kind, type | ModuleType):
             name = vars(obj).get("__module__" if issubclass(kind, type) else "__name__")
             return _NAMESPACE if self.is_own(name) and not self._enters_libraries else VALUE
+        if kind is itertools.count:
+            return _COUNT if facets.is_plain_count(obj) else _OTHER_COUNT
         if kind is getattr(sys.modules.get("numpy"), "ndarray", None):
             return _NUMPY_ARRAY if obj.flags.writeable and not obj.dtype.hasobject else _FOREIGN
         shape = self.by_type[kind] = self._of_class(kind)
@@ -193,7 +215,7 @@ class Shapes:
         if issubclass(kind, Signal):
             return _SIGNAL
         if kind in MEETING_PLACES:
-            return Shape(Role.PLACE)
+            return _MAILBOX if kind is Mailbox else Shape(Role.PLACE)
         if issubclass(kind, Node) or is_ours(kind.__module__) or kind.__module__ == "typing":
             return VALUE
         if kind is FunctionType:
@@ -206,13 +228,15 @@ class Shapes:
             return Shape(Role.CONSUMED, (_coded(self._vocabulary.codecs[kind][0]),))
         if issubclass(kind, _VALUES):
             return Shape(Role.FIXED) if is_own else VALUE
+        if kind.__name__ == "FieldInfo" and kind.__module__.startswith("pydantic"):
+            return _attributes("default_factory")
         if kind is MappingProxyType:
             return Shape(Role.FIXED, (Facet(Keys.KEYS, lambda proxy: flatten(proxy.items())),))
         return self._of_data(kind, is_own) or self._of_foreign(kind)
 
     def _of_data(self, kind: type, is_own: bool) -> Shape | None:
         base = next((each for each in kind.__mro__ if each in _CONTENTS), None)
-        if base is None and not (is_own or kind is SimpleNamespace):
+        if base is None and not (is_own or kind in _PLAIN):
             return None
         found = [] if base is None else [_CONTENTS[base]]
         is_data = class_attribute(kind, "__call__") is None
@@ -220,9 +244,8 @@ class Shapes:
             return Shape(Role.FIXED, tuple(found), is_data=is_data)
         if is_own or base not in _WEAK:
             slots = {name: slot for name, slot in slots_of(kind).items() if name != "_attrs_cached_hash"}
-            found += [facets.ATTRIBUTES] * (kind.__dictoffset__ != 0) + [facets.slots_facet(slots)] * bool(
-                slots
-            )
+            found += [facets.attributes_facet(kind)] if kind.__dictoffset__ else []
+            found += [facets.slots_facet(slots)] if slots else []
         return Shape(Role.MUTABLE, tuple(found), _is_frozen(kind), base is facets.TWISTER, is_data)
 
     def _of_foreign(self, kind: type) -> Shape:
@@ -236,7 +259,9 @@ class Shapes:
             return _QUEUE
         if self._enters_libraries and kind.__dictoffset__:
             return Shape(Role.FOREIGN, (Facet(Keys.NAMES, _public_attributes),))
-        return _FOREIGN
+        if kind.__hash__ is None and not kind.__dictoffset__ and kind.__repr__ is not object.__repr__:
+            return _FOREIGN_VALUE
+        return _FOREIGN_GROUP if hasattr(kind, "__len__") and kind.__dictoffset__ else _FOREIGN
 
     def _of_function(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
         """Of a library's function, such as a decorator's wrapper, only the functions that it holds count."""
@@ -256,6 +281,7 @@ class Shapes:
             yield from ((name, Variable(names, name)) for name in code.co_names if name in names)
 
 
+_PLAIN = (SimpleNamespace, collections.UserDict, collections.UserList, collections.ChainMap)
 _WEAK: dict[type, Facet] = {
     weakref.WeakSet: facets.WEAK_SET,
     weakref.WeakKeyDictionary: facets.WEAK_DICT,

@@ -17,7 +17,8 @@ from ..._agents.records import Json
 from ..._agents.signal import Subscription
 from ..._objects.table import SCALARS
 from .baseline import Edge, Entry
-from .facets import Facet, Flat, Keys, Variable
+from .code import literals_of
+from .facets import CELL, Facet, Flat, Keys, Variable
 
 Find = Callable[[object], Entry | None]
 
@@ -31,7 +32,7 @@ def step_to(edge: Edge, member: Entry, find: Find) -> Json:
     if type(member.obj) is Variable:
         return f".{member.obj.name}"
     flat = holder.flat(facet)
-    if (text := _text_at(facet, flat, index)) is not None:
+    if (text := text_at(facet, flat, index)) is not None:
         return text
     return member.remembered(edge, _step_by_place, edge, find)
 
@@ -60,7 +61,7 @@ def _index_members(holder: Entry) -> dict[str, Any]:
         for facet, flat in zip(holder.shape.facets, holder.contents, strict=True)
         if facet.keys in (Keys.NAMES, Keys.KEYS)
         for index in range(1, len(flat), 2)
-        if type(flat[index]) not in SCALARS and (text := _text_at(facet, flat, index)) is not None
+        if type(flat[index]) not in SCALARS and (text := text_at(facet, flat, index)) is not None
     }
 
 
@@ -75,7 +76,7 @@ def as_text(step: Json) -> str:
     return step if type(step) is str else f"[{step[0]}]"
 
 
-def _text_at(facet: Facet, flat: Flat, index: int) -> str | None:
+def text_at(facet: Facet, flat: Flat, index: int) -> str | None:
     if facet.keys is Keys.KEYS and index % 2:
         text = repr(key) if type(key := flat[index - 1]) is str else _key_text(key)
         return None if text is None else f"[{text}]"
@@ -158,8 +159,14 @@ def _describe(obj: Any, find: Find, depth: int, texts: list[str], others: list[s
         obj = obj.function
         obj = getattr(obj, "__func__", None) or getattr(obj, "func", obj)
         kind = type(obj)
-    if kind is str or kind is FunctionType:
-        texts.append(obj if kind is str else obj.__qualname__)
+    if kind is str:
+        texts.append(obj)
+    elif kind is FunctionType:  # the lambdas of one list, or the closures of one function, have one name
+        code = obj.__code__
+        texts += obj.__qualname__, *(code.co_names if code.co_name == "<lambda>" else ())
+        held = [*(CELL.read(cell)[1] for cell in obj.__closure__ or ()), *(obj.__defaults__ or ())]
+        for each in [*held, *literals_of(code)] if depth else ():
+            _describe(each, find, 0, texts, others, label)
     elif issubclass(kind, Enum | type):
         texts.append(str(_key_text(obj)))
     elif kind in SCALARS:

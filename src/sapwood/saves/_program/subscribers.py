@@ -19,7 +19,7 @@ from typing import Any
 
 from ..._agents import play
 from ..._agents.fields import field_of
-from ..._agents.signal import Subscription, newest_subscription, subscriptions
+from ..._agents.signal import Subscription, newest_subscription, subscriptions, subscriptions_to
 from ..._checks import as_text, function_name
 from ..._kernel.signals import listeners_of
 from ..._objects import Encoder
@@ -144,10 +144,24 @@ class SubscriberWriter:
         held = holdings(subscription)
         if (not self._leaving and subscription.world() is self._world) or any(map(self._is_copied, held)):
             return True
+        if self._is_of_set_up(subscription, held):
+            return True
         shapes = self._program.modules.shapes  # a helper that nothing else holds may hold the world's objects
         helpers = (each for each in held if self._is_unknown(each))
         return any(
             self._is_copied(o) for each in helpers for flat in shapes.of(each).read(each) for o in flat
+        )
+
+    def _is_of_set_up(self, subscription: Subscription, held: list[Any]) -> bool:
+        """The program made it after start-up, as for a new game, and a program that restores may not."""
+        program, function = self._program, subscription.function
+        if not self._names.naming.owns_globals or subscription.has_world:
+            return False
+        if (entry := program.find(subscription)) is not None and not entry.is_late:
+            return False
+        code = function.func if type(function) is partial else getattr(function, "__func__", function)
+        return program.vocabulary.defines(code) and all(
+            program.find(each) is not None or id(each) in program.shared.entries for each in held
         )
 
     def _is_unknown(self, obj: object) -> bool:
@@ -166,17 +180,24 @@ class SubscriberWriter:
                 if self._is_copied(_source(subscription)):
                     self.left_out[function_name(subscription.function)] = None
                 return
-            parts = [each for each in held if each not in self._encoder and self._is_left_alone(each)]
-            if parts and subscription.world() is None and not any(map(self._is_copied, held)):
+            parts = [each for each in held if self._is_left_alone(each)]
+            is_on_a_copy = self._is_copied(_source(subscription))
+            if (
+                not (subscription.has_world or any(map(self._is_copied, held)))
+                and len(parts) == len(held)
+                and (held or not is_on_a_copy)
+            ):
                 self.of_the_program.append(subscription)
+                self._encoder.value(subscription, "a subscriber of the program's")
+                return
         if not self._is_copied(_source(subscription)):
             self._on_programs_signals.append(subscription)
         self._encoder.value(subscription, f"a subscriber to {subscription.signal.name or 'a signal'}")
 
     def _is_left_alone(self, obj: object) -> bool:
         if self._program.find(obj) in self._names.naming.changed:
-            return False
-        return bool(self._names.leave_alone(obj) or self._names.among([obj]))
+            return not self._names.naming.is_worlds(obj)
+        return bool((obj not in self._encoder and self._names.leave_alone(obj)) or self._names.among([obj]))
 
     def _held_from_outside(self, reached: list[Subscription]) -> set[int]:
         """The ids of the unknown holdings that something other than a subscription keeps alive."""
@@ -245,11 +266,19 @@ def warn_of_left_out(names: Iterable[str]) -> None:
         )
 
 
+def hand_to_the_program(restored: Subscription) -> None:
+    """It is not needed if this program has made its like already."""
+    if any(each is not restored and each.is_like(restored) for each in subscriptions_to(restored.signal)):
+        restored()
+    else:
+        restored.hand_to_the_program()
+
+
 def end_those_before(world: Any, restored: list[Subscription], classes: set[type], program: Program) -> None:
     """The world before a quick-load has left its subscribers on the program's signals."""
     new = set(restored)
     is_alone = all(other is world or not other.agents for other in play.open_worlds)
-    code = {_code_of(each) for each in restored} - {None}
+    code = {_code_of(each) for each in restored if each.has_world} - {None}
 
     def is_programs(obj: object) -> bool:
         return program.find(obj) is not None or id(obj) in program.shared.entries
@@ -263,7 +292,7 @@ def end_those_before(world: Any, restored: list[Subscription], classes: set[type
                 each()
             else:
                 before.when_shut.append(each)
-        elif is_alone and not is_programs(each) and (held := holdings(each)):
+        elif is_alone and each.is_from_before_an_end and not is_programs(each) and (held := holdings(each)):
             # No save has met it, but it may be like those that the save has.
             is_alike = _code_of(each) in code or type(getattr(each.function, "__self__", None)) in classes
             if is_alike and not any(map(is_programs, held)):

@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
-from .baseline import Baseline, Batch, Entry, variables_of
+from .baseline import PYDANTIC_FIELDS, Baseline, Batch, Entry, variables_of
 from .code import globals_used, modules_imported, with_nested
 from .facets import Variable
 from .modules import Modules
@@ -34,7 +34,7 @@ class Usage:
         self._missing: dict[
             tuple[Any, str], None
         ] = {}  # globals that the code uses, and that do not exist yet
-        self._size = 0, 0
+        self._size, self._read_late = (0, 0), 0
         self._passes_over = passes_over
         self._mentioned: set[str] = set()
         self._is_reflective = False
@@ -62,6 +62,11 @@ class Usage:
     def look_again(self) -> None:
         """A module or a class may have gained a variable."""
         size = sum(map(len, map(vars, self._namespaces.values()))), len(self._modules.entries)
+        for entry in self._modules.read_late[self._read_late :]:
+            if entry in self.entries:
+                self.unreadable += [entry] * (type(entry.obj) is not Variable)
+                self._pending += entry.members()
+        self._read_late = len(self._modules.read_late)
         if size != self._size:
             missing, self._missing, self._size, self._is_settled = self._missing, {}, size, False
             for module, name in missing:
@@ -136,12 +141,18 @@ class Usage:
         )
         for name, value in {**(variables_of(owner) if owner else {}), **vars(namespace)}.items():
             is_method = is_class and type(value) is FunctionType
-            if name in self._mentioned or (self._is_reflective and (is_method or name[:1] != "_")):
+            if (
+                name in self._mentioned
+                or type(value) is namespace
+                or (self._is_reflective and (is_method or name[:1] != "_"))
+            ):
                 self._add_variable(namespace, name)
             elif is_method and (name.startswith("__") or any(name in base for base in bases)):
                 self._pending.append(value)
-        for field in vars(namespace).get("__pydantic_fields__", {}).values():
-            self._pending.append(field.default_factory)
+        if is_class and "__subclasses__" in self._mentioned:
+            self._pending += type.__subclasses__(namespace)
+        if owner is not None and PYDANTIC_FIELDS in variables_of(owner):  # for the factories of its fields
+            self._pending.append(variables_of(owner)[PYDANTIC_FIELDS].obj)
 
     def _add_variable(self, namespace: Any, name: str) -> None:
         owner, value = self.find(namespace), vars(namespace).get(name)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Container
 from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
@@ -12,9 +13,12 @@ from ..._kernel.signals import listeners_of
 from ..._objects import Encoder, Unsavable
 from ..._objects.table import SCALARS
 from .baseline import Entry
+from .configuration import holds, is_secret
 from .facets import MISSING, Variable
+from .loops import loops_in, marks_of
+from .merging import first_keys
 from .names import Names
-from .naming import is_replaced
+from .naming import CONSTANT, PART, is_replaced
 from .paths import label_of
 from .program import holds_state, is_resource
 from .shapes import Role
@@ -30,7 +34,7 @@ class ProgramWriter:
         self._names, self._naming, self._program = names, names.naming, names.naming.program
         self._encoder = encoder
         self._lose = lose
-        self._section: dict[str, list[Json]] = {"objects": [], "variables": [], "left": [], "configured": []}
+        self._section: defaultdict[str, list[Json]] = defaultdict(list)
 
     def label(self, row: int) -> str:
         return label_of(self._naming.paths.rows, row)
@@ -38,38 +42,35 @@ class ProgramWriter:
     def write_changes(self) -> None:
         naming = self._naming
         rows = {entry: row for entry in naming.changed if (row := naming.row_of(entry)) is not None}
-        stored = [entry for entry in rows if not is_replaced(entry) and not naming.is_only_in_doubt(entry)]
-        for entry in [*stored]:
-            if self._program.modules.is_configuration(entry) and not self._is_held(entry):
-                stored.remove(entry)
-                self._section["configured"].append(rows[entry])
-                self._names.leave_alone(entry.obj)
+        stored = []
+        for entry, row in rows.items():
+            if is_replaced(entry):
+                if (
+                    id(entry.obj) in self._program.tree_roots
+                    and entry.shape.role is Role.FIXED
+                    and not entry.is_late
+                ):
+                    self._lose(self.label(row), "it holds an iterator, which cannot be given to it anew")
             elif entry.shape.role is Role.FOREIGN:
-                stored.remove(entry)
-                self._leave(entry, rows[entry], f"a {type(entry.obj).__name__} cannot be saved")
-        for entry in filter(is_replaced, rows):
-            if (
-                id(entry.obj) in self._program.tree_roots
-                and not entry.is_late
-                and entry.shape.role is Role.FIXED
-            ):
-                self._lose(self.label(rows[entry]), "it holds an iterator, which cannot be given to it anew")
+                self._leave(entry, row, f"a {type(entry.obj).__name__} cannot be saved")
+            elif type(entry.obj) is Variable and id(entry.obj) in naming.settings:
+                self._section["settings"].append([row, [""]])
+            elif not naming.is_only_equipment(entry) or entry.obj in self._encoder:
+                stored.append(entry)
         if self._try(lambda: [self._encoder.value(_value_of(entry)) for entry in stored]) is not None:
             stored = self._those_that_can_be_saved(stored, rows)
         for entry in stored:
-            value = (
-                []
-                if _value_of(entry) is None and _is_unset(entry)
-                else [self._encoder.value(_value_of(entry))]
-            )
-            self._section["variables" if type(entry.obj) is Variable else "objects"].append(
-                [rows[entry], *value]
-            )
+            self._write(entry, rows[entry])
 
-    def _is_held(self, entry: Entry) -> bool:
-        """Whether the save has a copy of it anyway."""
-        self._encoder.flush()
-        return _value_of(entry) in self._encoder and self._names.decided.get(id(_value_of(entry))) is None
+    def _write(self, entry: Entry, row: int) -> None:
+        section, value = self._section, [] if _is_unset(entry) else [self._encoder.value(_value_of(entry))]
+        section["variables" if type(entry.obj) is Variable else "objects"].append([row, *value])
+        if names := self._naming.settings.get(id(entry.obj)):
+            section["settings"].append([row, names])
+        if entry.is_late and entry not in self._program.modules.made_in_set_up:
+            section["late"].append(row)
+        elif not entry.is_late and type(entry.obj) is not Variable and entry.shape.has_keys:
+            section["keys"].append([row, *first_keys(entry)])
 
     def _those_that_can_be_saved(self, entries: list[Entry], rows: dict[Entry, int]) -> list[Entry]:
         """One that cannot is named instead, so the innermost come first."""
@@ -86,11 +87,18 @@ class ProgramWriter:
         modules = self._program.modules
         self._section["left"].append(row)
         self._names.leave_alone(entry.obj)
-        if not (modules.is_as_set_up(entry) or is_resource(entry, modules.shapes)):
+        # A HUD draws itself anew, and a program makes its own connections.
+        if not (is_resource(entry, modules.shapes) or self._is_only_shown(entry)):
             self._lose(
                 self.label(row),
                 f"the trees use it and it has changed, but it is not saved ({problem}); {_FIX}",
             )
+
+    def _is_only_shown(self, entry: Entry) -> bool:
+        shapes = self._program.modules.shapes
+        return entry in self._program.of_subscribers and holds(
+            entry.obj, shapes, lambda _, value: shapes.of(value).role is Role.FOREIGN
+        )
 
     def _try(self, write: Callable[[], object]) -> str | None:
         encoder = self._encoder
@@ -117,14 +125,24 @@ class ProgramWriter:
             holds_state(e) and (e.shape.always_changes or e.has_changed() or in_doubt(e)) for e in new
         )
 
-    def finish(self, in_game_state: int) -> Json:
-        """After the encoder's table. More than a leaf holds the objects below `in_game_state`."""
+    def finish(self, table: Json, in_game_state: int, lasting: Container[object]) -> Json:
+        """`table` is the encoder's. More than a leaf holds the objects below `in_game_state`.
+
+        The subscriptions in `lasting` are saved, and stay the program's.
+        """
         naming, section = self._naming, dict(self._section)
         if naming.owns_globals:
             variables = filter(holds_state, self._program.usage.variables)
             section["uses"] = [row for row in map(naming.row_of, variables) if row is not None]
-            ended = map(naming.row_of, self._ended_subscriptions())
+            ended = (naming.row_of(e) for e in self._ended_subscriptions() if e.obj not in lasting)
             section["unsubscribed"] = [row for row in ended if row is not None]
+        looped = {
+            key[1]: items[start] for key, items, start, _ in loops_in(table) if key[0] in (PART, CONSTANT)
+        }
+        for row, (number,) in looped.items():
+            source = self._encoder.objects_from(number, number + 1)[0]
+            if (entry := self._program.find(source)) is not None and not naming.is_shared(source):
+                section.setdefault("loops", []).append([row, marks_of(entry, self._program.find)])
         section["spares"] = self._spares(in_game_state)
         section["paths"] = naming.paths.rows
         return {key: value for key, value in section.items() if value or key == "uses"}
@@ -164,8 +182,10 @@ class ProgramWriter:
 
     def _has_spare(self, entry: Entry) -> bool:
         """A copy of a signal that has been renamed would never fire, so that has to be told instead."""
-        if entry.shape.is_data or entry.shape.role is not Role.PLACE:
-            if self._program.modules.is_configuration(entry):
+        if entry.shape.role is not Role.PLACE:
+            if entry.remembered(
+                "has a secret", lambda: holds(entry.obj, self._program.modules.shapes, is_secret)
+            ):
                 return False
             return type(entry.obj) is not ContextVar and id(entry.obj) not in self._program.tree_roots
         holder = entry.holders[0][0] if entry.holders else None
