@@ -278,6 +278,27 @@ def test_looking_at_the_program_runs_none_of_its_code(tmp_path):
         assert (unbroken, play_on(game, data, strict=True)) == ("[]", "[]")
 
 
+def test_looking_wakes_no_proxy_and_no_lazy_module(tmp_path):
+    source = """
+        import types
+        CALLS = []
+        class Nosy:
+            def __getattribute__(self, name):
+                CALLS.append(name)
+                return super().__getattribute__(name)
+        class LazyModule(Nosy, types.ModuleType): pass
+        class Meta(type):
+            def __getattr__(cls, name): raise AttributeError(CALLS.append(name))
+        class Proxy(Nosy, metaclass=Meta): pass
+        PROXY, LAZY = Proxy(), LazyModule("lazy")
+        SHARED = {"calls": CALLS, "parts": [Proxy(), LAZY]}
+        def view(hero): return CALLS
+        TREE = each_second(lambda hero: do(PROXY, LAZY))"""
+    with imported(tmp_path, source) as game:
+        data, unbroken = play(game, strict=True)
+        assert (unbroken, play_on(game, data, strict=True)) == ("[]", "[]")
+
+
 def test_a_context_variable_of_a_library_is_reported(tmp_path):
     foreign = contextvars.ContextVar("structlog_request_id")
     source = """

@@ -209,6 +209,8 @@ class References:
         return False
 
     def _has_a_name(self, function: FunctionType) -> bool:
+        if "<" in function.__qualname__:
+            return False
         found: Any = sys.modules.get(function.__module__)
         for step in function.__qualname__.split("."):
             found = getattr(found, step, None)

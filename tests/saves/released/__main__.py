@@ -1,8 +1,10 @@
+import io
 import json
 import sys
 from pathlib import Path
 
 from sapwood import Scheduler
+from sapwood._objects import seal, unseal
 from sapwood.saves import pack, restore, save
 from sapwood.zones import Zones
 
@@ -23,9 +25,12 @@ def write(folder):
         game.play_to(world, 1)
         (folder / "agent.sav").write_bytes(pack(agent, game.CATALOG, strict=True))
     with Scheduler(seed=1) as world:
-        world.spawn(camp.TREE, scout := camp.Scout(camp.RACK[1]))
+        scout = camp.begin(world)
         world.step(camp.SAVED_AT)
-        save(world, folder / "camp.sav", camp.CATALOG, state=scout, final=True)
+        save(world, file := io.BytesIO(), camp.CATALOG, state=scout, final=True)
+    # The reason for its restart has the path of this checkout.
+    text = json.dumps(unseal(file.getvalue())).replace(json.dumps(camp.__file__)[1:-1], "camp.py")
+    (folder / "camp.sav").write_bytes(seal(json.loads(text)))
     with Scheduler() as world:
         scout = restore(world, folder / "camp.sav", camp.CATALOG).state
         world.step(camp.END)

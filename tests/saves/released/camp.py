@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import sapwood as sw
 from sapwood.saves import Catalog
 
-SAVED_AT, END = 2.5, 9
+SAVED_AT, END = 1.5, 9
 
 
 @dataclass(eq=False)
@@ -26,13 +26,24 @@ class Scout:
 
 RACK = [Tool("axe", 3), Tool("saw", 2)]
 EVENTS = {"dusk": sw.Signal(), "chores": sw.Mailbox()}
-STOCK = {"logs": []}
+STOCK = {"logs": [], "url": "http://sawmill.example"}
 day = 0
 
 
+def tally(number):
+    STOCK["logs"].append(-number)
+    STOCK["last"] = number
+
+
+def begin(world):
+    EVENTS["dusk"].subscribe(tally)
+    world.spawn(TREE, scout := Scout(RACK[1]))
+    return scout
+
+
 def rounds():
-    yield from range(3)
     yield from RACK
+    yield from range(3)
 
 
 @contextlib.contextmanager
@@ -54,7 +65,7 @@ async def chop(scout):
             day += 1
             STOCK["logs"].append(Scout(scout.tool).serial - scout.serial)
             EVENTS["dusk"].fire(day)
-    scout.diary.append([scout.tool is RACK[1], len(EVENTS["chores"]), [*STOCK["logs"]]])
+    scout.diary.append([scout.tool is RACK[1], len(EVENTS["chores"]), [*STOCK["logs"]], STOCK["url"]])
 
 
 async def keep_watch(scout):

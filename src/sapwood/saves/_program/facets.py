@@ -201,6 +201,15 @@ def slots_facet(slots: dict[str, Any]) -> Facet:
 # Variables
 
 
+def names_in(namespace: Any) -> Any:
+    """`vars`, for a module or a class. A module that loads itself when it is first used stays as it is."""
+    return (
+        type.__getattribute__(namespace, "__dict__")
+        if issubclass(type(namespace), type)
+        else dict_of(namespace)
+    )
+
+
 class Variable:
     """A global, an attribute of a class, or the defaults of a function. It can be given another value."""
 
@@ -212,12 +221,14 @@ class Variable:
 
     def _names(self) -> Any:
         owner = self.owner
-        return owner if type(owner) is dict else vars(owner) if isinstance(owner, ModuleType) else None
+        return (
+            owner if type(owner) is dict else names_in(owner) if issubclass(type(owner), ModuleType) else None
+        )
 
     def get(self) -> Any:
         if type(owner := self.owner) is FunctionType:
             return getattr(owner, self.name)
-        return (owner if type(owner) is dict else vars(owner)).get(self.name, MISSING)
+        return (owner if type(owner) is dict else names_in(owner)).get(self.name, MISSING)
 
     def set(self, value: object) -> None:
         names, kind = self._names(), type if isinstance(self.owner, type) else object

@@ -16,7 +16,7 @@ from ..._objects import Vocabulary
 from .baseline import PYDANTIC_FIELDS, Baseline, Entry, variables_of
 from .code import names_assigned, with_nested
 from .configuration import holds, is_setting
-from .facets import MISSING, Flat, Variable, are_same
+from .facets import MISSING, Flat, Variable, are_same, names_in
 from .shapes import Role, Shapes, is_meeting_place, is_script
 from .steps import prepare
 
@@ -50,7 +50,8 @@ class Modules(Baseline):
     def is_stale(self) -> bool:
         """A module has been reloaded or replaced."""
         return any(
-            sys.modules.get(name) is not entry.obj or vars(entry.obj).get("__spec__") is not self._specs[name]
+            sys.modules.get(name) is not entry.obj
+            or names_in(entry.obj).get("__spec__") is not self._specs[name]
             for name, entry in self.by_name.items()
         )
 
@@ -91,19 +92,19 @@ class Modules(Baseline):
                 self._unread += (nested := with_nested(obj.__code__))
                 self.literals.update(id(c) for code in nested for c in code.co_consts if type(c) is tuple)
         else:
-            name = vars(obj).get("__module__" if isinstance(obj, type) else "__name__")
+            name = names_in(obj).get("__module__" if issubclass(type(obj), type) else "__name__")
         if isinstance(name, str) and name not in self.by_name and self.shapes.is_own(name):
             self._take_in(name, worlds)
 
     def _take_in(self, name: str, worlds: Container[int] | None) -> None:
-        module = sys.modules.get(name)
-        if not isinstance(module, ModuleType) or self._sizes.get(name) == len(vars(module)):
+        module: Any = sys.modules.get(name)
+        if not issubclass(type(module), ModuleType) or self._sizes.get(name) == len(names_in(module)):
             return
         is_late = worlds is not None or play.has_run_since_import(module)
         self.add([module], is_late)
         if (entry := self.entries.get(id(module))) is None:
             return
-        known, values = variables_of(entry), vars(module).copy()
+        known, values = variables_of(entry), names_in(module).copy()
         count = len(known)
         new = [each for each in values if each not in known and not each.startswith("__")]
         if is_late and name in self.by_name:
@@ -114,7 +115,7 @@ class Modules(Baseline):
             self.add_born_in_play(entry, born)
             new = [each for each in new if each not in known]
         elif _is_running(module):
-            self._top_level[name] = {each for code in _callers(vars(module)) for each in code.co_names}
+            self._top_level[name] = {each for code in _callers(names_in(module)) for each in code.co_names}
         self.by_name[name], self._specs[name], self._sizes[name] = entry, values.get("__spec__"), len(values)
         loose = [each for each in new if is_late and _is_loose(module, each, values[each])]
         self.add_variables(entry, [each for each in new if each not in loose] if loose else new, is_late)
@@ -248,7 +249,8 @@ def _callers(names: dict[str, Any]) -> list[CodeType]:
 
 
 def _is_running(module: object) -> bool:
-    return is_script(module) or getattr(getattr(module, "__spec__", None), "_initializing", False)
+    spec = names_in(module).get("__spec__") if issubclass(type(module), ModuleType) else None
+    return is_script(module) or getattr(spec, "_initializing", False)
 
 
 _known: dict[object, Modules] = {}

@@ -187,7 +187,7 @@ class Naming:
 
     def _is_plain_code(self, entry: Entry) -> bool:
         """A class, a module, a member of an enum, or a function that is found by its own name."""
-        if entry.shape.role is Role.NAMESPACE or isinstance(entry.obj, Enum):
+        if entry.shape.role is Role.NAMESPACE or issubclass(type(entry.obj), Enum):
             return True
         if type(entry.obj) is FunctionType and "<" not in entry.obj.__qualname__:
             with contextlib.suppress(Unsavable):

@@ -62,12 +62,12 @@ class Routes:
         return self._members[holder, facet]
 
     def name_of_root(self, entry: Entry) -> Json:
-        if isinstance(entry.obj, ModuleType):
+        if issubclass(type(entry.obj), ModuleType):
             return ["module", module_in_file(entry.obj.__name__)]
         return self.roots.get(id(entry.obj), (None, None))[1]
 
     def _is_start(self, entry: Entry) -> bool:
-        return id(entry.obj) in self.roots if self.of_shared else isinstance(entry.obj, ModuleType)
+        return id(entry.obj) in self.roots if self.of_shared else issubclass(type(entry.obj), ModuleType)
 
     def edge_to(self, entry: Entry) -> Any:
         """None if there is no way. Holders are tried in the order in which they were defined."""

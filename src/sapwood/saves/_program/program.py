@@ -15,6 +15,7 @@ from ..._agents.signal import subscriptions
 from ..._kernel.signals import listeners_of
 from ..._objects import Vocabulary
 from ..._objects.table import SCALARS
+from ..._objects.vocabulary import class_attribute
 from .baseline import PYDANTIC_FIELDS, Baseline, Entry
 from .facets import Variable
 from .modules import modules_of
@@ -191,7 +192,7 @@ def holds_state(entry: Entry) -> bool:
 
 
 def _is_descriptor(value: object) -> bool:
-    return type(value) is not FunctionType and hasattr(type(value), "__get__")
+    return type(value) is not FunctionType and class_attribute(type(value), "__get__") is not None
 
 
 def is_resource(entry: Entry, shapes: Shapes) -> bool:
@@ -201,9 +202,9 @@ def is_resource(entry: Entry, shapes: Shapes) -> bool:
         Role.VALUE,
     ):
         return False
-    is_data: bool = type(value).__hash__ is None or hasattr(
-        type(value), "__len__"
-    )  # as a vector or a group is
+    # A vector or a group is data, though it is a library's.
+    is_data = class_attribute(type(value), "__len__") is not None
+    is_data |= class_attribute(type(value), "__hash__") is None
     return not is_data or is_ours(type(value).__module__)
 
 

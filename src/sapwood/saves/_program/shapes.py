@@ -42,7 +42,7 @@ from ..._objects.table import SCALARS
 from ..._objects.vocabulary import class_attribute
 from ..._trees.node import Node
 from . import facets
-from .facets import Facet, Flat, Keys, Variable, flatten
+from .facets import Facet, Flat, Keys, Variable, flatten, names_in
 
 # Like numbers, these are the same wherever they are equal, so a save always has their value.
 _VALUES = (
@@ -140,7 +140,10 @@ def is_meeting_place(obj: object) -> bool:
 
 
 def is_script(module: object) -> bool:
-    return isinstance(module, ModuleType) and module.__name__ in ("__main__", "__mp_main__")
+    return issubclass(type(module), ModuleType) and names_in(module).get("__name__") in (
+        "__main__",
+        "__mp_main__",
+    )
 
 
 def _attributes(*names: str) -> Shape:
@@ -201,7 +204,7 @@ class Shapes:
         if (shape := self.by_type.get(kind)) is not None:
             return shape
         if issubclass(kind, type | ModuleType):
-            name = vars(obj).get("__module__" if issubclass(kind, type) else "__name__")
+            name = names_in(obj).get("__module__" if issubclass(kind, type) else "__name__")
             return _NAMESPACE if self.is_own(name) and not self._enters_libraries else VALUE
         if kind is itertools.count:
             return _COUNT if facets.is_plain_count(obj) else _OTHER_COUNT
@@ -308,7 +311,7 @@ def _coded(to_plain: Callable[[Any], Any]) -> Facet:
 
 def _is_frozen(kind: Any) -> bool:
     return bool(
-        getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+        getattr(class_attribute(kind, "__dataclass_params__"), "frozen", False)
         or getattr(kind.__setattr__, "__name__", "") == "_frozen_setattrs"
         or (type(config := vars(kind).get("model_config")) is dict and config.get("frozen"))
     )
@@ -317,7 +320,8 @@ def _is_frozen(kind: Any) -> bool:
 def _is_local(name: str) -> bool:
     if name in ("__main__", "__mp_main__"):
         return True
-    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    module = sys.modules.get(name)
+    file = names_in(module).get("__file__") if issubclass(type(module), ModuleType) else None
     if not isinstance(file, str) or name.partition(".")[0] in (*sys.stdlib_module_names, "sapwood"):
         return False
     # In a frozen program, nothing tells a library's files from the game's.

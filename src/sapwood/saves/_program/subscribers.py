@@ -169,7 +169,7 @@ class SubscriberWriter:
         if obj in self._encoder or program.find(obj) is not None or id(obj) in program.shared.entries:
             return False
         shape = program.modules.shapes.of(obj)
-        if shape.is_frozen or isinstance(obj, logging.Logger) or self._names.among([obj]):
+        if shape.is_frozen or issubclass(type(obj), logging.Logger) or self._names.among([obj]):
             return False
         return shape.role in (Role.MUTABLE, Role.FOREIGN)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from .baseline import PYDANTIC_FIELDS, Baseline, Batch, Entry, variables_of
 from .code import globals_used, modules_imported, with_nested
-from .facets import Variable
+from .facets import Variable, names_in
 from .modules import Modules
 from .shapes import VALUE, Role
 
@@ -61,7 +61,7 @@ class Usage:
 
     def look_again(self) -> None:
         """A module or a class may have gained a variable."""
-        size = sum(map(len, map(vars, self._namespaces.values()))), len(self._modules.entries)
+        size = sum(map(len, map(names_in, self._namespaces.values()))), len(self._modules.entries)
         for entry in self._modules.read_late[self._read_late :]:
             if entry in self.entries:
                 self.unreadable += [entry] * (type(entry.obj) is not Variable)
@@ -126,7 +126,7 @@ class Usage:
         self._is_settled = False
 
     def _add_namespace(self, namespace: Any) -> None:
-        for each in namespace.__mro__ if isinstance(namespace, type) else [namespace]:
+        for each in namespace.__mro__ if issubclass(type(namespace), type) else [namespace]:
             if id(each) not in self._namespaces:
                 self._namespaces[id(each)] = each
                 self._is_settled = False
@@ -134,12 +134,12 @@ class Usage:
     def _look_into(self, namespace: Any) -> None:
         if self._shapes.of(namespace) is VALUE:
             return
-        owner, is_class = self.find(namespace), isinstance(namespace, type)
+        owner, is_class = self.find(namespace), issubclass(type(namespace), type)
         # A library calls special methods, and those that override its own.
         bases = (
             [vars(base) for base in namespace.__mro__ if self._shapes.of(base) is VALUE] if is_class else []
         )
-        for name, value in {**(variables_of(owner) if owner else {}), **vars(namespace)}.items():
+        for name, value in {**(variables_of(owner) if owner else {}), **names_in(namespace)}.items():
             is_method = is_class and type(value) is FunctionType
             if (
                 name in self._mentioned
@@ -155,12 +155,12 @@ class Usage:
             self._pending.append(variables_of(owner)[PYDANTIC_FIELDS].obj)
 
     def _add_variable(self, namespace: Any, name: str) -> None:
-        owner, value = self.find(namespace), vars(namespace).get(name)
+        owner, value = self.find(namespace), names_in(namespace).get(name)
         if owner is None or name.startswith("__"):
-            if callable(value) or isinstance(value, staticmethod | classmethod | property):
+            if callable(value) or issubclass(type(value), staticmethod | classmethod | property):
                 self._pending.append(value)
             return
-        if name not in variables_of(owner) and isinstance(namespace, type):
+        if name not in variables_of(owner) and issubclass(type(namespace), type):
             baseline = self._trees if id(namespace) in self._trees.entries else self._modules
             baseline.add_born_in_play(owner, [name])
         if name in variables_of(owner):
