@@ -1,5 +1,6 @@
 """What a save or a `pack` has no need of costs it nothing. Work is counted in lines of Python, not timed."""
 
+import gc
 import sys
 
 import pytest
@@ -83,6 +84,22 @@ def test_a_pack_does_not_look_through_a_large_shared_object(tmp_path, table):
             return lines_of_a_round_trip(game, world, eval(TABLES[table], vars(game)))
 
     assert lines(15_000) < lines(1500) + 50
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_save_or_a_restore_does_not_make_the_next_pack_dearer(tmp_path, is_restored):
+    def lines(size):
+        with game_with(tmp_path, size=size) as game, Scheduler() as world, Scheduler() as other:
+            round_trip(game, world, at_work(game, world))
+            data, _ = save_of(game, world, agent := at_work(game, world))
+            agent = load(game, other, data).state if is_restored else agent
+            return lines_run(pack, agent, game.CATALOG)
+
+    gc.disable()
+    try:
+        assert lines(15_000) < lines(1500) + 50
+    finally:
+        gc.enable()
 
 
 def test_a_pack_does_not_look_at_other_agents_or_their_subscribers(tmp_path):

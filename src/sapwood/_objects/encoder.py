@@ -154,6 +154,11 @@ class Encoder:
         self._read = len(self._objects)
         self._labels.clear()
 
+    def let_go(self) -> None:
+        """Of all objects, once the table has been made."""
+        self._objects.clear()
+        self._batches.clear()
+
     def table(self, since: Any = (0, 0)) -> Json:
         """Of all that was read after that mark."""
         self.flush()

@@ -129,6 +129,8 @@ def _snapshot(
     """Gives a function that writes the file, the report, and the mailboxes whose messages are in it."""
     document, saver = _worlds.write_world(_world(world), catalog, state, strict)
     log_losses(world_of(world), "a save", saver.restarts, saver.encoder.lost_fields)
+    report = Report(state, tuple(saver.restarts), tuple(saver.encoder.lost_fields))
+    saver.encoder.let_go()  # now, as the saver lives until a collection, and `pack` counts references
     earlier = _writers.get(world)
 
     def write() -> None:
@@ -138,7 +140,7 @@ def _snapshot(
             earlier.join()
         write_file(file, data)
 
-    return write, Report(state, tuple(saver.restarts), tuple(saver.encoder.lost_fields)), saver.mailboxes
+    return write, report, saver.mailboxes
 
 
 def restore(

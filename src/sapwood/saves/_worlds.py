@@ -194,6 +194,7 @@ def _load(
         except BaseException:
             loader.take_back()
             raise
+    loader.decoder.objects.clear()  # now, as the loader lives until a collection, and `pack` counts references
     return loader, state
 
 
