@@ -6,7 +6,6 @@ from sapwood import Action, Condition, Repeater, Selector, Sequence, Wait, sleep
 from sapwood.saves import Catalog
 
 FORMS = {
-    "none": "No table",
     "unused": "A table that the trees do not use",
     "used": "A table that the trees use",
     "held": "A table whose entries the subjects hold",
@@ -68,7 +67,7 @@ def work(trader):
 
 def start(form, items):
     """Fills the table, as an import would. Gives the tree, and a function that makes the catalog."""
-    for number in range(0 if form == "none" else items):
+    for number in range(items):
         ITEMS[f"item {number}"] = Item(f"Item {number}", 1 + number % 9, number / 8)
     leaves = {"used": buy_from_the_table, "held": buy_another_tool, "shared": buy_at_the_stall}
     shop = Sequence(Condition(can_pay), Action(leaves.get(form, buy_bread)))
@@ -79,7 +78,7 @@ def start(form, items):
 
 def traders(form, count):
     """Each wants another item."""
-    crowd = [Trader(f"trader {n}", f"item {n * 7 % (len(ITEMS) or 1)}") for n in range(count)]
+    crowd = [Trader(f"trader {n}", f"item {n * 7 % len(ITEMS)}") for n in range(count)]
     for trader in crowd:
         trader.tool = ITEMS[trader.wants] if form == "held" else None
         trader.stall = ITEMS if form == "shared" else None

@@ -7,7 +7,7 @@ import pickle
 import sys
 import time
 from functools import partial
-from statistics import median
+from statistics import median, median_low
 
 import trio
 
@@ -22,16 +22,16 @@ from .measure import in_fresh_process, take_turns, timed
 RELEASE = "5d29f43"  # the last revision that did not tell the program's objects from the world's
 SECONDS_BEFORE = 6
 FEW = 40  # agents in a small world
-REPEATS = 15  # of what takes milliseconds
+REPEATS = 7  # of what takes milliseconds
 
 
 def _demo_catalog():
     return Catalog({"monster": BRAIN}, modules=["sapwood._demo"])
 
 
-def _spawn(world, tree, subjects):
+def _spawn(world, tree, subjects, seconds=SECONDS_BEFORE):
     agents = [world.spawn(tree, subject, name=subject.name) for subject in subjects]
-    world.advance(SECONDS_BEFORE)
+    world.advance(seconds)
     return agents
 
 
@@ -94,10 +94,10 @@ def market_costs(form, items, agents):
     tree, make_catalog = market.start(form, items)
     catalog_cpu, catalog = timed(make_catalog)
     with Scheduler(seed=1) as world:
-        crowd = _spawn(world, tree, traders := market.traders(form, agents))
+        crowd = _spawn(world, tree, traders := market.traders(form, agents), 2)
         costs = _round_trip(world, catalog, traders) | _packing(world, catalog, crowd[: 5 * FEW])
     with Scheduler(seed=1) as world:
-        _spawn(world, tree, traders := market.traders(form, FEW))
+        _spawn(world, tree, traders := market.traders(form, FEW), 2)
         costs |= _small_world(world, catalog, traders)
     return {"catalog": catalog_cpu, **costs}
 
@@ -172,10 +172,11 @@ def measure(agents, seconds, rounds, status):
         "afterwards": partial(in_fresh_process, afterwards, agents, seconds),
         "standstill": partial(in_fresh_process, standstill, agents),
     }
-    fewer = {"ten times": min(rounds, 2), "afterwards": 1, "standstill": 1}
-    runs = take_turns(sides, dict.fromkeys(sides, rounds) | fewer, status)
+    runs = take_turns(sides, dict.fromkeys(sides, 1) | {"costs": rounds}, status)
+    # The large crowd's one long run averages the machine's noise, so a best of short ones would mislead.
+    typical = {key: median_low(run[key] for run in runs["costs"]) for key in runs["costs"][0]}
     return {
-        "sizes": [_best(runs["costs"]), _best(runs["ten times"])],
+        "sizes": [typical, *runs["ten times"]],
         **_best(runs["afterwards"]),
         "standstill": min(runs["standstill"]),
     }

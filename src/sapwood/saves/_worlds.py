@@ -194,7 +194,7 @@ def _load(
         except BaseException:
             loader.take_back()
             raise
-    loader.decoder.objects.clear()  # now, as the loader lives until a collection, and `pack` counts references
+    loader.decoder.objects.clear()  # now, as it lives until a collection, and `pack` counts references
     return loader, state
 
 
