@@ -175,7 +175,7 @@ def test_comments_and_layout_change_nothing(deploy):
 
 
 def test_a_changed_function_restarts_and_is_listed_with_its_place(deploy):
-    report = across(deploy, GAME.replace("range(3)", "range(2)"))
+    report = across(deploy, GAME.replace("range(3)", "[0, 1]"))
     assert report.state.steps == [0, 0, 1]
     assert all(word in report.restarts[0].reason for word in ("orc_game.py:", "has changed"))
 

@@ -325,6 +325,37 @@ GAMES = {
     "a counter with a step, and the wrappers of collections": """
         EVENS, BAG = itertools.count(0, 2), collections.UserList()
         TREE = each_second(lambda hero: do(BAG.append(next(EVENS)), note(hero, [*BAG])))""",
+    "globals of a metaclass and of handlers that a decorator has registered": """
+        MADE, HANDLED = [], []
+        class Counted(type):
+            def __call__(cls):
+                MADE.append(len(MADE))
+                return super().__call__()
+        class Orc(metaclass=Counted):
+            @functools.singledispatchmethod
+            def hear(self, what): pass
+            @hear.register
+            def _(self, what: int): HANDLED.append("heard")
+        @functools.singledispatch
+        def handle(what): pass
+        handle.register(int, lambda what: HANDLED.append(what))
+        def view(hero): return MADE, HANDLED
+        TREE = each_second(lambda hero: do(Orc().hear(1), handle(2)))""",
+    "a function that takes the place of another": """
+        def greet(): return "hello"
+        def growl(): return "grr"
+        def meet(hero):
+            global greet
+            note(hero, greet())
+            greet = growl
+        TREE = each_second(meet)""",
+    "keys and ports of the game": """
+        boss_key, HOME = "iron", {"port": "Bristol"}
+        def make_hero():
+            global boss_key
+            boss_key, HOME["port"] = "gold", "Port Royal"
+        def view(hero): return boss_key, HOME
+        TREE = each_second(lambda hero: do(boss_key, HOME))""",
     "a context variable in a class": """
         class Request: USER = contextvars.ContextVar("user", default=None)
         TREE = Sequence(
@@ -481,6 +512,43 @@ def test_a_changed_global_gains_the_keys_of_a_patch_and_keeps_the_new_programs_s
         tmp_path, source, ('"old secret", 81', '"new", 82'), ('{"ore"', '{"wood": 2, "ore"')
     ) as game:
         assert play_on(game, data, strict=True) == repr(("new", "localhost:82", 4, {"ore": 4, "wood": 2}))
+
+
+@pytest.mark.parametrize(
+    "leaf", ["Nest({!r}).hatch", "hatching({!r})", "functools.partial(Nest.hatch, Nest({!r}))"]
+)
+def test_a_new_leaf_is_not_given_the_state_of_its_neighbour(tmp_path, leaf):
+    bat, rat, orc = (f"Action({leaf.format(kind)})" for kind in ("bat", "rat", "orc"))
+    source = f"""
+        class Nest:
+            def __init__(self, kind): self.kind, self.count = kind, 0
+            def hatch(self, hero):
+                self.count += 1
+                hero[self.kind] = self.count
+        def hatching(kind, count=0):
+            def hatch(hero):
+                nonlocal count
+                hero[kind] = count = count + 1
+            return hatch
+        make_hero, view = dict, lambda hero: sorted(hero.items())
+        TREE = Repeater(Sequence({bat}, {rat}, Wait(1)), 3)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, (bat, f"{orc}, {bat}")) as game:
+        assert play_on(game, data, strict=True) == repr([("bat", 3), ("orc", 1), ("rat", 3)])
+
+
+def test_a_leaf_goes_on_in_a_range_whose_number_has_changed(tmp_path):
+    source = """
+        async def count(hero):
+            for number in range(3):
+                note(hero, number)
+                await sleep(1)
+        TREE = Repeater(Action(count), 2)"""
+    with imported(tmp_path, source) as game:
+        data, _ = play(game)
+    with imported(tmp_path, source, ("range(3)", "range(4)")) as game:
+        assert play_on(game, data, strict=True) == repr([0, 1, 2, 0, 1, 2, 3])
 
 
 def test_a_patch_reaches_settings_and_frozen_constants_of_a_late_catalog(tmp_path):

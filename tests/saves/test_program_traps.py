@@ -101,6 +101,45 @@ def test_a_global_is_not_put_back_under_another_open_world(tmp_path):
         assert game.STOCK == {"ore": 1}
 
 
+def test_a_mailbox_is_not_emptied_under_another_open_world(tmp_path):
+    source = "JOBS = Mailbox()\nTREE = Sequence(Wait(5), Receive(JOBS, receive=note))"
+    with imported(tmp_path, source) as game, Scheduler() as running, Scheduler() as world:
+        running.spawn(game.TREE)
+        data, _ = save_of(game, running, None)
+        game.JOBS.put("dig")
+        with pytest.raises(SaveError, match=r"would change game\.JOBS"):
+            load(game, world, data)
+        assert len(game.JOBS) == 1
+
+
+def test_the_globals_of_a_module_that_a_leaf_imports_are_saved(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "store.py").write_text("STOCK = []")
+    script = """
+        import os
+        from sapwood import *
+        from sapwood.saves import *
+        def sell(_):
+            from shop.store import STOCK
+            STOCK.append(now())
+        tree = Repeater(Sequence(Wait(1), Action(sell)))
+        catalog = Catalog({"shop": tree}, modules=["__main__", "shop"])
+        world = Scheduler()
+        if os.path.exists("game.sav"):
+            restore(world, "game.sav", catalog, strict=True)
+        else:
+            world.spawn(tree)
+            world.step(2)
+            save(world, "game.sav", catalog, strict=True)
+        world.step(1)
+        from shop.store import STOCK
+        print(STOCK)
+    """
+    (tmp_path / "game.py").write_text(textwrap.dedent(script))
+    runs = [subprocess.check_output([sys.executable, "game.py"], cwd=tmp_path, text=True) for _ in range(2)]
+    assert runs == ["[1.0, 2.0, 3.0]\n"] * 2
+
+
 def test_a_restore_that_fails_leaves_the_globals_alone(tmp_path):
     source = COUNTING + "\n    @dataclass\n    class Hero: mana: int = 0\n    make_hero = Hero"
     with imported(tmp_path, source) as game:

@@ -221,12 +221,17 @@ def _identity(node: ast.AST) -> str:
     """What must stay of a block that has been entered. A loop has its iterator, and a `with` its manager."""
     match node:
         case ast.For() | ast.AsyncFor():
-            return f"{type(node).__name__} {_syntax_digest(node.iter)}"
+            return f"{type(node).__name__} {_syntax_digest(_without_numbers(node.iter))}"
         case ast.With([item]) | ast.AsyncWith([item]):
             return f"{type(node).__name__} {path_of(item.context_expr)}"
         case ast.Try() | ast.TryStar():
             return "finally" if node.finalbody else "except"
     return type(node).__name__
+
+
+def _without_numbers(node: Any, _step: Step | None = None) -> Any:
+    is_number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
+    return clone(node, value=0) if is_number else map_children(node, _without_numbers)
 
 
 def _way_to(awaiting: ast.AST, statement: ast.AST) -> str:
@@ -240,8 +245,7 @@ def _way_to(awaiting: ast.AST, statement: ast.AST) -> str:
     def blurred(node: Any, _step: Step | None = None) -> Any:
         if node is awaiting:
             return ast.Name(f"await {awaited}")
-        is_number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
-        return clone(node, value=0) if is_number else map_children(node, blurred)
+        return _without_numbers(node) if isinstance(node, ast.Constant) else map_children(node, blurred)
 
     return _syntax_digest(blurred(header_of(statement)))
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from operator import attrgetter, itemgetter
-from types import GeneratorType
+from types import GeneratorType, ModuleType
 from typing import Any
 
 from .batches import Batch, made_from_themselves, write_group
@@ -116,7 +116,9 @@ class Encoder:
         """The classes, functions and generators that are in the graph, with the classes of its instances."""
         for batch in self._batches:
             first = batch.objects[0]
-            if batch.form.layout is not None or not (callable(first) or type(first) is GeneratorType):
+            if batch.form.layout is not None or not (
+                callable(first) or type(first) in (GeneratorType, ModuleType)
+            ):
                 yield type(first)
             else:
                 yield from batch.objects

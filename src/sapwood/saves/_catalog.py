@@ -13,6 +13,7 @@ from .._frames import remember_source
 from .._objects import Vocabulary
 from .._trees.node import check_node
 from ._references import References
+from ._shapes import rows_of
 
 
 @final
@@ -53,6 +54,8 @@ class Catalog:
         self._references = References(
             trees, _named(shared or {}, "shared=", '{"db": pool}'), vocabulary, renamed
         )
+        for known in [*self._references.trees.values()]:  # now, before the closures in them have changed
+            rows_of(known.root, self._references)
         # Now, because a deploy may overwrite the files before the old program has saved.
         ours = [routine.function.__module__ for routine in ROUTINES.values()]
         for name in {*self._references.program.modules.listed(), *self._references.code_modules, *ours}:

@@ -132,10 +132,7 @@ class Loader:
             if count := len(values[2:]):
                 self.restarts.append(Restart("a Mailbox", "", f"{count} messages are lost: {problem}"))
         else:
-            if len(place) and not self.program.has_played and self._references.program.has_gained(place):
-                self.program.warnings.append(
-                    f"a restore has replaced the {len(place):,} messages that a Mailbox had before it"
-                )
+            self._globals.note_refill(place, values[2:])
             self._refills.append(place._refill(*values))
 
     def build(self) -> None:

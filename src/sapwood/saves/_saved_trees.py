@@ -34,7 +34,8 @@ class SavedTrees:
             model, references = matching.root, self._references
             graft = attached_at(expect(host, Position, Graft), model.node)
             if graft not in self.by_root:
-                saved, rows = self._saved[tree]["nodes"], rows_of(model, references)
+                saved = self._saved[tree]["nodes"]
+                rows = rows_of(model, references, saved)
                 self.by_root[graft] = Matching(saved, graft, rows, references.renamed)
             matching = self.by_root[graft]
         position = matching.position(expect(number, int))
@@ -60,6 +61,8 @@ class SavedTrees:
             finally:
                 self._sought.remove(tree)
             references.tree_of(root)
-            matching = Matching(saved["nodes"], root, rows_of(root, references), references.renamed)
+            matching = Matching(
+                saved["nodes"], root, rows_of(root, references, saved["nodes"]), references.renamed
+            )
             self._by_id[tree] = self.by_root[root] = matching
         return self._by_id[tree]

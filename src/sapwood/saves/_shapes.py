@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from .._agents.records import Json
@@ -15,6 +15,7 @@ from .._checks import function_name
 from .._nodes.states import Transition
 from .._trees.node import Node, given_fields
 from .._trees.position import Position
+from ._program.steps import digests
 from ._references import References, members
 
 # Rows have only the name of a node's class, which for an XML node is its tag.
@@ -64,10 +65,26 @@ def _settings(value: Any, depth: int) -> Iterator[str]:
             yield from _settings(member, depth - 1)
 
 
-def rows_of(root: Position, references: References) -> list[Json]:
+def rows_of(root: Position, references: References, like: list[Json] | None = None) -> list[Json]:
+    """A leaf's settings end in a digest of the text in its objects, unless no row `like` them has one."""
     if root not in references.rows:
-        references.rows[root] = describe(root)
-    return references.rows[root]
+        references.rows[root] = rows = describe(root)
+        for row, position in zip(rows, root, strict=True):
+            if mark := _mark_of_holdings(getattr(position.node, "fn", None), references):
+                row[3] += f":{mark:x}"
+    rows = references.rows[root]
+    if like is None or any(":" in row[3] for row in like) or not any(":" in row[3] for row in rows):
+        return rows
+    return [[*row[:3], row[3].partition(":")[0], row[4]] for row in rows]
+
+
+def _mark_of_holdings(function: object, references: References) -> int:
+    """It tells `Nest("bat").hatch` from `Nest("rat").hatch`, so that neither is given the other's state."""
+    find = references.program.find
+    held = [function] if type(function) not in (MethodType, partial, FunctionType) else []
+    held += [each for _, each in members(function)] if not held else []
+    marks = (digests(each, find)[1] for each in held if type(each) is not FunctionType and find(each))
+    return sum(mark for mark in marks if mark % 2)
 
 
 Marks = Counter[tuple[str, ...]]

@@ -18,14 +18,21 @@ from .shapes import Role, Shapes
 
 _MOST_VALUES = 300
 _SHORTEST_SECRET = 12
-_SECRET = re.compile(r"(^|[_.-])(api_?key|token|secret|password|credentials|dsn)$", re.IGNORECASE)
-_ADDRESS = re.compile(r"(^|[_.-])(key|url|host|port)$", re.IGNORECASE)
+_SECRET = re.compile(r"(^|[_.-])(api_?key|secret|secret_key|password|credentials|dsn)$", re.IGNORECASE)
+# A game has keys, tokens, hosts and ports too, but names them with plain words.
+_KEY = re.compile(r"(^|[_.-])(key|token)$", re.IGNORECASE)
+_ADDRESS = re.compile(r"(^|[_.-])(url|host|port)$", re.IGNORECASE)
+
+
+def _is_in_words(text: str) -> bool:
+    words = re.split(r"[ _']", text)
+    return text != "localhost" and all(not word or (word.isalpha() and len(word) <= 16) for word in words)
 
 
 def is_secret(name: str, value: object) -> bool:
     if type(value) is not str:
         return type(value).__name__ in ("SecretStr", "SecretBytes", "Secret")
-    if value and _SECRET.search(name):
+    if (value and _SECRET.search(name)) or (_KEY.search(name) and not _is_in_words(value)):
         return True
     return len(value) >= _SHORTEST_SECRET and value in os.environ.values()
 
@@ -34,7 +41,11 @@ def is_setting(name: str, value: object) -> bool:
     """A secret, an address or a path."""
     if type(value) is int:
         return name.lower().rpartition("_")[2] == "port"
-    if type(value) is str and value and ("://" in value or _ADDRESS.search(name)):
+    if (
+        type(value) is str
+        and value
+        and ("://" in value or (_ADDRESS.search(name) and not _is_in_words(value)))
+    ):
         return True
     return issubclass(type(value), PurePath) or type(value).__name__.endswith("Url") or is_secret(name, value)
 

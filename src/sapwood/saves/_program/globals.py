@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..._agents import play
+from ..._agents.mailbox import Mailbox, messages_in
 from ..._agents.records import Json, expect
 from ..._agents.signal import Subscription
 from ..._checks import as_text
@@ -33,6 +34,7 @@ class GlobalsRestorer:
         self._program, self._section, self._paths = reader.program, reader.section, reader.paths
         self._has_played = reader.has_played
         self._before: dict[Entry, tuple[Flat, ...]] = {}
+        self._refilled: list[Entry] = []
         self._created: list[Variable] = []
         self._homes: dict[int, tuple[int, Entry]] = {}  # by the number of the saved object, with its row
         self._stored = {
@@ -131,6 +133,10 @@ class GlobalsRestorer:
                 unset = keep_settings(entry, self._before[entry], names)
             else:
                 unset = [] if self._paths.rows[row][0] == VARIABLE else names
+            # The saved program had set it up, and this one has left it at its default.
+            was_set = self._paths.rows[row][2] is None and row not in self._section.get("late", ())
+            if was_set and entry is not None and not (entry.is_late or self._has_played):
+                unset = names
             if unset:
                 what = ", ".join(unset) or "it"
                 self._reader.lose(
@@ -149,7 +155,7 @@ class GlobalsRestorer:
         entry, (kind, routes, note) = self._paths.entries[row], self._paths.rows[row]
         if kind != VARIABLE:
             raise Damaged("it assigns to something that is no variable")
-        if entry is not None and holds_state(entry):
+        if entry is not None and holds_state(entry, value):
             if not self._has_played and entry.has_changed() and _differ_as_values(entry.obj.get(), value):
                 self._reader.warnings.append(
                     f"{self._paths.label(row)} has the saved value, and not the one that it was given"
@@ -188,20 +194,28 @@ class GlobalsRestorer:
             differing = {*self._differing()}
             for row in sorted(row for row in late if self._paths.entries[row] in differing)[:1]:
                 self._reader.warnings.append(
-                    "the program that saved had made its Catalog too late to tell tables from state, so a "
-                    f"patch does not reach those that the trees use, such as {self._paths.label(row)}"
+                    f"a patch does not reach {self._paths.label(row)} and its like, as they may be state: the "
+                    "Catalog first saw them after agents had run, so make it at start-up, below imports"
                 )
+
+    def note_refill(self, mailbox: Mailbox[Any], messages: list[Any]) -> None:
+        """It is about to be given those messages in place of its own."""
+        entry = self._program.find(mailbox)
+        if entry is None or "uses" not in self._section or are_same([*messages_in(mailbox)], messages):
+            return
+        self._refilled.append(entry)
+        if not (self._has_played or entry.is_late) and len(mailbox) > entry.contents[0][0]:
+            self._reader.warnings.append(
+                f"a restore has replaced the {len(mailbox):,} messages in {label_in(self._program, entry)}"
+            )
 
     def check_other_worlds(
         self, world: object, subjects: Iterable[object], code_of: Callable[[Any], Any]
     ) -> None:
         """`code_of` gives the functions and classes that a world runs."""
         homes = {id(entry.obj): entry for _, entry in self._homes.values() if entry in self._before}
-        touched = (
-            [*self._differing(), *(homes[id(each)] for each in subjects if id(each) in homes)]
-            if self._before
-            else []
-        )
+        touched = [*self._differing(), *self._refilled]
+        touched += [homes[id(each)] for each in subjects if id(each) in homes] if homes else []
         for is_last in (False, True) if touched else ():
             harmed = self._used_elsewhere(touched, world, code_of)
             if harmed is None:

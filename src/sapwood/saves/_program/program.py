@@ -17,7 +17,7 @@ from ..._objects import Vocabulary
 from ..._objects.table import SCALARS
 from ..._objects.vocabulary import class_attribute
 from .baseline import PYDANTIC_FIELDS, Baseline, Entry
-from .facets import Variable
+from .facets import MISSING, Variable
 from .modules import modules_of
 from .shapes import Role, Shapes, is_ours
 from .steps import prepare
@@ -118,11 +118,6 @@ class Program:
     def has_played(self) -> bool:
         return self.modules.set_up is not None
 
-    def has_gained(self, mailbox: Any) -> bool:
-        """Whether it has more messages than it had at start-up."""
-        entry = self.find(mailbox)
-        return entry is not None and not entry.is_late and len(mailbox) > entry.contents[0][0]
-
     def places(self) -> list[Entry]:
         return [*self.modules.places, *self.trees.places]
 
@@ -177,18 +172,22 @@ class Program:
         return members
 
 
-def holds_state(entry: Entry) -> bool:
-    """False for a variable that `def`, `class` or `import` has made, or that a watched field has taken."""
+def holds_state(entry: Entry, value: Any = MISSING) -> bool:
+    """False for a variable that `def`, `class` or `import` has made, or that a watched field has taken.
+
+    But a game may put one of its own functions in the place of another. `value` stands for the present one.
+    """
     if type(variable := entry.obj) is not Variable:
         return True
     first = entry.contents[0][1]
     if variable.name == PYDANTIC_FIELDS or (issubclass(type(first), Enum) and type(first) is variable.owner):
         return False
+    now = variable.get() if value is MISSING else value
+    if type(first) in (staticmethod, classmethod) and now is not first:
+        first = first.__func__
     if issubclass(type(first), (type, FunctionType)) and first.__name__ == variable.name:
-        return False
-    return not (
-        issubclass(type(first), ModuleType) or _is_descriptor(first) or _is_descriptor(variable.get())
-    )
+        return now is not first and type(now) is type(first) and now.__module__ == first.__module__
+    return not (issubclass(type(first), ModuleType) or _is_descriptor(first) or _is_descriptor(now))
 
 
 def _is_descriptor(value: object) -> bool:

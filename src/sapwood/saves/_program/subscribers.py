@@ -21,7 +21,7 @@ from ..._agents import play
 from ..._agents.fields import field_of
 from ..._agents.signal import Subscription, newest_subscription, subscriptions, subscriptions_to
 from ..._checks import as_text, function_name
-from ..._kernel.signals import listeners_of
+from ..._kernel.signals import listen, listeners_of, stop_listening
 from ..._objects import Encoder
 from ..._objects.table import SCALARS
 from .facets import CELL
@@ -267,11 +267,19 @@ def warn_of_left_out(names: Iterable[str]) -> None:
 
 
 def hand_to_the_program(restored: Subscription) -> None:
-    """It is not needed if this program has made its like already."""
-    if any(each is not restored and each.is_like(restored) for each in subscriptions_to(restored.signal)):
-        restored()
-    else:
+    """It is not needed if this program has made its like already. That then takes its place in the order."""
+    signal = restored.signal
+    own = next(
+        (each for each in subscriptions_to(signal) if each is not restored and each.is_like(restored)), None
+    )
+    if own is None:
         restored.hand_to_the_program()
+        return
+    order = [own if each is restored else each for each in listeners_of(signal) if each is not own]
+    restored()
+    for each in order:
+        stop_listening(signal, each)
+        listen(signal, each)
 
 
 def end_those_before(world: Any, restored: list[Subscription], classes: set[type], program: Program) -> None:

@@ -7,17 +7,20 @@ its name, since nothing tells of which object it is asked. So this errs towards 
 from __future__ import annotations
 
 import builtins
+import gc
 import sys
 from collections.abc import Container, Iterable
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
+from ..._objects.vocabulary import class_attribute
 from .baseline import PYDANTIC_FIELDS, Baseline, Batch, Entry, variables_of
 from .code import globals_used, modules_imported, with_nested
 from .facets import Variable, names_in
 from .modules import Modules
 from .shapes import VALUE, Role
 
+_MOST_NEAR = 300
 _REFLECTION = frozenset(["getattr", "setattr", "vars", "attrgetter", "methodcaller"])
 
 
@@ -37,6 +40,8 @@ class Usage:
         self._size, self._read_late = (0, 0), 0
         self._passes_over = passes_over
         self._mentioned: set[str] = set()
+        self._importable: dict[str, None] = {}
+        self._imported = 0  # how many modules there were at the last look
         self._is_reflective = False
         self._namespaces: dict[int, Any] = {}
         self._code: dict[int, CodeType] = {}
@@ -67,6 +72,9 @@ class Usage:
                 self.unreadable += [entry] * (type(entry.obj) is not Variable)
                 self._pending += entry.members()
         self._read_late = len(self._modules.read_late)
+        if size != self._size or len(sys.modules) != self._imported:
+            self._imported = len(sys.modules)
+            self._pending += self._modules_mentioned()
         if size != self._size:
             missing, self._missing, self._size, self._is_settled = self._missing, {}, size, False
             for module, name in missing:
@@ -83,6 +91,8 @@ class Usage:
         elif kind is CellType or (callable(obj) and self._shapes.of(obj).role is Role.FIXED):
             held = (each for flat in self._shapes.of(obj).read(obj) for each in flat[1::2])
             self._pending += [each for each in held if self.find(each) or type(each) is CellType]
+        if entry is not None and self._may_hide_functions(entry):
+            self._pending += filter(self._is_own_function, _near(obj))
         if kind is FunctionType:
             self._read(obj.__code__, obj.__globals__)
         elif kind is GeneratorType and obj.gi_frame is not None:
@@ -91,8 +101,19 @@ class Usage:
             self._pending.append(obj.__func__)
         elif issubclass(kind, type | ModuleType):
             self._add_namespace(obj)
+            self._add_namespace(kind)
         elif id(kind) not in self._namespaces:
             self._add_namespace(kind)
+
+    def _may_hide_functions(self, entry: Entry) -> bool:
+        """A library's decorator keeps them as it likes, as `singledispatch` does in its registry."""
+        if type(entry.obj) is FunctionType:
+            return not self._is_own_function(entry.obj)
+        is_decorator = callable(entry.obj) or class_attribute(type(entry.obj), "__get__") is not None
+        return entry.shape.role is Role.FOREIGN and is_decorator
+
+    def _is_own_function(self, obj: object) -> bool:
+        return type(obj) is FunctionType and self._shapes.is_own(obj.__globals__.get("__name__"))
 
     def _use(self, entry: Entry) -> None:
         self.entries[entry] = None
@@ -120,10 +141,19 @@ class Usage:
             if getattr(module, "__dict__", None) is names:
                 for name in [*sorted(used), *(names if "globals" in used else ())]:
                     self._add_variable(module, name)
-            # It may import a module itself.
-            imported = (sys.modules.get(name) for name in modules_imported(code, names.get("__package__")))
-            self._pending += filter(None, imported)
+            self._importable.update(dict.fromkeys(modules_imported(code, names.get("__package__"))))
+            if "import_module" in code.co_names:
+                self._importable.update((each, None) for each in code.co_consts if type(each) is str)
+        self._pending += self._modules_mentioned()
         self._is_settled = False
+
+    def _modules_mentioned(self) -> list[Any]:
+        """Those that the code may import itself, and that have been imported by now."""
+        found = self._importable.keys() & sys.modules.keys()
+        self._importable = (
+            {name: None for name in self._importable if name not in found} if found else self._importable
+        )
+        return [sys.modules[name] for name in sorted(found)]
 
     def _add_namespace(self, namespace: Any) -> None:
         for each in namespace.__mro__ if issubclass(type(namespace), type) else [namespace]:
@@ -167,3 +197,18 @@ class Usage:
             self._pending.append(variables_of(owner)[name].obj)
         elif not hasattr(builtins, name):
             self._missing[namespace, name] = None
+
+
+def _near(obj: object) -> list[Any]:
+    """The first few hundred objects that it holds, outside classes, modules and functions' globals."""
+    found, seen = [obj], {id(obj)}
+    for each in found:
+        if len(found) > _MOST_NEAR:
+            break
+        held = gc.get_referents(each)
+        if type(each) is FunctionType:
+            held = [*(each.__closure__ or ()), *vars(each).values()]
+        new = {id(o): o for o in held if id(o) not in seen and not issubclass(type(o), type | ModuleType)}
+        seen.update(new)
+        found += new.values()
+    return found

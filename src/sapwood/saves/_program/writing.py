@@ -55,6 +55,7 @@ class ProgramWriter:
                 self._leave(entry, row, f"a {type(entry.obj).__name__} cannot be saved")
             elif type(entry.obj) is Variable and id(entry.obj) in naming.settings:
                 self._section["settings"].append([row, [""]])
+                self._section["late"] += [row] * (entry not in self._program.modules.made_in_set_up)
             elif not naming.is_only_equipment(entry) or entry.obj in self._encoder:
                 stored.append(entry)
         if self._try(lambda: [self._encoder.value(_value_of(entry)) for entry in stored]) is not None:
