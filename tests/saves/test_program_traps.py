@@ -368,7 +368,8 @@ SUBSCRIBED = """
 
 @pytest.mark.parametrize("closes_first", [True, False])
 def test_a_quick_load_leaves_no_subscriber_of_the_world_before(tmp_path, closes_first):
-    with imported(tmp_path, SUBSCRIBED) as game:
+    with imported(tmp_path, SUBSCRIBED) as game, Scheduler() as unrelated:
+        unrelated.spawn(sw.Wait(1))
         world = Scheduler()
         world.spawn(game.TREE, door := game.Door())
         for _ in range(3):

@@ -183,7 +183,7 @@ class Loader:
         self._globals.commit()
         if not self._arriving and self._references.owns_globals:
             restored = [each for each, _ in self._listening if type(each) is Subscription]
-            end_those_before(self.world, restored, self.decoder.classes(), self._references.program)
+            end_those_before(self.world, restored, self.decoder.classes(), self._references.program, code_of)
 
     def take_back(self) -> None:
         world = self.world

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..._agents import play
 from ..._agents.mailbox import Mailbox, messages_in
 from ..._agents.records import Json, expect
 from ..._agents.signal import Subscription
@@ -194,8 +193,8 @@ class GlobalsRestorer:
             differing = {*self._differing()}
             for row in sorted(row for row in late if self._paths.entries[row] in differing)[:1]:
                 self._reader.warnings.append(
-                    f"a patch does not reach {self._paths.label(row)} and its like, as they may be state: the "
-                    "Catalog first saw them after agents had run, so make it at start-up, below imports"
+                    f"a patch does not reach {self._paths.label(row)} and its like, which may be state: the "
+                    "Catalog first saw them after agents had run, so make it below your imports"
                 )
 
     def note_refill(self, mailbox: Mailbox[Any], messages: list[Any]) -> None:
@@ -217,7 +216,8 @@ class GlobalsRestorer:
         touched = [*self._differing(), *self._refilled]
         touched += [homes[id(each)] for each in subjects if id(each) in homes] if homes else []
         for is_last in (False, True) if touched else ():
-            harmed = self._used_elsewhere(touched, world, code_of)
+            used = self._program.used_by_others(world, code_of)
+            harmed = next((entry for entry in touched if entry in used), None)
             if harmed is None:
                 return
             if is_last:
@@ -226,15 +226,6 @@ class GlobalsRestorer:
                     "close that world first, or keep what changes in `state` or the subjects"
                 )
             gc.collect()  # a world that has been dropped does not count
-
-    def _used_elsewhere(
-        self, touched: list[Entry], world: object, code_of: Callable[[Any], Any]
-    ) -> Entry | None:
-        usage = self._program.new_usage()
-        for other in [*play.open_worlds]:
-            if other is not world and other.agents:
-                usage.add(code_of(other))
-        return next((entry for entry in touched if entry in usage.entries), None)
 
     def commit(self) -> None:
         ended = {entry.obj for entry in self._reader.entries("unsubscribed")}

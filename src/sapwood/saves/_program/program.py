@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from enum import Enum
 from functools import cached_property
 from types import FunctionType, ModuleType
@@ -52,6 +52,14 @@ class Program:
 
     def new_usage(self) -> Usage:
         return Usage(self.modules, self.trees, self.shared_roots)
+
+    def used_by_others(self, world: object, code_of: Callable[[Any], Iterable[Any]]) -> Container[Entry]:
+        """By the open worlds other than that. `code_of` gives the functions and classes that one runs."""
+        usage = self.new_usage()
+        for other in [*play.open_worlds]:
+            if other is not world and other.agents:
+                usage.add(code_of(other))
+        return usage.entries
 
     @cached_property
     def used_by_listed_code(self) -> Usage:

@@ -8,6 +8,7 @@ never copied.
 from __future__ import annotations
 
 import builtins
+import functools
 import gc
 import logging
 import sys
@@ -17,7 +18,6 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from ..._agents import play
 from ..._agents.fields import field_of
 from ..._agents.signal import Subscription, newest_subscription, subscriptions, subscriptions_to
 from ..._checks import as_text, function_name
@@ -282,10 +282,16 @@ def hand_to_the_program(restored: Subscription) -> None:
         listen(signal, each)
 
 
-def end_those_before(world: Any, restored: list[Subscription], classes: set[type], program: Program) -> None:
+def end_those_before(
+    world: Any,
+    restored: list[Subscription],
+    classes: set[type],
+    program: Program,
+    code_of: Callable[[Any], Any],
+) -> None:
     """The world before a quick-load has left its subscribers on the program's signals."""
     new = set(restored)
-    is_alone = all(other is world or not other.agents for other in play.open_worlds)
+    used_by_others = functools.cache(lambda: program.used_by_others(world, code_of))
     code = {_code_of(each) for each in restored if each.has_world} - {None}
 
     def is_programs(obj: object) -> bool:
@@ -300,10 +306,11 @@ def end_those_before(world: Any, restored: list[Subscription], classes: set[type
                 each()
             else:
                 before.when_shut.append(each)
-        elif is_alone and each.is_from_before_an_end and not is_programs(each) and (held := holdings(each)):
+        elif each.is_from_before_an_end and not is_programs(each) and (held := holdings(each)):
             # No save has met it, but it may be like those that the save has.
             is_alike = _code_of(each) in code or type(getattr(each.function, "__self__", None)) in classes
-            if is_alike and not any(map(is_programs, held)):
+            is_old = is_alike and not any(map(is_programs, held))
+            if is_old and program.find(_source(each)) not in used_by_others():
                 each()
 
 
