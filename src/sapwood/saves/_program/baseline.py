@@ -12,7 +12,7 @@ from typing import Any
 
 from ..._agents.signal import Subscription
 from ..._objects.layout import dict_of
-from .facets import ATTRIBUTES, MISSING, Facet, Flat, Keys, Probe, Variable, are_same
+from .facets import ATTRIBUTES, MISSING, Facet, Flat, Keys, Probe, Variable, are_identical, are_same
 from .shapes import VALUE, VARIABLE, Role, Shape, Shapes
 
 Edge = tuple["Entry", Facet, int]  # a holder, and the index at which that facet of it had the member
@@ -114,7 +114,7 @@ class Batch:
 
 
 def _are_alike(one: Probe, other: Probe) -> bool:
-    return len(one[0]) == len(other[0]) and all(map(is_, one[0], other[0])) and one[1] == other[1]
+    return are_identical(one[0], other[0]) and one[1] == other[1]
 
 
 class Baseline:

@@ -25,6 +25,8 @@ Flat = list[Any]
 # What a batch of objects holds: a list that is compared by identity, and one that is compared with `==`.
 Probe = tuple[list[Any], list[Any]]
 
+_MANY = 100
+
 MISSING: Any = Enum("Missing", "MISSING").MISSING  # type: ignore[attr-defined]
 
 
@@ -64,6 +66,18 @@ class Facet:
 
 def _is_plain_tuple(key: Any) -> bool:
     return type(key) is tuple and SCALARS.issuperset(map(type, key))
+
+
+def are_identical(one: list[Any], other: list[Any]) -> bool:
+    """Long lists are compared by the addresses in them, which touches none of their items."""
+    if len(one) != len(other) or len(one) < _MANY:
+        return len(one) == len(other) and all(map(is_, one, other))
+    return _addresses_in(one) == _addresses_in(other)
+
+
+def _addresses_in(items: list[Any]) -> bytes:
+    array = ctypes.c_void_p.from_address(id(items) + object.__basicsize__ + tuple.__itemsize__)  # `ob_item`
+    return ctypes.string_at(array.value or 0, len(items) * tuple.__itemsize__)
 
 
 def are_same(one: Flat, other: Flat) -> bool:
