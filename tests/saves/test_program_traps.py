@@ -396,6 +396,30 @@ def test_a_hud_of_the_program_goes_on_showing_the_restored_subject(tmp_path, sub
         assert game.HUD.shown == [8, 7]
 
 
+LISTENING = """
+    BELLS = [Signal("dawn"), Signal("dusk")]
+    def bell(): return next(each for each in BELLS if each.name == "dusk")
+    def listen(hero): bell().subscribe(hero["log"].append)
+    TREE = Sequence(Action(listen), Wait(2), Action(lambda _: bell().fire("dong")))"""
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize("edit", [("", ""), ("= [Signal", '= [Signal("noon"), Signal')])
+def test_a_signal_in_a_list_is_found_whoever_has_subscribed(tmp_path, is_late, edit):
+    with imported(tmp_path, LISTENING, is_late=is_late) as game:
+        data, unbroken = play(game)
+    with imported(tmp_path, LISTENING, edit, is_late=is_late) as game:
+        assert play_on(game, data, strict=True) == unbroken == "['dong']"
+
+
+def test_a_subscriber_whose_signal_is_gone_is_listed(tmp_path):
+    with imported(tmp_path, LISTENING) as game:
+        data, _ = play(game)
+    with imported(tmp_path, LISTENING, (', Signal("dusk")', "")) as game, Scheduler() as world:
+        (restart,) = load(game, world, data).restarts
+    assert "1 subscribers are lost" in restart.reason and "BELLS[1]" in restart.reason
+
+
 def test_a_hud_in_a_local_variable_is_not_cloned(tmp_path, caplog):
     with imported(tmp_path, SUBSCRIBED) as game, Scheduler() as before, Scheduler() as world:
         hud, door = game.Hud(), game.Door()

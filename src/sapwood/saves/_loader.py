@@ -34,7 +34,7 @@ from ._program.globals import GlobalsRestorer
 from ._program.loops import GONE
 from ._program.naming import ATTRIBUTES, CONSTANT, PART
 from ._program.reading import GONE_FROM_TREE, ProgramReader
-from ._program.subscribers import end_those_before, hand_to_the_program, warn_of_left_out
+from ._program.subscribers import end_those_before, hand_to_the_program, lost_subscribers, warn_of_left_out
 from ._references import CANCELLATION, References, code_of
 from ._report import Restart
 from ._saved_trees import SavedTrees
@@ -120,6 +120,7 @@ class Loader:
             self._references.collected += self.decoder.objects
         for place, contents in self.document.get("contents", ()):
             self._refill(place, contents)
+        self.restarts += lost_subscribers(document, self.value)
         return self.value(self.document["state"])
 
     def _refill(self, saved: Json, contents: list[Json]) -> None:

@@ -14,7 +14,7 @@ from types import FunctionType
 from typing import Any
 
 from ..._agents.records import Json
-from ..._agents.signal import Subscription
+from ..._agents.signal import Signal, Subscription
 from ..._objects.table import SCALARS
 from .baseline import Edge, Entry
 from .code import literals_of
@@ -169,6 +169,9 @@ def _describe(obj: Any, find: Find, depth: int, texts: list[str], others: list[s
             _describe(each, find, 0, texts, others, label)
     elif issubclass(kind, Enum | type):
         texts.append(str(_key_text(obj)))
+    elif issubclass(kind, Signal):  # its subscribers may have come in play
+        others.append(f"{label}:{kind.__name__}")
+        texts += [obj.name] if type(obj.name) is str else []
     elif kind in SCALARS:
         others.append(f"{label}={_key_text(obj)}")
     elif depth and (entry := find(obj)) is not None:

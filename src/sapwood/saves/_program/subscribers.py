@@ -19,11 +19,13 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from ..._agents.fields import field_of
+from ..._agents.records import Json
 from ..._agents.signal import Subscription, newest_subscription, subscriptions, subscriptions_to
 from ..._checks import as_text, function_name
 from ..._kernel.signals import listen, listeners_of, stop_listening
-from ..._objects import Encoder
+from ..._objects import Encoder, Unreadable
 from ..._objects.table import SCALARS
+from .._report import Restart
 from .facets import CELL
 from .names import Names
 from .program import Program
@@ -264,6 +266,22 @@ def warn_of_left_out(names: Iterable[str]) -> None:
             "%s belongs to the program, and listened to an object that is now a copy: subscribe it again",
             as_text(str(name)),
         )
+
+
+def lost_subscribers(document: Json, value: Callable[[Json], object]) -> list[Restart]:
+    """Those of the world's whose signal or function this program no longer has."""
+    programs = {number for (number,) in document.get("subscribers", {}).get("of the program", ())}
+    problems: Counter[str] = Counter()
+    for group in document["objects"]:
+        for number in group["numbers"] if group.get("class") == "subscription" else ():
+            try:
+                if number not in programs:
+                    value([number])
+            except Unreadable as problem:
+                problems[str(problem)] += 1
+    return [
+        Restart("a Signal", "", f"{count} subscribers are lost: {why}") for why, count in problems.items()
+    ]
 
 
 def hand_to_the_program(restored: Subscription) -> None:
