@@ -193,8 +193,11 @@ def test_nothing_is_lost_or_doubled_in_random_trees_that_do_io(host, recipe, oth
         last = sw.Repeater(sw.Receive(npc.mail, receive=receive))
         for agent in agents:
             agent.cancel()
-        stage.spawn(last, npc)
-        await stage.play(60)
+        receiver = stage.spawn(last, npc)
+        for _ in range(60):
+            await stage.play(1)
+            if receiver.done:  # what a livelock has piled up is more than this small budget allows at once
+                receiver = stage.spawn(last, npc)
         if all(agent.done for agent in agents):  # or cleanup with no grace waits for a message
             assert (slots.holders, slots.waiting, npc.bed.holders, npc.benches.holders) == ((),) * 4
         assert sorted(npc.received) == [*range(1, npc.sent + 1)]
