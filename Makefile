@@ -4,7 +4,9 @@ PYTHON ?= python3
 unexport PYTHONDONTWRITEBYTECODE
 
 # tests/sizes.py says how a test gets its two forms. Those that need Ray are a group, to share one cluster.
-QUICK = -m "not long" --hypothesis-profile quick --numprocesses auto --dist worksteal
+# Many quick tests wait for a process or the clock, so they get one worker more than there are cores.
+WORKERS = $(shell $(PYTHON) -c "import os; print(min(os.cpu_count(), 8) + 1)")
+QUICK = -m "not long" --hypothesis-profile quick --numprocesses $(WORKERS) --dist worksteal
 LONG = -m "long or hypothesis" --numprocesses auto --dist loadgroup
 
 # What can differ from one Python to the next.

@@ -56,6 +56,7 @@ def test_six_seconds_and_six_more_are_twelve_under_any_hash_seed(file):
     assert (second["agents"], second["seed"], second["resumed_at"]) == (1000, 7, 6)
 
 
+@pytest.mark.long
 def test_a_chain_of_saves_in_both_modes_follows_the_unbroken_match(file):
     summary_of("--agents", 500, "--seconds", 0.4, "--save", file)
     total = 0.4

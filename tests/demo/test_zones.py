@@ -117,6 +117,7 @@ def test_one_that_is_hunted_as_it_crosses_gets_away_unharmed():
         assert zones.call("0", in_zone.deeds)["shots"] == 0
 
 
+@pytest.mark.long
 def test_a_chain_of_saves_on_any_workers_follows_the_unbroken_match(unbroken, tmp_path):
     file = tmp_path / "match.sav"
     summary_of("--fast", *MATCH, "--seconds", 7.13, "--workers", 2, "--save", file)

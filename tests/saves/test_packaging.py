@@ -75,6 +75,7 @@ def test_a_pyc_that_this_python_would_not_have_written(app):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.long
 def test_a_zipapp_that_holds_sapwood_too(app, compiled):
     shutil.copytree(Path(sapwood.__file__).parent, app / "sapwood", ignore=shutil.ignore_patterns("__py*"))
     if compiled:

@@ -60,6 +60,7 @@ def saved_agents(file):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.long
 def test_monsters_go_on_where_they_were(file, stop):
     killed = stop == signal.SIGKILL
     with start(file, "--monsters", 100, "--save-every", 0.05 if killed else 3600) as server:

@@ -49,6 +49,7 @@ def unbroken():
     return outbox, checksum
 
 
+@pytest.mark.long
 def test_another_seed_gives_another_history():
     with Zones(trade.TOWNS, trade.populate, trade.catalog, seed=8) as zones:
         assert play(zones)[1] != unbroken()[1]
@@ -60,6 +61,7 @@ def test_every_engine_tells_one_story(engine):
         assert len({each.pid for each in zones.statistics().values()}) == max(1, engine["workers"])
 
 
+@pytest.mark.long
 def test_zones_that_move_between_three_workers():
     with begin(workers=3) as zones:
         assert play(zones, between=lambda n: zones.move(trade.TOWNS[n % 4], n % 3)) == unbroken()
@@ -67,6 +69,7 @@ def test_zones_that_move_between_three_workers():
 
 
 @pytest.mark.parametrize("first_half_here", [True, long(False)])
+@pytest.mark.long
 def test_a_save_goes_on_with_another_number_of_workers(two_workers, first_half_here):
     first, second = ({}, two_workers) if first_half_here else (two_workers, {"workers": 3})
     file = io.BytesIO()
@@ -161,6 +164,7 @@ def test_workers_that_are_killed_in_exchanges_checkpoints_calls_and_recoveries(
 
 
 @pytest.mark.parametrize("verb", ["advance", long("save")])
+@pytest.mark.long
 def test_a_worker_that_hangs(two_workers, monkeypatch, caplog, frozen, verb):
     def freeze(pid):
         frozen.append(pid)

@@ -143,6 +143,7 @@ def test_a_replay_that_differs_ends_the_zones_and_hands_out_nothing(zones, tree,
     assert zones.outbox.take_all() == []
 
 
+@pytest.mark.long
 def test_another_hash_seed_other_addresses_and_another_process_are_no_difference(zones):
     zones.call("west", spawn, "same")
     for _ in range(3):
