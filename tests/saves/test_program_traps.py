@@ -412,6 +412,17 @@ def test_a_signal_in_a_list_is_found_whoever_has_subscribed(tmp_path, is_late, e
         assert play_on(game, data, strict=True) == unbroken == "['dong']"
 
 
+def test_a_late_catalog_finds_a_default_argument_that_play_has_changed(tmp_path):
+    source = """
+        def remember(_, seen=[]): seen.append("tick")
+        def view(hero): return remember.__defaults__
+        TREE = each_second(remember)"""
+    with imported(tmp_path, source, is_late=True) as game:
+        data, unbroken = play(game)
+    with imported(tmp_path, source, is_late=True) as game:
+        assert play_on(game, data, strict=True) == unbroken
+
+
 def test_a_subscriber_whose_signal_is_gone_is_listed(tmp_path):
     with imported(tmp_path, LISTENING) as game:
         data, _ = play(game)

@@ -19,7 +19,7 @@ from .baseline import Edge, Entry, variables_of
 from .facets import MISSING, Facet, Variable
 from .program import Program
 from .shapes import Role
-from .steps import Find, as_text, digests, follow, step_to
+from .steps import Find, as_text, digests, follow, only_item, step_to
 
 _OTHER_ROUTES = 2
 _HOLDERS_TRIED = 8
@@ -224,6 +224,8 @@ class PathReader:
                 entry = self._root(holder, find := self._find_for(holder))
             elif type(holder) is int and 0 <= holder < len(self.entries):
                 entry = self._follow(self.entries[holder], route[1], find := self._finds[holder])
+                if entry is None and note is None and (above := self.entries[holder]) is not None:
+                    entry = only_item(above, route[1], find)
                 if self._lags and find is self._in_shared:
                     self.is_stale |= not _leads_there_still(self.entries[holder], route[1], entry)
             else:

@@ -51,6 +51,13 @@ def follow(holder: Entry, step: Json, find: Find) -> Entry | None:
     return None if facet is None or index is None else find(holder.flat(facet)[index])
 
 
+def only_item(holder: Entry, step: Json, find: Find) -> Entry | None:
+    """The digests of an item that was first seen late are of what play had made of it, and may not match."""
+    if type(holder.obj) is tuple and type(step) is list and step[1] == len(holder.obj) == 1:
+        return find(holder.obj[0])
+    return None
+
+
 def named_members(holder: Entry) -> dict[str, Any]:
     return holder.remembered("members", _index_members, holder)  # type: ignore[no-any-return]
 
